@@ -1,11 +1,14 @@
 """What the command prints. Users' text is never read as markup or as terminal codes."""
 
+import logging
 import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+from widemargin.runtime.notes import LOGGER
 
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # The library names an argument as `skip_lines`, and the command's users know it as --skip-lines.
@@ -39,17 +42,28 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 
 @contextmanager
 def plain_warnings() -> Iterator[None]:
-    """Show each distinct warning once, as one line without its place in the source."""
+    """Show each distinct warning and note once, as one line without its place in the source."""
     shown: set[str] = set()
 
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            note(str(message), "Warning")
+    def show(text: str, heading: str) -> None:
+        if text not in shown:
+            shown.add(text)
+            note(text, heading)
 
-    with warnings.catch_warnings():
-        warnings.showwarning = show
-        yield
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            show(record.getMessage(), "Note")
+
+    handler, level = Notes(), LOGGER.level
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: show(str(message), "Warning")
+            yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)
 
 
 @contextmanager
