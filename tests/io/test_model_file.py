@@ -154,9 +154,14 @@ def rewritten(content, edit):
     return body + hashlib.sha256(body).hexdigest().encode()
 
 
+def test_a_file_names_its_format(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        assert json.loads(archive.read("model.json"))["format"] == 2
+
+
 def test_a_newer_file_asks_for_an_upgrade(content, path):
     assert_refused(
-        rewritten(content, lambda tree: tree.update(format=2)), path, "format 2.*Upgrade"
+        rewritten(content, lambda tree: tree.update(format=3)), path, "format 3.*Upgrade"
     )
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.io.atomic import replacing
 from widemargin.io.model_schema import decode, encode, is_fitted
 
-FORMAT = 1
+FORMAT = 2
 
 _CHECKSUM_SIZE = 64
 
