@@ -17,13 +17,13 @@ _ARGUMENTS = re.compile(r"`(separator|decimal|encoding|header|skip_lines|sheet|m
 
 def say(text: str = "") -> None:
     """Print a result."""
-    print(_printable(text), flush=True)
+    print(printable(text), flush=True)
 
 
 def note(text: str, heading: str = "Note") -> None:
     """Print a remark on standard error, out of the way of piped results."""
     text = _ARGUMENTS.sub(lambda match: _as_option(match[1]), text)
-    print(_printable(f"{heading}: {text}"), file=sys.stderr, flush=True)
+    print(printable(f"{heading}: {text}"), file=sys.stderr, flush=True)
 
 
 def say_table(rows: Iterable[Sequence[Any]]) -> None:
@@ -90,5 +90,5 @@ def _as_option(argument: str) -> str:
     return "--column" if argument == "columns" else "--" + argument.replace("_", "-")
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return _CONTROL_CODES.sub(lambda match: repr(match[0])[1:-1], text)
