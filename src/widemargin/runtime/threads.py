@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -90,8 +90,10 @@ def until_abandoned(has_given_up: object) -> Iterator[None]:
     outer = _context.failures
     _context.failures = (*outer, has_given_up)
     try:
-        with suppress(_Abandoned):
-            yield
+        yield
+    except _Abandoned:
+        if any(outer):  # An enclosing block is to be left too.
+            raise
     finally:
         _context.failures = outer
 

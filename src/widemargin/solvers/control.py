@@ -2,16 +2,20 @@
 
 import copy
 import enum
+import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from widemargin.runtime.arrays import Floats
-from widemargin.runtime.threads import check_abandoned
+from widemargin.runtime.threads import check_abandoned, until_abandoned
 
 Snapshot = tuple[Floats, Floats, Floats]  # The coefficients, and each row's product and doubt.
+
+GRACE = 0.2  # Seconds past max_time in which the work in hand may be finished and checked.
 
 
 class Stop(enum.Enum):
@@ -46,6 +50,16 @@ class Progress:
     elapsed: float
 
 
+@dataclass(frozen=True)
+class _Deadline:
+    """True once the clock has reached ``moment``."""
+
+    moment: float
+
+    def __bool__(self) -> bool:
+        return time.monotonic() >= self.moment
+
+
 class Control:
     """One for each fit, shared by its problems. ``listener`` returns True to stop them all."""
 
@@ -62,7 +76,7 @@ class Control:
         self.limits_steps = max_iter >= 0
         self.n_problems = n_problems
         self.journal: Any = None  # Keeps checkpoints, if any are wanted.
-        self._max_time = max_time
+        self._max_time = math.inf if max_time is None else max_time
         self._listener = listener
         self._started = time.monotonic()
         self._lock = threading.Lock()
@@ -73,6 +87,16 @@ class Control:
         control = copy.copy(self)
         control.tol, control._listener, control.journal = tol, None, None
         return control
+
+    def is_overdue(self, grace: float = GRACE) -> bool:
+        """Whether ``max_time`` and the ``grace`` after it have passed. No work may start then."""
+        return time.monotonic() >= self._started + self._max_time + grace
+
+    def until_overdue(self, grace: float = GRACE) -> AbstractContextManager[None]:
+        """Leave the block, at one of its ``check_abandoned``, once the fit ``is_overdue``."""
+        if self._max_time == math.inf:
+            return nullcontext()
+        return until_abandoned(_Deadline(self._started + self._max_time + grace))
 
     def offer(self, problem: int, n_iter: int, snapshot: Callable[[], Snapshot]) -> None:
         """Between rounds: let the journal take a ``snapshot``, if a checkpoint is due."""
@@ -89,6 +113,6 @@ class Control:
                 self._told_to_stop = self._told_to_stop or bool(self._listener(progress))
         if self._told_to_stop:
             return Stop.CALLBACK
-        if self._max_time is not None and elapsed >= self._max_time:
+        if elapsed >= self._max_time:
             return Stop.MAX_TIME
         return Stop.MAX_ITER if n_iter >= self.max_iter else None
