@@ -188,7 +188,11 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         return np.where(self._present, scores, scores.min(axis=1, keepdims=True) - 1)
 
     def predict(self, X: Any) -> Any:
-        """The class of each sample. With ``probability=True``, the most probable one."""
+        """The class of each sample.
+
+        With ``probability=True`` it is the class of least expected cost: the one whose
+        probability times its ``class_weight_`` is greatest.
+        """
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self._decision_values(X, self._classify)
@@ -197,7 +201,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         if self._source is not None and not (self.break_ties and len(self.classes_) > 2):
             return self.classes_[self._source.elect(values)]
         if self._sigmoids is not None and self._source is None:
-            scores = self._probabilities(values)
+            scores = self._probabilities(values) * self.class_weight_
         elif self._code is None and len(self.classes_) == 2:
             return self.classes_[(values[:, 0] >= 0).astype(np.intp)]
         elif self._code is None and not self.break_ties:
@@ -240,7 +244,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         shape, problems = self.classes_.shape, self._n_problems()
         consistent = (
             len(shape) == 1
-            and self._present.shape == self.n_support_.shape == shape
+            and self._present.shape == self.n_support_.shape == self.class_weight_.shape == shape
+            and np.isfinite(self.class_weight_).all()
             and self._present.dtype == bool
             and self.n_support_.sum() == len(self._machine.index)
             and (self._code is None or self._source is None)

@@ -46,7 +46,7 @@ class SVC(KernelClassifier):
         multi_class: ``"ovo"`` (one against one), ``"ovr"`` (one against the rest), ``"ecoc"``
             (generated output codes), or your own code: classes by problems, of -1, 0 and 1.
         probability: Whether to calibrate ``predict_proba`` by cross-validation. ``predict`` is then
-            the most probable class.
+            the class whose probability times its class weight is greatest.
         decision_function_shape: Under one against one, a column for each class (``"ovr"``) or for
             each pair (``"ovo"``).
         break_ties: Whether tied votes go to the larger decision value, not the first class.

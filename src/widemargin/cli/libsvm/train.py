@@ -152,6 +152,9 @@ class _Job:
                 raise ValueError("There are too few rows, in each class, to cross-validate.")
             if (model := self.fit(training)) is None:
                 predictions[held] = self.y[training[0]]
+            elif hasattr(model, "predict_proba"):  # LIBSVM does not count -w here. predict does.
+                chances = model.predict_proba(self.rows(held, training))
+                predictions[held] = model.classes_[chances.argmax(axis=1)]
             else:
                 predictions[held] = model.predict(self.rows(held, training))
         return predictions

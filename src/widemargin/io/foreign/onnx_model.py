@@ -134,7 +134,7 @@ def _classify(estimator: Any, values: Tensor) -> None:
             if estimator.break_ties:
                 ranking, order = scores, np.arange(count)
     if probabilities is not None and source is None:
-        ranking = probabilities
+        ranking = probabilities * (estimator.class_weight_ / estimator.class_weight_.max())
     best = graph("ArgMax", ranking, axis=1, keepdims=0)
     graph.output("prediction", graph.exactly(classes[order]).take(best, 0), (), classes.dtype)
     graph.output("scores", scores, shape)
