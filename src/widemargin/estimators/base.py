@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import StrOptions
 
 from widemargin.estimators import diagnosis, kernel_choice
 from widemargin.estimators.feedback import controlling, fitting, warn_if_short
+from widemargin.estimators.fitted import MachineAttributes
 from widemargin.estimators.machine import Machine
 from widemargin.estimators.parameters import KERNEL_RANGES, Estimator
 from widemargin.estimators.source import Source
@@ -32,7 +32,7 @@ _COLUMN_RECORDS = ("n_features_in_", "feature_names_in_")
 _VALUES_A_BATCH = 2**23
 
 
-class KernelEstimator(Estimator, ABC):
+class KernelEstimator(MachineAttributes, Estimator, ABC):
     """A fit has three steps, so that a search can repeat only the second.
 
     ``_prepare`` checks the rows and sets up their kernel matrix, ``_train`` solves the problems,
@@ -132,11 +132,6 @@ class KernelEstimator(Estimator, ABC):
     def _support_order(self, targets: Any) -> Any:
         return None
 
-    def _fitted(self) -> Machine:
-        if "_machine" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._machine
-
     def _decision_values(self, X: Any, finish: Callable[[Floats], Any] = np.asarray) -> Any:
         """``finish`` of the (rows, problems) values, in batches if all at once would be huge."""
         machine = self._fitted()
@@ -160,32 +155,25 @@ class KernelEstimator(Estimator, ABC):
     @property
     def support_vectors_(self) -> Matrix:
         """Those rows. Empty if the kernel is precomputed."""
-        return self._fitted().support
+        return self._shown(self._fitted().support)
 
     @property
     def dual_coef_(self) -> Matrix:
         """The support vectors' signed weights, in scikit-learn's layout. CSR after a sparse fit."""
         coef = self._dual_coef()
-        return sparse.csr_matrix(coef) if sparse.issparse(self._machine.support) else coef
+        return (
+            self._shown(sparse.csr_array(coef)) if sparse.issparse(self._machine.support) else coef
+        )
 
     def _dual_coef(self) -> Floats:
         return self._fitted().weights.T.toarray(order="C")
-
-    @property
-    def intercept_(self) -> Floats:
-        """The constant in each problem's decision function."""
-        return self._fitted().intercepts
 
     @property
     def coef_(self) -> Matrix:
         """Each problem's weight for each feature. Only for the linear kernel."""
         if type(self._fitted().kernel) is not Linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        if sparse.issparse(self._machine.hyperplanes):
-            return sparse.csr_matrix(self._machine.hyperplanes, copy=True)
-        coef = self._machine.hyperplanes.view()
-        coef.flags.writeable = False
-        return coef
+        return self._shown(self._machine.hyperplanes)
 
     def _export(self) -> dict[str, Any]:
         return {

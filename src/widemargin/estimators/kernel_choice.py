@@ -10,9 +10,11 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from widemargin.kernels import RBF, Kernel, Linear, OnColumns, Polynomial, Sigmoid
-from widemargin.kernels.base import Function, Input
+from widemargin.kernels.base import Input
+from widemargin.kernels.frames import as_kernel
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.samples.base import as_rows
+from widemargin.samples.frames import FrameRows
 from widemargin.samples.vectors import Vectors, is_ready
 
 KERNEL_NAMES = {"linear", "poly", "rbf", "sigmoid", "precomputed"}
@@ -33,7 +35,7 @@ def checked_rows(estimator: Any, X: Any, takes: Input, reset: bool) -> Matrix:
         if is_ready(X) and not hasattr(estimator, "feature_names_in_"):
             if reset:
                 estimator.n_features_in_ = X.shape[1]
-            if X.shape[1] == estimator.n_features_in_:
+            if X.shape[1] == getattr(estimator, "n_features_in_", None):
                 return X
         options = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
         try:
@@ -45,7 +47,9 @@ def checked_rows(estimator: Any, X: Any, takes: Input, reset: bool) -> Matrix:
                 f"{error}. For a table with categories or text, wrap the estimator in TableModel. "
                 "For sequences, give it a string kernel, such as kernels.Spectrum(3)."
             ) from None
-    rows = as_rows(X)
+    kernel = getattr(estimator, "kernel", None)
+    keeps_frame = hasattr(X, "columns") and callable(kernel) and not isinstance(kernel, Kernel)
+    rows = FrameRows.of(X) if keeps_frame else as_rows(X)
     if not rows.shape[0]:
         raise ValueError("X has no samples. At least one is needed.")
     if takes == "anything" and rows.ndim == 2 and (reset or hasattr(estimator, "n_features_in_")):
@@ -84,7 +88,7 @@ def resolve_kernel(estimator: Any, rows: Matrix, weights: Floats) -> Kernel | No
     if isinstance(kernel, type) and issubclass(kernel, Kernel):
         raise TypeError(f"kernel takes an object, not a class: write {kernel.__name__}(...).")
     if callable(kernel):
-        return Function(kernel)
+        return as_kernel(kernel, rows)
     if kernel == "precomputed":
         return None
     if kernel == "linear":

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import StrOptions, validate_params
+from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.linear_base import Problems, WeightsClassifier, WeightsRegressor
@@ -116,7 +117,7 @@ class LinearSVC(WeightsClassifier, LinearEstimator):
     def sparsify(self) -> Self:
         """Hold ``coef_`` as a sparse matrix, which saves memory after an L1 fit."""
         check_is_fitted(self)
-        self.coef_ = sparse.csr_matrix(self.coef_)
+        self.coef_ = _align_api_if_sparse(sparse.csr_array(self.coef_))
         return self
 
     def densify(self) -> Self:

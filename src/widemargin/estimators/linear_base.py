@@ -139,9 +139,8 @@ class WeightsClassifier(ClassifierMixin, WeightsEstimator):
         scores = self.decision_function(X)
         if self._source is not None:
             return self.classes_[self._source.best(scores)]
-        return self.classes_[
-            scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
-        ]
+        best = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
+        return np.asarray(self.classes_)[best]
 
 
 class WeightsRegressor(RegressorMixin, WeightsEstimator):

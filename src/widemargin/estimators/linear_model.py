@@ -112,8 +112,11 @@ class LinearEstimator(WeightsEstimator):
         intercept = np.broadcast_to(self.intercept_, len(coef))[part] + weights @ centre
         multipliers = np.zeros((*weights.shape[:-1], len(loss.costs)))
         earlier = getattr(self, "_multipliers", None) or ()
-        if len(earlier) == count and earlier[number].shape == multipliers.shape:
-            np.divide(earlier[number], loss.costs, out=multipliers, where=loss.costs > 0)
+        if len(earlier) == count:
+            seen = slice(earlier[number].shape[-1])  # Rows that have been added since come last.
+            if earlier[number].shape == multipliers[..., seen].shape:
+                costs = loss.costs[seen]
+                np.divide(earlier[number], costs, out=multipliers[..., seen], where=costs > 0)
         return Point(weights, intercept * float(self.fit_intercept), loss.feasible(multipliers))
 
     def _check_intercept(
@@ -157,8 +160,11 @@ class LinearEstimator(WeightsEstimator):
             )
 
     def _scores(self, rows: Matrix) -> Floats:
+        coef = self.coef_ if sparse.issparse(self.coef_) else np.asarray(self.coef_)
+        if coef.shape[-1] != rows.shape[1]:  # It was set by hand.
+            raise ValueError(f"X has {rows.shape[1]} features, but coef_ has {coef.shape[-1]}.")
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = safe_sparse_dot(rows, self.coef_.T, dense_output=True)
+            scores = safe_sparse_dot(rows, coef.T, dense_output=True)
             scores = scores.reshape(rows.shape[0], -1) + self.intercept_
         if not np.isfinite(scores).all():
             row = int(np.isfinite(scores).all(axis=1).argmin())
@@ -167,6 +173,14 @@ class LinearEstimator(WeightsEstimator):
                 "Check that it is scaled as the training data was."
             )
         return scores
+
+    def _export(self) -> dict[str, Any]:
+        if not hasattr(self, "certificate_"):
+            raise ValueError(
+                f"This {type(self).__name__} was given its coef_ by hand, and a model file holds "
+                "a fit and its certificate. Use pickle for this one."
+            )
+        return super()._export()
 
     def _restore(self, fitted: dict[str, Any]) -> None:
         super()._restore(fitted)

@@ -8,9 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils._sparse import _align_api_if_sparse
+from sklearn.utils.validation import validate_data
 
 from widemargin.estimators import kernel_choice
+from widemargin.estimators.fitted import MachineAttributes
 from widemargin.estimators.landmarks import choose_landmarks
 from widemargin.estimators.linear_base import (
     Problems,
@@ -32,7 +34,7 @@ from widemargin.solvers.linear.solve import solve
 _SQUARES_HELD = 6  # Matrices of rank by rank that a fit may hold at once.
 
 
-class LowRankEstimator(WeightsEstimator):
+class LowRankEstimator(MachineAttributes, WeightsEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **WeightsEstimator._parameter_constraints,
         **KERNEL_RANGES,
@@ -81,7 +83,7 @@ class LowRankEstimator(WeightsEstimator):
             np.array([each.point.weights for each in solutions]),
             np.array([each.point.intercept for each in solutions]),
         )
-        landmarks = (mapping.index, mapping.landmarks)
+        landmarks = (mapping.index, _align_api_if_sparse(mapping.landmarks))
         self._machine = Machine(kernel, *landmarks, sparse.csr_array(coefficients.T), intercepts)
         return solutions
 
@@ -90,24 +92,15 @@ class LowRankEstimator(WeightsEstimator):
         starts = range(0, rows.shape[0], size)
         return np.concatenate([machine.decision_values(rows[s : s + size], s) for s in starts])
 
-    def _fitted(self) -> Machine:
-        check_is_fitted(self)
-        return self._machine
-
     @property
     def landmarks_(self) -> Matrix:
         """The training samples that the model is built on."""
-        return self._fitted().support
+        return self._shown(self._fitted().support)
 
     @property
     def dual_coef_(self) -> Floats:
         """Each problem's weight on each landmark's kernel value."""
         return self._fitted().weights.T.toarray(order="C")
-
-    @property
-    def intercept_(self) -> Floats:
-        """The constant in each problem's decision function."""
-        return self._fitted().intercepts
 
     def _export(self) -> dict[str, Any]:
         return super()._export() | {"machine": self._machine.__getstate__()}

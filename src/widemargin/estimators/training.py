@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils._sparse import _align_api_if_sparse
 
 from widemargin.estimators.machine import Machine
 from widemargin.gram.base import SubsetGram
@@ -19,7 +20,7 @@ from widemargin.solvers.decomposition import solve
 from widemargin.solvers.objectives import objectives
 from widemargin.solvers.problem import Problem, Solution
 from widemargin.solvers.protocol import Gram
-from widemargin.solvers.restart import rescaled_for, started_near
+from widemargin.solvers.restart import extended, rescaled_for, started_near
 from widemargin.solvers.twins import Twins
 
 
@@ -74,15 +75,27 @@ class Task:
     same_gram: bool = False
 
     def solve(self, problem: Problem) -> Fit:
-        known = None
-        if self.previous is not None and self.previous.solution.coef.shape == problem.start.shape:
-            known = rescaled_for(problem, self.previous.solution)
+        if (known := self._earlier(problem)) is not None:
+            known = rescaled_for(problem, known)
             problem = started_near(problem, known.coef)
         known = known if self.same_gram else None
         solution = self._solution(problem, known)
         if problem.is_hard and solution.stop in (Stop.PRECISION, Stop.STALLED):
             _refuse_if_unbounded(problem, solution)
         return Fit(self.rows, problem, solution, -float(solution.levels.sum()) / problem.n_groups)
+
+    def _earlier(self, problem: Problem) -> Solution | None:
+        """The previous solution, if it has this problem's rows or the first of them.
+
+        The rows' values may have changed. It is only a start, so that costs time and nothing else.
+        """
+        if self.previous is None:
+            return None
+        rows, solution = self.previous.rows, self.previous.solution
+        if solution.coef.shape == problem.start.shape:
+            return solution
+        has_grown = not self.same_gram and np.array_equal(rows, self.rows[: len(rows)])
+        return extended(solution, problem) if has_grown else None
 
     def _solution(self, problem: Problem, known: Solution | None) -> Solution:
         gram, control, number = self.gram, self.control, self.number
@@ -125,6 +138,7 @@ def assemble(training: Training, fits: Sequence[Fit], order: Any, precision: str
     shape = (len(index), len(fits))
     weights = sparse.csr_array((values[by_row], problems[by_row], starts), shape=shape)
     support = np.empty((0, 0)) if training.kernel is None else training.rows[index]
+    support = _align_api_if_sparse(support)
     intercepts = np.array([fit.intercept for fit in fits])
     machine = Machine(
         training.kernel, index, support, weights, intercepts, training.centre, precision

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from widemargin.gram.panels import PANEL, DenseRows, SparseRows
 from widemargin.gram.tiles import EXP2, TANH
-from widemargin.kernels.vector import RBF, Polynomial, Sigmoid, VectorKernel
+from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKernel
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.simd import HAS_PAIR_PRODUCTS
 from widemargin.runtime.threads import thread_count
@@ -34,13 +34,15 @@ class Recipe(NamedTuple):
 
     @classmethod
     def of(cls, kernel: VectorKernel) -> "Recipe":
-        if isinstance(kernel, RBF):
+        if type(kernel) is RBF:
             return cls(EXP2, 2 * _LOG2_E * kernel._gamma, -_LOG2_E * kernel._gamma)
-        if isinstance(kernel, Sigmoid):
+        if type(kernel) is Sigmoid:
             return cls(TANH, 2 * _LOG2_E * kernel.gamma, 0.0, 2 * _LOG2_E * kernel.coef0)
-        if isinstance(kernel, Polynomial):
+        if type(kernel) is Polynomial:
             return cls(int(kernel.degree), float(kernel.gamma), 0.0, float(kernel.coef0))
-        return cls(1, 1.0)
+        if type(kernel) is Linear:
+            return cls(1, 1.0)
+        raise TypeError(f"The fused tiles have no formula for {type(kernel).__name__}.")
 
     def offsets(self, vectors: Vectors) -> Floats:
         return self.norm_factor * vectors.squared_norms + self.constant / 2

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic, overload
 from scipy import sparse
 
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
 from widemargin.runtime.jit import jit_in_place
 from widemargin.runtime.simd import prefetch_to_read
 from widemargin.runtime.threads import check_abandoned, run_in_slices, run_parallel, thread_count
@@ -298,9 +298,7 @@ class Rows:
 
 def _frozen(array: Any) -> Any:
     """A read-only view. Numba would compile once for writable arrays and again for the others."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
+    return read_only(np.ascontiguousarray(array))
 
 
 def _slice_size(count: int, work: float) -> int:

@@ -19,6 +19,15 @@ def scaled(solution: Solution, factor: float) -> Solution:
     )
 
 
+def extended(solution: Solution, problem: Problem) -> Solution:
+    """With a coefficient of zero for each row that ``problem`` has gained at its end."""
+    n, more = len(solution.product), problem.n_rows - len(solution.product)
+    coef = np.zeros((problem.copies, problem.n_rows))
+    coef[:, :n] = solution.coef.reshape(-1, n)
+    product, doubt = (np.pad(part, (0, more)) for part in (solution.product, solution.doubt))
+    return replace(solution, coef=coef.ravel(), product=product, doubt=doubt)
+
+
 def rescaled_for(problem: Problem, solution: Solution) -> Solution:
     """The best multiple of ``solution`` for a problem that differs from its own in C or nu."""
     coef = solution.coef
