@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 from numba import njit
 from numba.extending import is_jitted
 
+from widemargin.runtime.compile_cache import CheckedCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = __name__.partition(".")[0]
@@ -38,7 +40,7 @@ def _compile(function: Function, **options: bool) -> Function:
     name = function.__qualname__
     function.__qualname__ = f"{name}_{_digest_of_callees(function.__module__):08x}"
     with suppress(RuntimeError):  # No folder is writable: compile in every process.
-        compiled.enable_caching()
+        compiled._cache = CheckedCache(function)
     function.__qualname__ = name
     return cast(Function, compiled)
 
