@@ -108,6 +108,18 @@ def test_probabilities():
         assert_same(model, {"C": [1, 10]}, X, y, scoring="neg_log_loss", cv=cv, atol=5e-3)
 
 
+@pytest.mark.parametrize("multi_class", ["ovo", "ecoc", [[1, 0, 1], [-1, 1, 0], [0, -1, -1]]])
+@pytest.mark.parametrize("wanted", [True, np.True_], ids=["bool", "numpy"])
+def test_a_candidate_with_probabilities_is_scored_as_it_will_predict(multi_class, wanted):
+    X, y = make_classification(
+        240, 6, n_informative=4, n_classes=3, weights=[0.8, 0.12], random_state=0
+    )
+    model = wm.SVC(gamma=0.1, probability=wanted, multi_class=multi_class, **TIGHT)
+    grid = {"C": [0.01, 1], "class_weight": [None, "balanced"]}
+    scoring = ["balanced_accuracy", "neg_log_loss"]
+    assert_same(model, grid, X, y, scoring=scoring, refit=False, atol=1e-3)
+
+
 def test_sparse_rows_and_a_cache_too_small_for_them(rng):
     X = sparse.random(400, 300, 0.3, "csr", random_state=0)
     y = np.asarray(X @ rng.standard_normal(300) > 0)

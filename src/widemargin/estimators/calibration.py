@@ -1,29 +1,71 @@
 """Probabilities from decision values: Platt's sigmoids on held-out rows, then coupled."""
 
+import math
+
 import numpy as np
 from scipy.special import expit, log_expit, softmax
 
 from widemargin.estimators.coupling import SUREST, couple
-from widemargin.estimators.held_out import held_out_values
 from widemargin.estimators.multiclass import pairs
-from widemargin.estimators.training import Fit, Task
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.jit import jit
 
-_FLATTEST = -1e-3
+_EVEN_TRUST = 10  # With this many held-out rows, they and the margin have an equal say.
+_ROUNDING = 1e-12  # Decision values that vary by less are constant.
 
 
-def fit_sigmoid(task: Task, fit: Fit, positive: Mask, weights: Floats, shuffle: Floats) -> Floats:
-    """``(A, B)`` such that ``1 / (1 + exp(A * f + B))`` is the probability of the positive side."""
+def fit_sigmoid(
+    held_out: Floats, trained: Floats, positive: Mask, weights: Floats, penalties: Floats
+) -> Floats:
+    """``(A, B)`` such that ``1 / (1 + exp(A * f + B))`` is the probability of the positive side.
+
+    It is Platt's sigmoid. But a few rows place that worse than the machine placed its margin, so
+    the fewer they are, the further it is drawn towards a sigmoid that decides as the margin does.
+
+    Args:
+        held_out: Each row's decision value from a fit without it, or NaN.
+        trained: Each row's decision value from the whole fit.
+        positive: Each row's side.
+        weights: The rows' own weights, of any scale.
+        penalties: Those times the weights of their classes.
+    """
+    known, sides = ~np.isnan(held_out), (positive, ~positive)
     weights = weights / weights.mean()
-    values = held_out_values(task, fit, positive, shuffle)
-    known = ~np.isnan(values)
-    sigmoid = _platt(values[known], positive[known], weights[known])
-    if sigmoid[0] < 0:
-        return sigmoid
-    # Folds that find no signal must not turn the machine upside down. The priors are what is left.
-    prior = np.log((weights[~positive].sum() + 1) / (weights[positive].sum() + 1))
-    return np.array([_FLATTEST, prior])
+    # Measured from here and in this unit, values of any size suit the same tolerances.
+    centre, unit = trained.mean(), max(trained.std(), _ROUNDING)
+    slope, shift = _platt((held_out[known] - centre) / unit, positive[known], weights[known])
+    slope, shift = slope / unit, shift - slope * centre / unit
+    ups, downs = (_effective_count(weights[side & known]) for side in sides)
+    evidence = ups + downs
+    shares = math.log(weights[~positive].sum() / weights[positive].sum())
+    if not (slope < 0 and ups and downs):
+        # Folds that find no signal must not turn the machine upside down. The sides' shares are
+        # what is left, and that verdict is only as sure as the smaller side is large.
+        slope, shift, evidence = 0.0, shares, 4 * ups * downs / max(1.0, evidence)
+    # The log odds at which the class weights make either side equally costly to predict.
+    even = shares - math.log(penalties[~positive].sum() / penalties[positive].sum())
+    plain_slope, boundary = _margin(trained[positive], trained[~positive])
+    steeper = min(slope, plain_slope)
+    pull = 1 / (1 + (evidence / _EVEN_TRUST) ** 2)
+    platts, margins = np.array([slope, shift]), np.array([steeper, even - steeper * boundary])
+    return platts + pull * (margins - platts)
+
+
+def _effective_count(weights: Floats) -> float:
+    """Kish's: as many rows of equal weight would give a mean of the same precision."""
+    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+
+
+def _margin(ups: Floats, downs: Floats) -> tuple[float, float]:
+    """From the two sides' training values, a slope and the value at which the decision turns.
+
+    The slope takes two tight sides to Platt's targets. The turn is at zero, unless the machine
+    puts both sides' means on one side of that.
+    """
+    low, high = downs.mean(), ups.mean()
+    distance = math.sqrt((high - low) ** 2 + 2 * ups.var() + 2 * downs.var())
+    rise = math.log((len(ups) + 1) * (len(downs) + 1))
+    return -rise / distance if distance > _ROUNDING else -1.0, min(max(0.0, low), high)
 
 
 @jit
@@ -64,13 +106,30 @@ def _platt(values: Floats, positive: Mask, weights: Floats) -> Floats:
     return sigmoid
 
 
-def probabilities(values: Floats, sigmoids: Floats, code: Indices | None, present: Mask) -> Floats:
-    """(rows, classes). Classes that are not ``present`` had no training weight, and get zero."""
+def code_likelihoods(values: Floats, sigmoids: Floats, code: Indices) -> Floats:
+    """(rows, classes): the log likelihood of each code word, were the problems independent."""
     odds = -(values * sigmoids[:, 0] + sigmoids[:, 1])
-    if code is not None:  # The likelihood of each code word, taking the problems as independent.
-        log = log_expit(odds) @ (code > 0).T + log_expit(-odds) @ (code < 0).T
-        log -= np.log(2) * np.count_nonzero(code == 0, axis=1)
+    log = log_expit(odds) @ (code > 0).T + log_expit(-odds) @ (code < 0).T
+    return log - np.log(2) * np.count_nonzero(code == 0, axis=1)
+
+
+def probabilities(
+    values: Floats,
+    sigmoids: Floats,
+    code: Indices | None,
+    present: Mask,
+    tempering: Floats | None = None,
+) -> Floats:
+    """(rows, classes). Classes that are not ``present`` had no training weight, and get zero.
+
+    ``tempering`` has a factor and an offset for the log likelihood of each class's code word.
+    """
+    if code is not None:
+        log = code_likelihoods(values, sigmoids, code)
+        if tempering is not None:
+            log = log * tempering[:, 0] + tempering[:, 1]
         return softmax(np.where(present, log, -np.inf), axis=1)
+    odds = -(values * sigmoids[:, 0] + sigmoids[:, 1])
     if len(present) == 2:
         return np.column_stack([expit(-odds), expit(odds)])
     first, second = pairs(len(present))

@@ -13,8 +13,10 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators import calibration, multiclass
 from widemargin.estimators.base import KernelEstimator
+from widemargin.estimators.held_out import draw_folds, held_out_values, training_values
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.labels import classes_and_labels, require_two_weighted
+from widemargin.estimators.tempering import Sample, SampledFit, fit_tempering
 from widemargin.estimators.training import Fit, Task, Training, subset_of
 from widemargin.estimators.weights import class_weights
 from widemargin.gram.build import stored_if_cheaper
@@ -29,18 +31,24 @@ from widemargin.solvers.protocol import Gram
 _ROWS_TO_SHARE = 1000  # Smaller fits are over before a second thread could help.
 
 
-def _wants_probabilities(estimator: Any) -> bool:
+def wants_probabilities(estimator: Any) -> bool:
     return bool(estimator.probability) and not isinstance(estimator.probability, str)
 
 
 def _has_probabilities(estimator: Any) -> bool:
-    if _wants_probabilities(estimator) or getattr(estimator, "_sigmoids", None) is not None:
+    if wants_probabilities(estimator) or getattr(estimator, "_sigmoids", None) is not None:
         return True
     raise AttributeError("predict_proba is not available when probability=False")
 
 
 class KernelClassifier(ClassifierMixin, KernelEstimator):
-    """``_sigmoids`` has Platt's ``(A, B)`` for each problem, or is None."""
+    """``_sigmoids`` has Platt's ``(A, B)`` for each problem, or is None.
+
+    Under a code, ``_tempering`` has a factor and an offset for each class. Models of format 1
+    have none.
+    """
+
+    _tempering: Floats | None = None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelEstimator._parameter_constraints,
@@ -95,8 +103,11 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             wanted = int(np.square(sizes[sizes <= SMALL_ROWS]).sum())
             if (stored := stored_if_cheaper(shared, wanted, labels)) is not None:
                 shared, in_turn = stored, True  # What is left is Python, which threads only slow.
-        shuffle = self._rng().random_sample(len(used)) if _wants_probabilities(self) else None
-        self._sigmoids = None if shuffle is None else np.zeros((len(sides), 2))
+        self._sigmoids = folds = sample = None
+        if wants_probabilities(self):
+            self._sigmoids = np.zeros((len(sides), 2))
+            folds = draw_folds(labels, self._rng().random_sample(len(used)))
+            sample = None if self._code is None else Sample.of(used, labels, weights[used], folds)
         share = 1.0 if in_turn else 1 / min(thread_count(), len(sides))
 
         def train_one(number: int) -> Fit:
@@ -110,11 +121,12 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             own = subset_of(shared, places, share)
             task = Task(rows, own, control, number, self.shrinking, earlier, same_gram)
             fit = self._solve(task, positive, penalties[rows])
-            if self._sigmoids is not None and shuffle is not None:
-                sigmoid = calibration.fit_sigmoid(
-                    task, fit, positive, weights[rows], shuffle[places]
+            if self._sigmoids is not None and folds is not None:
+                held_out = held_out_values(task, fit, positive, folds[places])
+                self._sigmoids[number] = calibration.fit_sigmoid(
+                    held_out, training_values(fit), positive, weights[rows], penalties[rows]
                 )
-                self._sigmoids[number] = sigmoid
+                fit = fit if sample is None else SampledFit.of(fit, held_out, sample, gram)
                 # Folds that were cut short have seen their own rows, and are too sure of them.
                 if control.quiet(0).report(number, 0, 0, 0) is Stop.MAX_TIME:
                     return replace(fit, solution=replace(fit.solution, stop=Stop.MAX_TIME))
@@ -124,11 +136,18 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             return [train_one(number) for number in numbers]
         return run_parallel(lambda place: train_one(numbers[place]), len(numbers))
 
+    def _temper(self, fits: Sequence[Fit]) -> None:
+        """The step of calibration that needs all problems, which ``_train`` may not have seen."""
+        self._tempering = None
+        if self._sigmoids is not None and self._code is not None:
+            self._tempering = fit_tempering(fits, self._sigmoids, self._code)
+
     def _support_order(self, targets: Indices) -> Indices:
         return targets
 
     def _adopt(self, training: Training, targets: Indices, fits: Sequence[Fit]) -> None:
         super()._adopt(training, targets, fits)
+        self._temper(fits)
         counts = np.bincount(targets[self._machine.index], minlength=len(self.classes_))
         self.n_support_ = counts.astype(np.int32)
         self.n_iter_ = np.array([min(fit.solution.n_iter, 2**31 - 1) for fit in fits], np.int32)
@@ -228,18 +247,20 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             )
         if self._source is not None:
             return self._source.probabilities(values, self._sigmoids)
-        return calibration.probabilities(values, self._sigmoids, self._code, self._present)
+        return calibration.probabilities(
+            values, self._sigmoids, self._code, self._present, self._tempering
+        )
 
     def _records(self) -> tuple[str, ...]:
         return (*super()._records(), "classes_", "class_weight_")
 
     def _export(self) -> dict[str, Any]:
         own = {"code": self._code, "present": self._present, "sigmoids": self._sigmoids}
-        return {**super()._export(), **own}
+        return {**super()._export(), **own, "tempering": self._tempering}
 
     def _restore(self, fitted: dict[str, Any]) -> None:
         self._code, self._present = fitted["code"], fitted["present"]
-        self._sigmoids = fitted["sigmoids"]
+        self._sigmoids, self._tempering = fitted["sigmoids"], fitted.get("tempering")
         super()._restore(fitted)
         shape, problems = self.classes_.shape, self._n_problems()
         consistent = (
@@ -250,8 +271,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             and self.n_support_.sum() == len(self._machine.index)
             and (self._code is None or self._source is None)
             and (self._code is None or self._code.shape == (*shape, problems))
-            and (self._sigmoids is None or self._sigmoids.shape == (problems, 2))
-            and (self._sigmoids is None or np.isfinite(self._sigmoids).all())
+            and _is_absent_or_finite(self._sigmoids, (problems, 2))
+            and _is_absent_or_finite(self._tempering, (*shape, 2))
         )
         if not consistent:
             raise ValueError("its classes do not fit its problems")
@@ -259,6 +280,10 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def _n_problems(self) -> int:
         n_classes = len(self.classes_)
         return n_classes * (n_classes - 1) // 2 if self._code is None else self._code.shape[1]
+
+
+def _is_absent_or_finite(array: Floats | None, shape: tuple[int, ...]) -> bool:
+    return array is None or (array.shape == shape and bool(np.isfinite(array).all()))
 
 
 def _walkover(positive: Mask) -> Fit:

@@ -21,27 +21,38 @@ from widemargin.solvers.smo import smo
 
 _FOLDS = 5
 _TOL = 0.1  # A sigmoid with two parameters cannot tell closer fits apart.
+_DRIFT = 0.05  # In standard deviations of the decision values.
 _ENOUGH_SUPPORT = 1500  # Once so many support vectors were held out, more folds add nothing.
 _LARGEST_BLOCK = 1536
 _PAIR_STEPS_A_VARIABLE = 20
 _LARGEST_TERMS = 1e4  # With larger ones, float32 rounding in a product comes near the tolerance.
+_LEAST_SPREAD = 1e-4  # Values that vary less would drown in a float32 gradient, which is near 1.
 
 
-def held_out_values(task: Task, fit: Fit, positive: Mask, shuffle: Floats) -> Floats:
-    """Each row's decision value from a fit without its fold. ``shuffle`` orders the rows.
+def draw_folds(labels: Indices, shuffle: Floats) -> Indices:
+    """Each row's fold. Each class is dealt out in the order of ``shuffle``."""
+    folds = np.empty(len(labels), np.int64)
+    folds[np.lexsort((shuffle, labels))] = np.arange(len(labels)) % _FOLDS
+    return folds
+
+
+def training_values(fit: Fit) -> Floats:
+    """The decision values of the fit's own rows."""
+    return fit.solution.product / fit.divisor + fit.intercept
+
+
+def held_out_values(task: Task, fit: Fit, positive: Mask, folds: Indices) -> Floats:
+    """Each row's decision value from a fit without its fold.
 
     A large problem needs only some of the folds. The rows of the others get NaN.
     """
-    n, solution = len(positive), scaled(fit.solution, 1 / fit.divisor)
-    soft = _as_soft_margin(fit, positive)
-    folds = np.empty(n, np.int64)
-    folds[np.lexsort((shuffle, positive))] = np.arange(n) % _FOLDS
+    solution, soft = scaled(fit.solution, 1 / fit.divisor), _as_soft_margin(fit, positive)
     # Without its only row, a side would teach the sigmoid that the machine is always wrong.
-    folds[np.bincount(positive)[positive.astype(np.intp)] == 1] = -1
-    values = solution.product - solution.levels.mean() / fit.divisor
-    coefs, products = _head_starts(soft, task.gram, solution, values, folds)
+    folds = np.where(np.bincount(positive)[positive.astype(np.intp)] == 1, -1, folds)
+    whole = training_values(fit)
+    values, drift = np.where(folds < 0, whole, np.nan), _DRIFT * whole.std()
+    coefs, products = _head_starts(soft, task.gram, solution, whole, folds)
     needed = math.ceil(_FOLDS * _ENOUGH_SUPPORT / max(1, _informative(solution.coef)))
-    values[folds >= needed] = np.nan
     for fold in range(min(needed, _FOLDS)):
         held, coef, product = folds == fold, coefs[fold], products[fold]
         lower, upper = np.where(held, 0.0, soft.lower), np.where(held, 0.0, soft.upper)
@@ -50,7 +61,10 @@ def held_out_values(task: Task, fit: Fit, positive: Mask, shuffle: Floats) -> Fl
             problem = started_near(replace(soft, lower=lower, upper=upper), coef)
             known = replace(solution, coef=coef, product=product)
             product, level = search(problem, task.gram, known, _TOL, task.control)
-        values[held] = product[held] - level
+        # With few rows or a small C, a fold's intercept jumps towards whichever side has lost less
+        # weight, by more than the values vary. So the mean value may move only a little.
+        steady = (product - whole).mean()
+        values[held] = product[held] - min(max(level, steady - drift), steady + drift)
     return values
 
 
@@ -89,7 +103,7 @@ def _head_starts(
         return coefs, products
     margins = np.where(solution.coef != 0, -np.inf, -soft.linear * values)
     near, far = map(np.sort, np.split(np.argpartition(margins, size - 1), [size]))
-    K, coef = hessian(soft, gram, near, exact=False), solution.coef[near]
+    K, coef = hessian(soft, gram, near, exact=values.std() < _LEAST_SPREAD), solution.coef[near]
     gradient = (values + soft.linear + soft.ridge * solution.coef)[near]
     for fold in range(_FOLDS):
         held = folds[near] == fold

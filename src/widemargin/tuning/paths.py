@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 
 from widemargin.estimators import kernel_choice
 from widemargin.estimators.base import KernelEstimator
+from widemargin.estimators.classification import wants_probabilities
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
 from widemargin.estimators.training import Fit, Task, Training, assemble
@@ -58,7 +59,7 @@ class Prepared:
             return False
         if not is_classifier(self.machine):
             return True
-        if self.machine.probability is True and (np.diff(train) < 0).any():
+        if wants_probabilities(self.machine) and (np.diff(train) < 0).any():
             return False  # The calibration's folds follow the order of the rows.
         return len(np.unique(self.targets[train])) == len(self.machine.classes_)
 
@@ -89,6 +90,8 @@ class KernelPath:
         machine, last = with_params(self.prepared.machine, params), self._last
         only_looser = last is not None and self.may_repeat and is_looser(machine, last.machine)
         fits = self.train_with(machine, partial(self._solve, machine._solve, only_looser))
+        if is_classifier(machine):
+            machine._temper(fits)
         self._last = Step(machine, fits, all(fit.solution.stop is Stop.CONVERGED for fit in fits))
         return self._last
 
@@ -161,7 +164,7 @@ def with_params(machine: Any, params: dict[str, Any]) -> Any:
 def is_looser(machine: Any, earlier: Any) -> bool:
     """Whether the only change to each problem is a wider box."""
     if type(machine) is SVC:
-        same = machine.slack_power == 1 and machine.probability is not True
+        same = machine.slack_power == 1 and not wants_probabilities(machine)
     else:
         same = type(machine) is SVR and machine.epsilon == earlier.epsilon
     return same and "squared" not in machine.loss and machine.C >= earlier.C

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from widemargin.estimators.classification import wants_probabilities
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
 from widemargin.estimators.training import Fit, Task
@@ -51,7 +52,7 @@ class _Solved(NamedTuple):
 
 def can_sweep(machine: Any) -> bool:
     """Whether each problem is a single solve, which nobody watches or limits."""
-    if type(machine) is SVC and (machine.slack_power != 1 or machine.probability is True):
+    if type(machine) is SVC and (machine.slack_power != 1 or wants_probabilities(machine)):
         return False
     if type(machine) not in (SVC, SVR):
         return False

@@ -179,8 +179,10 @@ def _probabilities(estimator: Any, values: Tensor) -> Tensor:
     odds = -(values * estimator._sigmoids[:, 0] + estimator._sigmoids[:, 1])
     if code is not None:
         logs = _by_side(_log_sigmoid(odds), _log_sigmoid(-odds), code)
-        logs -= np.where(present, np.log(2) * (code == 0).sum(axis=1), 1e30)
-        return graph("Softmax", logs, axis=1)
+        logs -= np.log(2) * (code == 0).sum(axis=1)
+        if (tempering := estimator._tempering) is not None:
+            logs = logs * tempering[:, 0] + tempering[:, 1]
+        return graph("Softmax", logs - np.where(present, 0.0, 1e30), axis=1)
     if len(present) == 2:
         return graph("Exp", _log_sigmoid(odds * [-1.0, 1.0]))
     first, second = multiclass.pairs(len(present))
