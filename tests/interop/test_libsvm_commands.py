@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from widemargin.io import read_libsvm_model
+from widemargin import load
+from widemargin.io import read_libsvm, read_libsvm_model
 
 KERNEL_FLAGS = ["-t 0", "-t 1 -d 2 -r 1", "-t 2 -g 0.3", "-t 3 -g 0.02 -r -0.2", "-t 4"]
 
@@ -162,6 +163,76 @@ def test_odd_files_are_treated_as_libsvm_treats_them(ours, theirs, text):
     assert len({run(f"svm-predict train {m} out") for run in (ours, theirs) for m in "ab"}) == 1
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *("-s 3 -n 0", "-s 2 -c 0", "-s 1 -c -1 -p -1", "-s 0 -n 5 -p -1", "-s 4 -p -1 -w7 -1"),
+        *("-t 0 -g -1 -d -1", "-t 2 -r inf", "-s 3 -n nan", "-c 0 -c 2"),
+    ],
+)
+def test_a_flag_that_is_not_used_may_have_any_value(ours, theirs, files, flags):
+    files((7, -2, 3))
+    ours(f"svm-train -e 1e-6 {flags} train a"), theirs(f"svm-train -e 1e-6 {flags} train b")
+    theirs("svm-predict test a a1"), theirs("svm-predict test b b1")
+    assert_allclose(results("a1")[1], results("b1")[1], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("labels", "flags"),
+    [
+        *(((1, 2), flags) for flags in ("-w1 0", "-w2 0", "-w1 0 -w2 0", "-w1 0 -t 4")),
+        *(((-1, 1), flags) for flags in ("-w1 0", "-w-1 0 -t 0")),
+        *(((7, -2, 3, 0), flags) for flags in ("-w-2 0", "-w7 0 -w3 0 -w0 2", "-w-2 0 -t 4")),
+        ((7, -2, 3), "-w7 0 -w3 0"),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("chances", [0, 1])
+def test_a_class_without_weight_loses_its_pairs(ours, theirs, files, labels, flags, chances):
+    files(labels, "-t 4" in flags)
+    flags = f"-e 1e-6 -b {chances} {flags}"
+    logs = ours(f"svm-train {flags} train a"), theirs(f"svm-train {flags} train b")
+    if not chances:
+        assert_allclose(*(figures(log, "obj") for log in logs), atol=1e-4)
+        assert logs[0].count("inf") == logs[1].count("inf")
+    rhos = (re.search("rho (.*)", Path(model).read_text())[1].split() for model in "ab")
+    assert_allclose(*(np.array(rho, float) for rho in rhos), atol=1e-4)
+    for wanted in range(chances + 1):
+        for model in "ab":
+            start = f"svm-predict -b {wanted} test {model}"
+            assert ours(f"{start} {model}{wanted}") == theirs(f"{start} 2")
+            assert_allclose(results(f"{model}{wanted}")[1], results("2")[1], rtol=2e-5)
+    assert Path("a0").read_text() == Path("b0").read_text()
+    if not chances:
+        line = f"svm-train -q -v 3 {flags} train"
+        assert ours(line) == theirs(line)
+
+
+def test_probabilities_never_elect_a_class_without_weight(ours, files):
+    files((7, -2, 3))
+    ours("svm-train -b 1 -w-2 0 train a"), ours("svm-predict -b 1 test a out")
+    assert set(results("out")[1][:, 0]) == {7, 3}
+    assert results("out")[1][:, 2].max() < 0.005  # The error of LIBSVM's coupling.
+
+
+@pytest.mark.parametrize("flags", ["-w7 0", "-w3 0 -b 1", "-w7 0 -w3 0", "-s 2 -n 1"])
+def test_an_infinite_rho_survives_conversion(ours, theirs, files, flags):
+    files((7, -2, 3))
+    theirs(f"svm-train {flags} train b")
+    assert "inf" in Path("b").read_text()
+    ours("convert b --features 6 -o b.wm"), ours("convert b.wm -o back.model")
+    theirs("svm-predict test b 1"), theirs("svm-predict test back.model 2")
+    assert Path("1").read_text() == Path("2").read_text()
+    assert load("b.wm").predict(read_libsvm("test")[0]).tolist() == results("1")[1].tolist()
+
+
+def test_cross_validation_with_probabilities_takes_the_most_probable_class(ours, theirs, dump, rng):
+    y = (np.arange(400) % 10 == 0).astype(int)
+    dump("train", rng.normal(size=(400, 2)) + y[:, None], y)
+    line = "svm-train -q -b 1 -w1 9 -v 3 train"
+    assert_allclose(*(figures(run(line), "Accuracy") for run in (ours, theirs)), atol=2)
+
+
 def test_values_that_need_nine_digits_survive(ours, dump):
     dump("train", 1e8 + np.arange(8.0)[:, None], np.arange(8) % 2)
     ours("svm-train -c 100 train")
@@ -174,6 +245,10 @@ def test_values_that_need_nine_digits_survive(ours, dump):
         ("svm-train -s 5 train", "-s must be a whole number from 0 to 4"),
         ("svm-train -c", "-c must be a number above 0"),
         ("svm-train -g nan train", "-g must be"),
+        ("svm-train -s 4 -n 0 train", "-n must be"),
+        ("svm-train -c 0 -s 3 train", "-c must be"),
+        ("svm-train -w7 -1 train", "-w7 must be"),
+        ("svm-train train nowhere/model", "cannot be written"),
         ("svm-train -x 1 train", "no option -x"),
         ("svm-train -wa 1 train", "label in -wa"),
         ("svm-train train -c 2", "options first"),

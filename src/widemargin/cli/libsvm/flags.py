@@ -1,7 +1,8 @@
 """LIBSVM's way of giving flags: one letter each, with their values, before the files."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,13 +38,20 @@ FILE = Kind("a file's name", Path)
 
 
 class Flag(NamedTuple):
-    """``repeats`` marks -w, whose word goes on with a label and which gives a dictionary."""
+    """One option.
+
+    Attributes:
+        repeats: Marks -w, whose word goes on with a label and which gives a dictionary.
+        only_with: An earlier flag of the table, and those of its values with which this one is
+            used. With others it may have any value, as in LIBSVM.
+    """
 
     values: str
     meaning: str
     kind: Kind = NUMBER
     default: Any = None
     repeats: bool = False
+    only_with: tuple[str, Collection[int]] | None = None
 
 
 QUIET = Flag("", "Print nothing but errors and warnings", default=False)
@@ -57,26 +65,37 @@ def parse(
     if not words or "--help" in words:
         _show_help(usage, flags)
         raise SystemExit(0 if words else 1)
-    values: dict[str, Any] = {
-        letter: {} if flag.repeats else flag.default for letter, flag in flags.items()
-    }
-    rest = list(words)
+    rest, given = list(words), defaultdict(list)
     while rest and rest[0].startswith("-"):
         word = rest.pop(0)
-        letter, tail, flag = word[1:2], word[2:], flags.get(word[1:2])
-        if flag is None or bool(tail) != flag.repeats:
+        if (flag := flags.get(word[1:2])) is None or bool(word[2:]) != flag.repeats:
             raise ValueError(f"{command} has no option {word}. See widemargin {command} --help.")
-        count = len(flag.values.split())
-        given = [_value(word, flag.kind, rest.pop(0) if rest else "") for _ in range(count)]
-        if flag.repeats:
-            label = _value(f"The label in {word}", NUMBER, tail)
-            values[letter][label] = values[letter].get(label, 1.0) * given[0]
-        else:
-            values[letter] = given[0] if count == 1 else given or True
+        given[word[1]].append((word, [rest.pop(0) if rest else "" for _ in flag.values.split()]))
+    values: dict[str, Any] = {}
+    for letter, flag in flags.items():
+        values[letter] = {} if flag.repeats else flag.default
+        try:
+            values[letter] = _read(flag, given[letter]) if given[letter] else values[letter]
+        except ValueError:
+            if flag.only_with is None or values[flag.only_with[0]] in flag.only_with[1]:
+                raise
     most = len(files.split())
     if not most - files.count("[") <= len(rest) <= most:
         raise ValueError(f"Give the options first, and then the files. {usage}")
     return values, [Path(word) for word in rest]
+
+
+def _read(flag: Flag, uses: list[tuple[str, list[str]]]) -> Any:
+    """From each use's own word and those after it. The last counts, unless the flag repeats."""
+    if not flag.repeats:
+        name, words = uses[-1]
+        values = [_value(name, flag.kind, word) for word in words]
+        return values[0] if len(values) == 1 else values or True
+    factors: dict[float, float] = {}
+    for name, (word,) in uses:
+        label = _value(f"The label in {name}", NUMBER, name[2:])
+        factors[label] = factors.get(label, 1.0) * _value(name, flag.kind, word)
+    return factors
 
 
 def _value(name: str, kind: Kind, word: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from widemargin.cli.libsvm import flags, probability
 from widemargin.cli.libsvm.flags import NOT_NEGATIVE, POSITIVE, Flag, number, up_to
 from widemargin.cli.libsvm.folds import fold_numbers
 from widemargin.cli.libsvm.predict import regression_scores
+from widemargin.cli.libsvm.weightless import with_weightless
 from widemargin.cli.output import check_output
 from widemargin.estimators.kernel_choice import resolve_kernel
 from widemargin.estimators.training import Fit
@@ -33,21 +35,46 @@ _FOLDS = number("a whole number of 2 or more", lambda value: value >= 2, int)
 _FLAGS = {
     "s": Flag("0..4", "C-SVC, nu-SVC, one class, epsilon-SVR or nu-SVR", up_to(4), 0),
     "t": Flag("0..4", "Kernel: linear, polynomial, Gaussian, sigmoid or precomputed", up_to(4), 2),
-    "d": Flag("DEGREE", "Of the polynomial kernel", up_to(2**31 - 1), 3),
-    "g": Flag("GAMMA", "The kernel's gamma (default 1 over the largest index)", NOT_NEGATIVE),
-    "r": Flag("COEF0", "The constant in the polynomial and sigmoid kernels", default=0.0),
-    "c": Flag("C", "The cost of an error, in C-SVC and regression", POSITIVE, 1.0),
-    "n": Flag("NU", "Of nu-SVC, one class and nu-SVR", _SHARE, 0.5),
-    "p": Flag("EPSILON", "The half-width of epsilon-SVR's tube", NOT_NEGATIVE, 0.1),
+    "d": Flag("DEGREE", "Of the polynomial kernel", up_to(2**31 - 1), 3, only_with=("t", [1])),
+    "g": Flag(
+        "GAMMA",
+        "The kernel's gamma (default 1 over the largest index)",
+        NOT_NEGATIVE,
+        only_with=("t", [1, 2, 3]),
+    ),
+    "r": Flag(
+        "COEF0",
+        "The constant in the polynomial and sigmoid kernels",
+        default=0.0,
+        only_with=("t", [1, 3]),
+    ),
+    "c": Flag(
+        "C",
+        "The cost of an error, in C-SVC and regression",
+        POSITIVE,
+        1.0,
+        only_with=("s", [0, 3, 4]),
+    ),
+    "n": Flag("NU", "Of nu-SVC, one class and nu-SVR", _SHARE, 0.5, only_with=("s", [1, 2, 4])),
+    "p": Flag(
+        "EPSILON", "The half-width of epsilon-SVR's tube", NOT_NEGATIVE, 0.1, only_with=("s", [3])
+    ),
     "m": Flag("MB", "Memory for kernel values", POSITIVE, 100.0),
     "e": Flag("TOL", "The violation that counts as converged", POSITIVE, 1e-3),
     "h": Flag("0|1", "Whether to shrink", up_to(1), 1),
     "b": Flag("0|1", "Whether to fit probabilities", up_to(1), 0),
-    "w": Flag("FACTOR", "Multiplies that class's C, in C-SVC", NOT_NEGATIVE, repeats=True),
+    "w": Flag(
+        "FACTOR",
+        "Multiplies that class's C, in C-SVC",
+        NOT_NEGATIVE,
+        repeats=True,
+        only_with=("s", [0]),
+    ),
     "v": Flag("FOLDS", "Cross-validate, and write no model", _FOLDS),
     "q": flags.QUIET,
 }
 _LAPLACE_FOLDS = 5
+_NOTHING_TO_SOLVE = "optimization finished, #iter = 0\nobj = 0.000000, rho = {}\nnSV = 0, nBSV = 0"
 
 
 def run(words: Sequence[str]) -> None:
@@ -117,21 +144,38 @@ class _Job:
             return self.X[np.ix_(wanted, training)]
         return self.X if len(wanted) == len(self.y) else self.X[wanted]
 
+    def weighted(self, rows: Indices) -> Indices:
+        """Without those of the classes that -w gives no weight."""
+        if self.machine != "c_svc":
+            return rows
+        factors = np.array([self.options["w"].get(label, 1.0) for label in self.labels])
+        return rows[factors[self.y[rows]] > 0]
+
     def fit(self, rows: Indices) -> Any:
-        """None if the rows have just one class."""
-        y = self.y[rows]
-        if self.machine in CLASSIFIERS and y.min() == y.max():
-            return None
-        if self.machine == "nu_svc":
-            self._check_nu(*np.unique(y, return_counts=True))
-        model = self.estimator(y).fit(self.rows(rows, rows), y)
+        """The model of the ``weighted`` among these rows. None if they lack two classes."""
+        kept, model = self.weighted(rows), None
+        y = self.y[kept]
+        if self.machine not in CLASSIFIERS or len(np.unique(y)) > 1:
+            if self.machine == "nu_svc":
+                self._check_nu(*np.unique(y, return_counts=True))
+            model = self.estimator(y).fit(self.rows(kept, kept), y)
         if not self.options["q"]:
-            flip = -1 if len(getattr(model, "classes_", ())) == 2 else 1
-            for fit, intercept in zip(model._fits, model.intercept_, strict=True):
-                say("\n".join(_log(self.machine, fit, -flip * intercept)))
-            if self.machine in CLASSIFIERS:
-                say(f"Total nSV = {len(model.support_)}")
+            for text in self._logs(model, rows, kept):
+                say(text)
         return model
+
+    def _logs(self, model: Any, rows: Indices, kept: Indices) -> Iterator[str]:
+        flip = -1 if len(getattr(model, "classes_", ())) == 2 else 1
+        solved = zip(model._fits, model.intercept_, strict=True) if model else ()
+        logs = ("\n".join(_log(self.machine, fit, -flip * intercept)) for fit, intercept in solved)
+        if self.machine not in CLASSIFIERS:
+            yield from logs
+            return
+        weighted = np.isin(np.unique(self.y[rows]), self.y[kept]).tolist()
+        for first, second in combinations(weighted, 2):
+            rho = "inf" if second else "-inf" if first else "0.000000"
+            yield next(logs) if first and second else _NOTHING_TO_SOLVE.format(rho)
+        yield f"Total nSV = {len(model.support_) if model else 0}"
 
     def _check_nu(self, places: Indices, counts: Indices) -> None:
         """The estimator's own check would name the class by its place, not by its label."""
@@ -150,13 +194,14 @@ class _Job:
             training, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             if not len(training):
                 raise ValueError("There are too few rows, in each class, to cross-validate.")
-            if (model := self.fit(training)) is None:
-                predictions[held] = self.y[training[0]]
+            model, kept = self.fit(training), self.weighted(training)
+            if model is None:  # With no weight at all, each pair goes to its later label.
+                predictions[held] = self.y[kept if len(kept) else training].max()
             elif hasattr(model, "predict_proba"):  # LIBSVM does not count -w here. predict does.
-                chances = model.predict_proba(self.rows(held, training))
+                chances = model.predict_proba(self.rows(held, kept))
                 predictions[held] = model.classes_[chances.argmax(axis=1)]
             else:
-                predictions[held] = model.predict(self.rows(held, training))
+                predictions[held] = model.predict(self.rows(held, kept))
         return predictions
 
 
@@ -185,15 +230,11 @@ def _log(machine: str, fit: Fit, rho: float) -> Iterator[str]:
 
 
 def _train(job: _Job) -> Pairwise:
-    rows, spread = np.arange(len(job.y)), np.empty(0)
+    rows, spread = job.weighted(np.arange(len(job.y))), np.empty(0)
     if job.options["b"] and job.machine in REGRESSORS:
         spread = np.array([probability.laplace_scale(job.y - job.held_out(_LAPLACE_FOLDS))])
         job.tell(f"{probability.LAPLACE} {spread[0]:g}")
-    if (model := job.fit(rows)) is None:
-        note("The training data has one class, so the model always predicts that.", "Warning")
-        kernel = resolve_kernel(job.estimator(job.y), job.X, np.ones(len(rows)))
-        nothing = (job.X[:0], rows[:0], np.empty((0, 0)), np.empty(0))
-        return Pairwise(job.machine, kernel, *nothing, job.labels, np.zeros(1, np.int64))
+    model = job.fit(np.arange(len(job.y)))
     if job.options["b"] and job.machine == "one_class":
         spread = probability.density_marks(model.decision_function(job.X))
         if not len(spread):
@@ -205,8 +246,23 @@ def _train(job: _Job) -> Pairwise:
             "here, but LIBSVM's own svm-predict cannot read the model. For regression use -s 3.",
             "Warning",
         )
-    parts = replace(Pairwise.of(model), labels=job.labels, spread=spread)
-    return replace(parts, index=job.indices[parts.index] - 1) if parts.kernel is None else parts
+    parts = _constant(job, rows) if model is None else replace(Pairwise.of(model), spread=spread)
+    if job.machine in CLASSIFIERS:
+        parts = with_weightless(parts, job.labels, with_sigmoids=job.options["b"])
+    if parts.kernel is None:
+        return replace(parts, index=job.indices[rows[parts.index]] - 1)
+    return parts
+
+
+def _constant(job: _Job, rows: Indices) -> Pairwise:
+    """The model of rows that have one class, or none."""
+    cause = "The training data has one class"
+    if len(job.labels) > 1:
+        cause = "-w leaves fewer than two classes with any weight"
+    note(f"{cause}, so the model always predicts the same.", "Warning")
+    kernel = resolve_kernel(job.estimator(job.y), job.X, np.ones(len(job.y)))
+    nothing, places = (job.X[:0], rows[:0], np.empty((0, 0)), np.empty(0)), np.unique(job.y[rows])
+    return Pairwise(job.machine, kernel, *nothing, places, np.zeros(len(places), np.int64))
 
 
 def _cross_validate(job: _Job, count: int) -> None:

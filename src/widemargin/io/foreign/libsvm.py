@@ -10,7 +10,14 @@ from scipy import sparse
 
 from widemargin.estimators.multiclass import MOST_PAIRED_CLASSES
 from widemargin.io.atomic import replacing
-from widemargin.io.foreign.pairwise import CLASSIFIERS, MACHINES, Pairwise, in_faster_form
+from widemargin.io.foreign.pairwise import (
+    CLASSIFIERS,
+    INFINITE_RHO,
+    MACHINES,
+    REGRESSORS,
+    Pairwise,
+    in_faster_form,
+)
 from widemargin.io.foreign.ranges import Ranges, Stretch, on_columns
 from widemargin.io.foreign.scaled import Encoding, taken_apart, with_ranges
 from widemargin.io.foreign.text import Header, Lines, are_ints, spelled
@@ -30,6 +37,7 @@ KERNELS: dict[str, tuple[str, Any, tuple[str, ...]]] = {
 MARKS = 10  # In a one-class model's prob_density_marks.
 MOST_FEATURES = 2**25  # Prediction holds a few numbers for each.
 
+_NO_CHANCE = 50.0  # A probB that gives a pair's first label the least probability.
 _KEYWORDS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
@@ -152,7 +160,10 @@ def parse_model(path: FilePath) -> Pairwise:
             extras["shifts"] = header.numbers("probB", pairs)
     elif (keyword := _spread_keyword(machine)) in header:
         extras["spread"] = header.numbers(keyword, MARKS if machine == "one_class" else 1)
-    rho = header.numbers("rho", pairs)
+    rho = (header.numbers if machine in REGRESSORS else header.numbers_or_infinities)("rho", pairs)
+    if "slopes" in extras:  # Zero times infinity is NaN, which LIBSVM takes for its least chance.
+        extras["shifts"][np.isinf(rho) & (extras["slopes"] == 0)] = _NO_CHANCE
+    rho = np.nan_to_num(rho, posinf=INFINITE_RHO, neginf=-INFINITE_RHO)
     coef, support = _vectors(lines, header.end, count - 1)
     index = np.arange(total)
     if kernel is None:
@@ -290,7 +301,7 @@ def write_model(model: Pairwise, indices: Indices, path: FilePath) -> None:
         **{keyword: [value] for keyword, value in parameters.items()},
         "nr_class": [len(model.labels) if classifies else 2],
         "total_sv": [len(model.index)],
-        "rho": model.rho,
+        "rho": model.rho if model.machine in REGRESSORS else _with_infinities(model.rho),
         **({"label": model.labels} if classifies else {}),
         **({"probA": model.slopes, "probB": model.shifts} if len(model.slopes) else {}),
         **({_spread_keyword(model.machine): model.spread} if len(model.spread) else {}),
@@ -305,6 +316,10 @@ def write_model(model: Pairwise, indices: Indices, path: FilePath) -> None:
         file.write("SV\n")
         for coef, vector in zip(model.coef.T + 0.0, vectors, strict=True):  # + 0.0: never "-0".
             file.write(f"{spelled(*coef)} {vector}\n")
+
+
+def _with_infinities(rho: Floats) -> Floats:
+    return np.where(np.abs(rho) == INFINITE_RHO, np.copysign(np.inf, rho), rho)
 
 
 def _spelled_rows(support: Matrix, indices: Indices) -> Iterator[str]:

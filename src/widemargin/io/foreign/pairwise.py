@@ -24,6 +24,9 @@ MACHINES: dict[str, Any] = {
     "nu_svr": NuSVR,
 }
 CLASSIFIERS, REGRESSORS = ("c_svc", "nu_svc"), ("epsilon_svr", "nu_svr")
+# LIBSVM's rho is infinite where a side has no weight. This stands for it: it decides alike, and
+# its sums are finite, in float32 too.
+INFINITE_RHO = 1e30
 
 
 def _nothing() -> Any:

@@ -14,6 +14,7 @@ from widemargin.runtime.arrays import Floats
 LARGEST_INT = 2**31 - 1
 
 _NUMERALS = re.compile(rb"[-+.\deE ]*")  # float() alone would also take "1_0" and "nan".
+_INFINITIES = {b"inf": np.inf, b"-inf": -np.inf}
 
 
 class Lines:
@@ -103,6 +104,12 @@ class Header:
 
     def numbers(self, keyword: str, count: int) -> Floats:
         return np.array(self._lines.parse(*self._entry(keyword), count, keyword))
+
+    def numbers_or_infinities(self, keyword: str, count: int) -> Floats:
+        place, words = self._entry(keyword)
+        endless = np.array([_INFINITIES.get(word, 0.0) for word in words])
+        finite = [b"0" if word in _INFINITIES else word for word in words]
+        return self._lines.parse(place, finite, count, keyword) + endless
 
     def number(self, keyword: str) -> float:
         return float(self.numbers(keyword, 1)[0])
