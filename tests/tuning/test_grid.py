@@ -1,6 +1,7 @@
 """With a grid, the search must give what ``GridSearchCV`` gives by fitting each model afresh."""
 
 import pickle
+import time
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.feature_selection import SelectKBest
 from sklearn.metrics import accuracy_score, make_scorer
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -118,6 +120,26 @@ def test_a_candidate_with_probabilities_is_scored_as_it_will_predict(multi_class
     grid = {"C": [0.01, 1], "class_weight": [None, "balanced"]}
     scoring = ["balanced_accuracy", "neg_log_loss"]
     assert_same(model, grid, X, y, scoring=scoring, refit=False, atol=1e-3)
+
+
+def by_name(A, B):
+    return (
+        np.exp(-np.square(A["a"].to_numpy()[:, None] - B["a"].to_numpy()))
+        + A[["c"]].to_numpy() @ B[["c"]].to_numpy().T
+    )
+
+
+@pytest.mark.parametrize("scoring", [None, lambda model, X, y: model.score(X, y)])
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_kernel_that_reads_columns_by_name_gets_frames(scoring, scaled):
+    X, y = classes(120)
+    X, grid = pd.DataFrame(X, columns=list("abcdef")), {"C": [0.1, 1]}
+    model, peer = wm.SVC(kernel=by_name, **TIGHT), svm.SVC(kernel=by_name, **TIGHT)
+    if scaled:
+        scaler, grid = StandardScaler().set_output(transform="pandas"), {"svc__C": grid["C"]}
+        model, peer = make_pipeline(scaler, model), make_pipeline(scaler, peer)
+    assert_same(model, grid, X, y, peer=peer, scoring=scoring, error_score="raise")
+    assert wm.SVMSearchCV(model, cv=2, error_score="raise").fit(X, y).score(X, y) > 0.6
 
 
 def test_sparse_rows_and_a_cache_too_small_for_them(rng):
@@ -318,3 +340,14 @@ def test_training_rows_without_weight_may_hold_anything():
     X[:5], weights[:5] = 1e200, 0
     cv = [(np.arange(200), np.arange(200, len(y)))]
     assert_same(wm.SVC(**TIGHT), COSTS, X, y, fit={"sample_weight": weights}, cv=cv)
+
+
+def test_max_time_stops_our_machine_inside_another_librarys_wrapper(monkeypatch):
+    rounds, now = [], time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: now() + 1000 * len(rounds))
+    grid = {"estimator__callback": [None, lambda progress: rounds.append(progress)]}
+    model = OneVsRestClassifier(wm.SVC(C=100))
+    search = wm.SVMSearchCV(model, grid, cv=2, n_jobs=1, max_time=500).fit(*classes(900, 3))
+    assert (len(rounds), search.stopped_) == (1, "max_time")
+    assert search.cv_results_["params"] == [{"estimator__callback": None}]
+    assert search.best_estimator_.estimators_[0].certificate_.converged

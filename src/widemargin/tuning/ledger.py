@@ -5,10 +5,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
 from widemargin.runtime.threads import run_parallel, thread_count
+from widemargin.tuning.callbacks import CallbackTask
 from widemargin.tuning.study import Outcome, Params, Study, Unit, plan_units
 from widemargin.tuning.units import Report, run_unit
 
@@ -37,6 +39,8 @@ class Ledger:
         metric: Of several, the one that steers the search.
         n_samples: How many rows the study's splits draw on.
         on_progress: Called with the ledger whenever it changes.
+        tasks: If callbacks watch the search, a task for each fit in turn. A task has a beginning
+            and an end of its own, so then no fits share their work.
     """
 
     study: Study
@@ -45,6 +49,7 @@ class Ledger:
     n_samples: int
     deadline: float = math.inf
     on_progress: Callable[["Ledger"], None] = lambda ledger: None
+    tasks: Iterator[CallbackTask] | None = None
     candidates: list[Params] = field(default_factory=list, init=False)
     outcomes: dict[int, list[Outcome]] = field(default_factory=dict, init=False)
 
@@ -52,8 +57,10 @@ class Ledger:
         """Returns the candidates' numbers. With ``needs_one``, one may outlast the deadline."""
         numbers = range(len(self.candidates), len(self.candidates) + len(candidates))
         self.candidates += candidates
-        units = plan_units(self.study, zip(numbers, candidates, strict=True))
+        units = plan_units(self.study, zip(numbers, candidates, strict=True), self.tasks is None)
         for unit in units:
+            if self.tasks is not None:
+                unit.tasks = list(islice(self.tasks, len(self.study.splits)))
             unit.deadline, unit.is_first = self.deadline, needs_one and unit is units[0]
         self.on_progress(self)
         self.mapper(self.study, units, self._record)

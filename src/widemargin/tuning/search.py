@@ -1,5 +1,6 @@
 """``SVMSearchCV``."""
 
+import itertools
 import math
 import time
 import warnings
@@ -9,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.callback import with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
@@ -26,6 +28,7 @@ from widemargin.runtime.threads import serial_blas, using_threads
 from widemargin.tables.model import TableModel
 from widemargin.tables.trials import Trials
 from widemargin.tuning.automatic import climb, is_automatic
+from widemargin.tuning.callbacks import CallbackTask
 from widemargin.tuning.ledger import Ledger, map_on_threads, progress_bar
 from widemargin.tuning.study import Study, Unit
 from widemargin.tuning.units import Report
@@ -35,6 +38,9 @@ class SVMSearchCV(GridSearchCV):
     """Cross-validated search that shares kernel work. A drop-in for ``GridSearchCV``.
 
     Ctrl-C ends the search, and the best setting so far is then refitted as usual.
+
+    Callbacks from ``set_callbacks`` hear of each fit, as in ``GridSearchCV``. The fits then share
+    no work.
 
     Args:
         estimator: Any estimator. Work is shared for widemargin's machines, alone or at the end of
@@ -100,6 +106,7 @@ class SVMSearchCV(GridSearchCV):
         )
         self.max_time = max_time
 
+    @with_callbacks
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and refit the best setting.
 
@@ -111,16 +118,18 @@ class SVMSearchCV(GridSearchCV):
             **params: ``groups`` goes to the splitter, and the rest to the estimator's ``fit``.
                 ``sample_weight`` goes to the scorer as well.
         """
-        with fitting(self):
-            deadline = math.inf if self.max_time is None else time.time() + self.max_time
-            X, y = indexable(X, y)
-            study = self._study(X, y, params)
-            self._tabulate(self._search(study, deadline))
-            self.__dict__.pop("best_estimator_", None)
-        # Outside ``fitting``, so that a refit that fails does not take the scores with it.
-        if self.refit:
-            with using_threads(self.n_jobs):
-                self._refit(study)
+        X, y = indexable(X, y)
+        root = CallbackTask.root(self)
+        with root.running(X, y, params.get("sample_weight")):
+            with fitting(self):
+                deadline = math.inf if self.max_time is None else time.time() + self.max_time
+                study = self._study(X, y, params)
+                self._tabulate(self._search(study, deadline, root))
+                self.__dict__.pop("best_estimator_", None)
+            # Outside ``fitting``, so that a refit that fails does not take the scores with it.
+            if self.refit:
+                with using_threads(self.n_jobs):
+                    self._refit(study, root.refitting())
         return self
 
     def _map_units(self, study: Study, units: Sequence[Unit], report: Report) -> None:
@@ -144,19 +153,23 @@ class SVMSearchCV(GridSearchCV):
         rules = (scorer, fit_params, score_params, self.return_train_score, self.error_score)
         return Study(estimator, X, y, splits, *rules)
 
-    def _search(self, study: Study, deadline: float) -> Ledger:
+    def _search(self, study: Study, deadline: float, root: CallbackTask) -> Ledger:
         metric = self.refit if isinstance(self.refit, str) else None
         kept: list[Ledger] = []
-        with progress_bar(self.verbose, deadline) as show, serial_blas:
-            whole = Ledger(study, self._map_units, metric, _num_samples(study.X), deadline, show)
+        grid = None if is_automatic(self.param_grid) else list(ParameterGrid(self.param_grid))
+        task = root.searching(None if grid is None else len(grid) * len(study.splits))
+        tasks = map(task.evaluating, itertools.count()) if task.is_watched else None
+        with task.running(), progress_bar(self.verbose, deadline) as show, serial_blas:
+            size = _num_samples(study.X)
+            whole = Ledger(study, self._map_units, metric, size, deadline, show, tasks)
             try:
-                if is_automatic(self.param_grid):
+                if grid is None:
                     # The user did not ask for the settings that the climb tries and rejects.
                     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                         finished = climb(whole, self.param_grid, kept)
                 else:
                     kept.append(whole)
-                    whole.evaluate(list(ParameterGrid(self.param_grid)), needs_one=True)
+                    whole.evaluate(grid, needs_one=True)
                     finished = whole.is_complete
                 self.stopped_ = None if finished else "max_time"
             except KeyboardInterrupt:
@@ -201,10 +214,12 @@ class SVMSearchCV(GridSearchCV):
             if not callable(self.refit):
                 self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
 
-    def _refit(self, study: Study) -> None:
-        started, model = time.perf_counter(), study.model(self.best_params_)
-        model.fit(*((study.X,) if study.y is None else (study.X, study.y)), **study.fit_params)
-        self.best_estimator_, self.refit_time_ = model, time.perf_counter() - started
+    def _refit(self, study: Study, task: CallbackTask) -> None:
+        X, y, model = study.X, study.y, study.model(self.best_params_)
+        with task.fitting(model, X, y, study.fit_params):
+            started = time.perf_counter()
+            model.fit(*((X,) if y is None else (X, y)), **study.fit_params)
+            self.best_estimator_, self.refit_time_ = model, time.perf_counter() - started
         if isinstance(model, TableModel):
             model._trials = Trials.of(self)  # So that the saved model's report can draw them.
         self.__dict__.pop("feature_names_in_", None)

@@ -14,6 +14,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import _num_samples
 
 from widemargin.runtime.arrays import Indices
+from widemargin.tuning.callbacks import CallbackTask
 from widemargin.tuning.fronts import is_ours, locate, weight_name
 
 Params = dict[str, Any]
@@ -74,6 +75,7 @@ class Unit:
         deadline: By ``time.time()``, which other machines can read too.
         is_first: Whether its first candidate outlasts the deadline, so that there is a result.
         memory_share: Its part of the machine's ``cache_size``.
+        tasks: For each split, if callbacks watch the search.
     """
 
     candidates: list[tuple[int, Params]]
@@ -81,19 +83,22 @@ class Unit:
     deadline: float = math.inf
     is_first: bool = False
     memory_share: float = 1.0
+    tasks: list[CallbackTask] | None = None
 
     def check_time(self) -> None:
         if time.time() >= self.deadline:
             raise OutOfTime
 
 
-def plan_units(study: Study, candidates: Iterable[tuple[int, Params]]) -> list[Unit]:
+def plan_units(
+    study: Study, candidates: Iterable[tuple[int, Params]], may_share: bool = True
+) -> list[Unit]:
     units: dict[Any, Unit] = {}
     difficulty = {}
     for number, params in candidates:
         model = study.model(params)
         prefix, machine = locate(model)
-        is_path = is_ours(machine) and set(study.fit_params) <= {weight_name(model)}
+        is_path = may_share and is_ours(machine) and set(study.fit_params) <= {weight_name(model)}
         along = path_params(params, prefix)
         if is_path and _is_valid(machine):
             rest = {n: v for n, v in params.items() if n.removeprefix(prefix) not in along}

@@ -4,8 +4,8 @@ import copy
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cached_property
+from contextlib import nullcontext, suppress
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -17,7 +17,7 @@ from sklearn.utils.validation import _check_method_params
 from widemargin.estimators.base import KernelEstimator
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
 from widemargin.runtime.threads import raise_if_interrupted, run_parallel
-from widemargin.solvers.control import Progress
+from widemargin.solvers.control import Control, Progress
 from widemargin.tuning import scoring
 from widemargin.tuning.fronts import Front, locate
 from widemargin.tuning.paths import KernelPath, Prepared, Step, WeightsPath
@@ -49,10 +49,10 @@ def run_unit(study: Study, unit: Unit, report: Report | None = None) -> dict[int
             _Walk(study, unit).run(finish)
         else:
             ((number, params),) = unit.candidates
-            finish(
-                number,
-                _side_by_side(study, lambda split: _fit(study, unit, params, split), study.splits),
-            )
+            splits = list(range(len(study.splits)))
+            seconds = None if unit.is_first else unit.deadline - time.time()
+            with Control(0, max_time=seconds).until_overdue(0):  # It reaches inside any wrapper.
+                finish(number, _side_by_side(study, partial(_fit, study, unit, params), splits))
     return finished
 
 
@@ -64,22 +64,22 @@ def _side_by_side(study: Study, task: Callable[[Any], Any], items: list[Any]) ->
     return run_parallel(configured, len(items))
 
 
-def _fit(study: Study, unit: Unit, params: Params, split: Any) -> Outcome:
-    """For an estimator that shares nothing."""
-    if not unit.is_first:
-        unit.check_time()
-    model, started = study.model(params), time.perf_counter()
+def _fit(study: Study, unit: Unit, params: Params, number: int) -> Outcome:
+    """On the split of this ``number``, for an estimator that shares nothing."""
+    model, split = study.model(params), study.splits[number]
     X, y = _safe_split(model, study.X, study.y, split[0])
     fit_params = _check_method_params(study.X, study.fit_params, split[0])
-    try:
-        model.fit(*((X,) if y is None else (X, y)), **fit_params)
-    except Exception as error:
-        raise_if_interrupted(error)
-        return scoring.failure(study, time.perf_counter() - started)
-    outcome, started = scoring.success(time.perf_counter() - started), time.perf_counter()
-    for name, part in scoring.parts_to_score(study, model, *split).items():
-        outcome[name] = scoring.score_model(study, model, part)
-    return outcome | {"score_time": time.perf_counter() - started}
+    with unit.tasks[number].fitting(model, X, y, fit_params) if unit.tasks else nullcontext():
+        started = time.perf_counter()
+        try:
+            model.fit(*((X,) if y is None else (X, y)), **fit_params)
+        except Exception as error:
+            raise_if_interrupted(error)
+            return scoring.failure(study, time.perf_counter() - started)
+        outcome, started = scoring.success(time.perf_counter() - started), time.perf_counter()
+        for name, part in scoring.parts_to_score(study, model, *split).items():
+            outcome[name] = scoring.score_model(study, model, part)
+        return outcome | {"score_time": time.perf_counter() - started}
 
 
 class _Walk:
