@@ -28,6 +28,7 @@ class ShardedGradient(Gradient):
     """
 
     def __init__(self, problem: Problem, gram: Any, known: Solution | None = None) -> None:
+        known = None if known is None or np.isnan(known.product).any() else known
         super().__init__(problem, gram, known)
         self._sharded = gram
         self._snapshot_coef = np.zeros(len(gram)) if known is None else problem.by_row(known.coef)
@@ -166,6 +167,9 @@ class ShardedGradient(Gradient):
 
         self.is_exact = True
         return self.needs_proof and self._surely(recompute)
+
+    def as_left(self) -> Snapshot:
+        return self.coef, np.full(len(self.product), np.nan), self.doubt
 
     def snapshot(self) -> Snapshot:
         self.catch_up()

@@ -12,6 +12,7 @@ from widemargin.cluster.rows import ShardedRows
 from widemargin.cluster.shard import Encoding
 from widemargin.gram.build import build_gram
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.threads import check_abandoned
 from widemargin.solvers.protocol import Gram
 
 GUESTS_A_MESSAGE = 4096
@@ -62,6 +63,7 @@ class ShardedGram:
     def batches(self, cols: Indices) -> Iterator[tuple[slice, Call]]:
         """Spans of ``cols``, each with the call that makes its rows the workers' guests."""
         for start in range(0, len(cols), GUESTS_A_MESSAGE):
+            check_abandoned()
             span = slice(start, start + GUESTS_A_MESSAGE)
             yield span, ("receive", self.rows[self._index[cols[span]]], cols[span])
 

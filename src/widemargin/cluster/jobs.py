@@ -51,7 +51,7 @@ def spread_problems(
     for name in ("_machine", "certificate_", "_fits"):
         vars(blank).pop(name, None)
     with closing(Pool(client, _Problems, ("load", blank, *data, previous))) as pool:
-        deadline = None if estimator.max_time is None else time.time() + estimator.max_time
+        deadline = time.time() + control.seconds_left
         pool.run([("solve", batch, deadline) for batch in batches], report)
     vars(estimator).update(learnt)
     return [fits[number] for number in range(count)]
@@ -67,10 +67,9 @@ class _Problems:
         self._estimator, self._previous = estimator, previous
         self._data = estimator._prepare(rows, weights).gram, targets, weights
 
-    def solve(self, numbers: range, deadline: float | None) -> tuple[list[Fit], dict[str, Any]]:
+    def solve(self, numbers: range, deadline: float) -> tuple[list[Fit], dict[str, Any]]:
         estimator = self._estimator
-        left = None if deadline is None else max(0.0, deadline - time.time())
-        control = Control(estimator.tol, estimator.max_iter, left)
+        control = Control(estimator.tol, estimator.max_iter, deadline - time.time())
         fits = estimator._train(*self._data, control, self._previous, only=numbers)
         return fits, {name: getattr(estimator, name) for name in _SET_BY_TRAINING}
 

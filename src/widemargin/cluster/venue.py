@@ -1,6 +1,7 @@
 """Decides how each fit uses the cluster."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,7 @@ from widemargin.samples.vectors import Vectors
 from widemargin.solvers.control import Control
 from widemargin.solvers.decomposition import SMALL_ROWS
 from widemargin.solvers.protocol import Gram
+from widemargin.solvers.unchecked import checked
 from widemargin.tuning.study import Outcome, Study, Unit
 from widemargin.tuning.units import Report
 
@@ -57,14 +59,18 @@ class Cluster(Venue):
     def _in_memory(self, values: Any) -> Any:
         return dask.compute(values, scheduler=self._client)[0] if is_lazy(values) else values
 
-    def prepare(self, estimator: Any, rows: Matrix, weights: Floats) -> Training:
+    def prepare(
+        self, estimator: Any, rows: Matrix, weights: Floats, control: Control | None = None
+    ) -> Training:
         if not isinstance(rows, ShardedRows):
-            return super().prepare(estimator, rows, weights)
+            return super().prepare(estimator, rows, weights, control)
         stand_ins, centre = np.zeros((2, *rows.shape[1:])), None
         if estimator.kernel in ("rbf", "poly", "sigmoid") and estimator.gamma == "scale":
             # Two rows with the columns' means and variances give the same gamma as all of them.
             means, variances = rows.column_moments(weights)
             stand_ins = means + np.sqrt(variances) * [[1], [-1]]
+        elif callable(estimator.kernel):  # It may read a frame's columns by name.
+            stand_ins = super().read(estimator, rows.head, None, None)[0]
         kernel = kernel_choice.resolve_kernel(estimator, stand_ins, np.ones(2))
         index = np.arange(len(weights))
         if kernel_choice.input_of(estimator.kernel) == "vectors":
@@ -88,7 +94,8 @@ class Cluster(Venue):
         gram, problems = training.gram, estimator._n_problems()
         if not isinstance(gram, ShardedGram):
             # A linear kernel's products cost less than their messages would.
-            if isinstance(training.kernel, Linear | None) or len(gram) <= SMALL_ROWS:
+            is_quick = isinstance(training.kernel, Linear | None) or len(gram) <= SMALL_ROWS
+            if is_quick or control.is_overdue():
                 return super().train(estimator, training, targets, weights, control, previous)
             workers = len(find_workers(self._client))
             # A callback and a checkpoint follow every round, so the rounds must run here.
@@ -102,7 +109,10 @@ class Cluster(Venue):
         # With one thread, the problems take turns.
         with using_threads(1 if problems > 1 else None):
             fits = estimator._train(gram, targets, weights, control, previous)
-        return [_with_exact_support(fit, gram) for fit in fits]
+        # A collection's rows will not be at hand later, so its checks cannot be left to first use.
+        with nullcontext() if gram.rows.is_lazy else control.until_overdue():
+            fits = [_with_exact_support(fit, gram) for fit in fits]
+        return fits
 
     def map_units(self, study: Study, units: Sequence[Unit], report: Report) -> None:
         if is_lazy(study.X) or is_lazy(study.y):
@@ -124,6 +134,8 @@ class Cluster(Venue):
 def _with_exact_support(fit: Fit, gram: Gram) -> Fit:
     """The certificate's objectives need this product, which would be too much for the client."""
     solution = fit.solution
+    if not solution.is_checked:
+        return replace(fit, solution=checked(fit.problem, gram.subset(fit.rows), solution))
     coef = fit.problem.by_row(solution.coef)
     support = np.flatnonzero(coef)
     if not len(doubtful := support[solution.doubt[support] > 0]):

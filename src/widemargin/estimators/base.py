@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,15 +17,24 @@ from widemargin.estimators.fitted import MachineAttributes
 from widemargin.estimators.machine import Machine
 from widemargin.estimators.parameters import KERNEL_RANGES, Estimator
 from widemargin.estimators.source import Source
-from widemargin.estimators.training import Fit, Task, Training, assemble, certify, subset_of
+from widemargin.estimators.training import (
+    Fit,
+    Task,
+    Training,
+    assemble,
+    certify,
+    gram_of,
+    subset_of,
+)
 from widemargin.estimators.venue import current_trainer, current_venue
 from widemargin.estimators.weights import sample_weights
-from widemargin.gram.build import build_gram
+from widemargin.gram.deferred import DeferredGram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel, Linear
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import using_threads
+from widemargin.samples.vectors import Vectors
 from widemargin.solvers.certificate import Certificate
 from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.protocol import Gram
@@ -73,14 +84,15 @@ class KernelEstimator(MachineAttributes, Estimator, ABC):
             rows, y, sample_weight = venue.read(self, X, y, sample_weight)
             weights = sample_weights(sample_weight, rows.shape[0])
             targets = self._read_targets(y, rows, weights)
-            training = venue.prepare(self, rows, weights)
+            training = venue.prepare(self, rows, weights, control)
             previous = getattr(self, "_fits", None) if self.warm_start else None
             fits = current_trainer.get()(self, training, targets, weights, control, previous)
             self._adopt(training, targets, fits)
             self._fits = fits if self.warm_start else None
-            chosen = isinstance(self.kernel, str) and isinstance(self.gamma, str)
-            diagnosis.check_is_useful(training, fits, chosen)
-        warn_if_short(self, [fit.solution.stop for fit in fits], self.certificate_.kkt_violation)
+            if fits[0].solution.is_checked and not control.is_overdue():
+                with control.until_overdue():
+                    self._diagnose(training, fits)
+        warn_if_short(self, [fit.solution.stop for fit in fits], "kkt_violation")
         return self
 
     @abstractmethod
@@ -91,20 +103,27 @@ class KernelEstimator(MachineAttributes, Estimator, ABC):
     def _solve(self, task: Task, targets: Any, weights: Floats) -> Fit:
         """Formulate and solve one problem, given the targets and weights of the task's rows."""
 
-    def _prepare(self, rows: Matrix, weights: Floats) -> Training:
+    def _prepare(self, rows: Matrix, weights: Floats, control: Control | None = None) -> Training:
         kernel, centre = kernel_choice.resolve_kernel(self, rows, weights), None
         gram: Gram
         if kernel is None:
             matrix = kernel_choice.checked_matrix(rows, rows.shape[0])
             gram = StoredGram(diagnosis.symmetrised(matrix))
-        else:
-            samples = kernel._encode(rows)
-            if type(kernel) is Linear and self._coefficients_sum_to_zero:
-                centre = samples.centre()
-                samples = samples.shifted(centre)
-            gram = build_gram(kernel, samples, cache_bytes(self.cache_size))
-        diagnosis.check_is_kernel(kernel, gram)
-        return Training(rows, kernel, gram, centre)
+            diagnosis.check_is_kernel(kernel, gram)
+            return Training(rows, kernel, gram)
+        if type(kernel) is Linear and self._coefficients_sum_to_zero:
+            centre = Vectors(rows).centre()
+        build = partial(gram_of, kernel, rows, centre, cache_bytes(self.cache_size))
+        with control.until_overdue() if control else nullcontext():
+            gram = build()
+            diagnosis.check_is_kernel(kernel, gram)
+            return Training(rows, kernel, gram, centre)
+        return Training(rows, kernel, DeferredGram(build, rows.shape[0]), centre)
+
+    def _diagnose(self, training: Training, fits: Sequence[Fit]) -> None:
+        """Warn of a fit that is unlikely to be what was wanted."""
+        chosen = isinstance(self.kernel, str) and isinstance(self.gamma, str)
+        diagnosis.check_is_useful(training, fits, chosen)
 
     def _train(
         self,

@@ -78,13 +78,16 @@ def _progress_bar(title: str) -> Iterator[Callable[[Progress], None]]:
         yield show
 
 
-def warn_if_short(estimator: Any, stops: Sequence[Stop], reached: float) -> None:
-    """Warn unless every problem converged. ``reached`` is the worst value of what tol bounds."""
+def warn_if_short(estimator: Any, stops: Sequence[Stop], measure: str) -> None:
+    """Warn unless every problem converged. ``measure`` is the certificate's figure for tol."""
     short = [stop for stop in stops if stop is not Stop.CONVERGED]
     if short:
         where = f" on {len(short)} of its {len(stops)} problems" if len(stops) > 1 else ""
+        reached = "before its final check, which is left to the first use of certificate_,"
+        if estimator.certificate_._is_checked:
+            reached = f"at {getattr(estimator.certificate_, measure):.3g},"
         warnings.warn(
-            f"{type(estimator).__name__} did not converge{where}: it stopped at {reached:.3g}, "
+            f"{type(estimator).__name__} did not converge{where}: it stopped {reached} "
             f"with tol={estimator.tol:g}, because {_CAUSES[short[0]]}.",
             ConvergenceWarning,
             stacklevel=4,

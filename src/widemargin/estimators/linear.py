@@ -109,10 +109,13 @@ class LinearSVC(WeightsClassifier, LinearEstimator):
             return (solve_lasso if self.penalty == "l1" else solve)(rows, loss, *settings)
         solution = solve(rows, loss, *settings)
         doubled = solution.certificate
-        halves = (doubled.primal / 2, doubled.dual / 2)
-        return solution._replace(
-            certificate=Certificate(doubled.converged, True, doubled.kkt_violation, halves)
+        halved = Certificate(
+            doubled.converged,
+            True,
+            doubled.kkt_violation if doubled._is_checked else lambda: doubled.kkt_violation,
+            lambda: (doubled.primal / 2, doubled.dual / 2),
         )
+        return solution._replace(certificate=halved)
 
     def sparsify(self) -> Self:
         """Hold ``coef_`` as a sparse matrix, which saves memory after an L1 fit."""

@@ -60,7 +60,7 @@ class WeightsEstimator(Estimator, ABC):
             self.certificate_ = Certificate._worst_of([each.certificate for each in solutions])
             self._source = None
             self.n_iter_ = max(each.n_iter for each in solutions)
-        warn_if_short(self, [each.stop for each in solutions], self.certificate_.duality_gap)
+        warn_if_short(self, [each.stop for each in solutions], "duality_gap")
         return self
 
     @abstractmethod

@@ -83,6 +83,8 @@ class LinearEstimator(WeightsEstimator):
                 return self._solve(rows, loss, variance, control, number, seed, start)
 
         solutions = run_parallel(solve_one, problems.size)
+        if not all(each.certificate._is_checked for each in solutions):
+            rows.detach()
         points = [each.point for each in solutions]
         coef = np.vstack([point.weights for point in points])
         self._adopt(coef, np.hstack([point.intercept for point in points]) - coef @ centre)
@@ -93,7 +95,8 @@ class LinearEstimator(WeightsEstimator):
             ]
         finished = all(each.stop in (Stop.CONVERGED, Stop.PRECISION) for each in solutions)
         if 0 < variance < math.inf and finished:
-            self._check_intercept(vectors, rows, problems, solutions, seed)
+            with control.until_overdue():
+                self._check_intercept(vectors, rows, problems, solutions, seed)
         return solutions
 
     def _adopt(self, coef: Floats, intercept: Floats) -> None:

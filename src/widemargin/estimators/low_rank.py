@@ -22,7 +22,7 @@ from widemargin.estimators.linear_base import (
 )
 from widemargin.estimators.machine import Machine
 from widemargin.estimators.parameters import KERNEL_RANGES
-from widemargin.gram.nystrom import NystromMap, rows_a_chunk
+from widemargin.gram.nystrom import NystromMap, StreamedRows, rows_a_chunk
 from widemargin.kernels.strings import StringKernel
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.memory import cache_bytes, require_memory
@@ -72,13 +72,20 @@ class LowRankEstimator(MachineAttributes, WeightsEstimator):
             8 * problems.size * len(weights), f"{problems.size:,} problems", "Merge rare classes."
         )
         budget = cache_bytes(self.cache_size)
-        index = choose_landmarks(kernel, X, weights, problems, rank, control, seed, budget)
-        mapping = NystromMap(kernel, X, index)
-        rows = mapping.rows(X, budget)
+        rows = None
+        with control.until_overdue():
+            index = choose_landmarks(kernel, X, weights, problems, rank, control, seed, budget)
+            mapping = NystromMap(kernel, X, index)
+            rows = mapping.rows(X, budget)
+        if rows is None:  # The model will be a constant, which any landmark serves.
+            mapping = NystromMap(kernel, X, weights.argmax(keepdims=True))
+            rows = StreamedRows(mapping, X)
         solutions = run_parallel(
             lambda number: solve(rows, problems.loss(number), math.inf, control, number, seed),
             problems.size,
         )
+        if not all(each.certificate._is_checked for each in solutions):
+            rows.detach()
         coefficients, intercepts = mapping.expand(
             np.array([each.point.weights for each in solutions]),
             np.array([each.point.intercept for each in solutions]),

@@ -77,7 +77,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     def _solve(self, task: Task, targets: Floats, weights: Floats) -> Fit:
         fit = task.solve(formulations.one_class(weights, self.nu))
         solution = fit.solution
-        if solution.stop in (Stop.CONVERGED, Stop.PRECISION, Stop.STALLED) and _is_void(solution):
+        if not solution.stop.is_limit and _is_void(solution):
             warnings.warn(
                 f"With nu={self.nu} the optimum is w = 0, so every score is zero and outliers "
                 "cannot be told apart. One class is separated from the origin, and in this "

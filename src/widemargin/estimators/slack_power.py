@@ -21,7 +21,7 @@ def solve_slack_power(task: Task, positive: Mask, weights: Floats, C: float, pow
     """Find the soft margin whose cost solves ``cost = power * C * sum(slacks) ** (power - 1)``."""
     task, signs, steps = replace(task), np.where(positive, 1.0, -1.0), 0
     everyone = np.arange(len(signs))
-    fits: dict[float, tuple[Fit, float]] = {}
+    fits: dict[float, tuple[Fit, float | None]] = {}
 
     @cache
     def excess(log_cost: float) -> float:
@@ -29,11 +29,15 @@ def solve_slack_power(task: Task, positive: Mask, weights: Floats, C: float, pow
         nonlocal steps
         fit = task.solve(c_svc(positive, math.exp(log_cost) * weights))
         task.previous, task.same_gram, steps = fit, True, steps + fit.solution.n_iter
-        support = np.flatnonzero(fit.coef)
-        values = task.gram.matvec(everyone, support, fit.coef[support]) + fit.intercept
-        slack = float(weights @ np.maximum(0, 1 - signs * values))
+        support, slack = np.flatnonzero(fit.coef), None
+        if not task.control.is_overdue():
+            with task.control.until_overdue():
+                values = task.gram.matvec(everyone, support, fit.coef[support]) + fit.intercept
+                slack = float(weights @ np.maximum(0, 1 - signs * values))
+        if slack is None:
+            fit = replace(fit, solution=replace(fit.solution, stop=Stop.MAX_TIME))
         fits[log_cost] = fit, slack
-        if fit.solution.stop in (Stop.MAX_ITER, Stop.MAX_TIME, Stop.CALLBACK):
+        if slack is None or fit.solution.stop.is_limit:
             return 0.0
         over = log_cost - math.log(power * C) - (power - 1) * math.log(max(slack, 1e-300))
         # Where rounding has caught up with the solver, every higher cost gives a worse model.
@@ -46,11 +50,13 @@ def solve_slack_power(task: Task, positive: Mask, weights: Floats, C: float, pow
     while excess(far) * direction < 0:
         near, far = far, far + direction
     root = far if excess(far) == 0 else brentq(excess, near, far, xtol=1e-3 * task.control.tol)
-    fit, slack = fits[root]
-    cost = math.exp(root)
+    fit, measured = fits[root]
+    cost, total = math.exp(root), float(np.abs(fit.coef).sum())
 
     def restate(soft_margin: Objectives) -> Objectives:
         primal, dual = soft_margin
+        # The two objectives add up to the coefficients' total and the cost of the slacks.
+        slack = max(0.0, primal + dual - total) / cost if measured is None else measured
         # The penalty's convex conjugate at the cost: zero for a cost that goes with no slack.
         conjugate = (power - 1) * C * (cost / (power * C)) ** (power / (power - 1))
         with np.errstate(over="ignore"):

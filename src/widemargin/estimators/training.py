@@ -1,7 +1,7 @@
 """The pieces of a fit that do not depend on which machine is being trained."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -12,6 +12,8 @@ from sklearn.utils._sparse import _align_api_if_sparse
 from widemargin.estimators.machine import Machine
 from widemargin.gram.base import SubsetGram
 from widemargin.gram.build import build_gram
+from widemargin.gram.deferred import DeferredGram
+from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.solvers.certificate import Certificate, Objectives
@@ -22,6 +24,7 @@ from widemargin.solvers.problem import Problem, Solution
 from widemargin.solvers.protocol import Gram
 from widemargin.solvers.restart import extended, rescaled_for, started_near
 from widemargin.solvers.twins import Twins
+from widemargin.solvers.unchecked import checked
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ class Task:
         gram, control, number = self.gram, self.control, self.number
         if control.journal is not None:
             return control.journal.solve(problem, gram, control, number, known, self.shrinking)
-        twins = Twins.of(problem, gram)
+        twins = None if control.is_overdue() else Twins.of(problem, gram)
         if twins is None:
             return solve(problem, gram, control, number, known, self.shrinking)
         # A view, so that other problems on these rows still share the cache.
@@ -116,6 +119,11 @@ def _refuse_if_unbounded(problem: Problem, solution: Solution) -> None:
             "no tube holds it), or the margin is too small for float64 to resolve. Look for equal "
             "rows with different targets, or use any finite C."
         )
+
+
+def gram_of(kernel: Kernel, rows: Matrix, centre: Floats | None, budget: int) -> Gram:
+    samples = kernel._encode(rows)
+    return build_gram(kernel, samples if centre is None else samples.shifted(centre), budget)
 
 
 def subset_of(gram: Gram, rows: Indices, share: float = 1.0) -> Gram:
@@ -143,13 +151,16 @@ def assemble(training: Training, fits: Sequence[Fit], order: Any, precision: str
     machine = Machine(
         training.kernel, index, support, weights, intercepts, training.centre, precision
     )
-    if training.centre is not None:
+    if training.centre is not None and len(index):
         intercepts -= machine.hyperplanes @ training.centre
     return machine
 
 
 def certify(training: Training, fits: Sequence[Fit], machine: Machine) -> Certificate:
-    """Objectives that need more float64 work are left to first use, and need only the model."""
+    """Objectives that need more float64 work are left to first use, and need only the model.
+
+    So is all of a check that ``max_time`` left no time for. That needs the training rows.
+    """
     convex = None if training.kernel is None else training.kernel._convex
     support_gram = cache(lambda: build_gram(machine.kernel, machine.samples, 0))
 
@@ -158,9 +169,16 @@ def certify(training: Training, fits: Sequence[Fit], machine: Machine) -> Certif
         places = by_row[np.searchsorted(machine.index, rows, sorter=by_row)]
         return support_gram().matvec(places[wanted], places, coef)
 
+    # Where all coefficients are zero, the check reads no kernel value.
+    is_read = any(not fit.solution.is_checked and np.count_nonzero(fit.coef) for fit in fits)
+    whole = _kept_for_later(training) if is_read else StoredGram(np.empty((0, 0)))
     parts = []
     for fit in fits:
         solution = fit.solution
+        if not solution.is_checked:
+            later = _LaterCheck(fit, whole)
+            parts.append(Certificate(False, convex, later.violation, later.objectives))
+            continue
         # Under the noise floor, a measured violation says nothing.
         floor = solution.noise if solution.stop is Stop.PRECISION else 0.0
         violation = max(solution.violation, floor) / fit.divisor
@@ -169,6 +187,33 @@ def certify(training: Training, fits: Sequence[Fit], machine: Machine) -> Certif
         converged = solution.stop is Stop.CONVERGED
         parts.append(Certificate(converged, convex, violation, partial(_objectives, fit, exact)))
     return Certificate._worst_of(parts)
+
+
+def _kept_for_later(training: Training) -> Gram:
+    """The kernel matrix with no cache, on a copy of the rows: the caller may change its own."""
+    everyone = np.arange(len(training.gram))
+    if training.kernel is None:
+        return StoredGram(training.gram.block(everyone, everyone))
+    build = partial(gram_of, training.kernel, training.rows[everyone], training.centre, 0)
+    return DeferredGram(build, len(everyone))
+
+
+class _LaterCheck:
+    def __init__(self, fit: Fit, whole: Gram) -> None:
+        self._fit, self._whole = fit, whole
+
+    def _checked(self) -> Fit:
+        fit = self._fit
+        if not fit.solution.is_checked:
+            gram = DeferredGram(lambda: SubsetGram(self._whole, fit.rows), len(fit.rows))
+            self._fit = replace(fit, solution=checked(fit.problem, gram, fit.solution))
+        return self._fit
+
+    def violation(self) -> float:
+        return self._checked().solution.violation / self._fit.divisor
+
+    def objectives(self) -> Objectives:
+        return _objectives(self._checked(), None)
 
 
 def _objectives(fit: Fit, exact: Callable[[Indices, Floats, Indices], Floats] | None) -> Objectives:

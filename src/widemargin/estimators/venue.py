@@ -22,11 +22,13 @@ class Venue:
         takes = kernel_choice.input_of(estimator.kernel)
         return kernel_choice.checked_rows(estimator, X, takes, reset=True), y, sample_weight
 
-    def prepare(self, estimator: Any, rows: Matrix, weights: Floats) -> Training:
+    def prepare(
+        self, estimator: Any, rows: Matrix, weights: Floats, control: Control | None = None
+    ) -> Training:
         takes = kernel_choice.input_of(estimator.kernel)
         if takes == "vectors" and estimator.kernel != "precomputed":
             rows = without_weightless(rows, weights)
-        return estimator._prepare(rows, weights)
+        return estimator._prepare(rows, weights, control)
 
     def train(
         self,

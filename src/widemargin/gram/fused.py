@@ -16,13 +16,15 @@ from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import VectorKernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.simd import EXP2_SINGLE_ERROR
-from widemargin.runtime.threads import run_in_slices
+from widemargin.runtime.threads import run_in_slices, serial_blas
+from widemargin.samples.rows import dots_by_slices
 from widemargin.samples.vectors import Vectors
 
 _UNIT = 2.0**-24  # The relative error of one float32 operation.
 _SUM_ERROR = (COLUMNS + 2) * _UNIT  # Of one tile's sum, relative to its terms' sizes.
 _SINGLE_RANGE = 1e12  # Squares and sums of such values are still far inside float32's range.
 _GAUSSIAN_SINGLE_REACH = 1e5  # Beyond it, float32 loses a percent of a Gaussian's value.
+_WIDE = 2**15  # Features. A panel of such rows outgrows the caches, and keeps Ctrl-C waiting.
 _FAR = 40  # Gaussian values under 2**-40 get an absolute error bound, not a relative one.
 
 
@@ -64,9 +66,19 @@ class FusedGram(BaseGram):
         return np.float32 if in_range and resolved and bounded else np.float64
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
+        layout = self._layout
+        if self._vectors.width >= _WIDE and not (layout.is_sparse or layout.is_whole):
+            return self._wide_block(rows, cols)
         block = np.empty((len(rows), len(cols)))
         self.write_columns(cols, rows, block, np.arange(len(rows)))
         return block
+
+    def _wide_block(self, rows: Indices, cols: Indices) -> Floats:
+        recipe, vectors = self._layout.recipe, self._layout.centred
+        with serial_blas:
+            arguments = dots_by_slices(vectors.matrix, rows, None if rows is cols else cols)
+        offsets = recipe.offsets(vectors)
+        return recipe.bend(recipe.factor * arguments + offsets[rows, None] + offsets[cols])
 
     def rough_block(self, index: Indices) -> Floats:
         block: Floats = np.empty((len(index), len(index)), self.column_type)
@@ -75,13 +87,12 @@ class FusedGram(BaseGram):
 
     def write_columns(self, rows: Indices, cols: Indices, store: Floats, slots: Indices) -> None:
         left, right = self._sides(store.dtype.type)
-        run_in_slices(
-            lambda part: tiles.fill(
-                left, rows[part], right, cols, self._curve, store, slots, part.start
-            ),
-            len(rows),
-            self._layout.rows_a_task(len(rows), len(cols)),
-        )
+
+        def fill(part: slice, span: slice) -> None:
+            columns = cols[span], self._curve, store, slots[span]
+            tiles.fill(left, rows[part], right, *columns, part.start)
+
+        self._layout.run_tasks(fill, len(rows), len(cols))
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         if weights.ndim == 1:
@@ -101,13 +112,12 @@ class FusedGram(BaseGram):
     def _sum(self, rows: Indices, cols: Indices, weights: Floats) -> tuple[Floats, Floats]:
         left, right = self._sides(weights.dtype.type)
         product, mass = np.zeros(len(rows)), np.zeros(len(rows))
-        run_in_slices(
-            lambda part: tiles.estimate(
-                left, rows[part], right, cols, self._curve, weights, product[part], mass[part]
-            ),
-            len(rows),
-            self._layout.rows_a_task(len(rows), len(cols)),
-        )
+
+        def add(part: slice, span: slice) -> None:
+            columns = cols[span], self._curve, weights[span]
+            tiles.estimate(left, rows[part], right, *columns, product[part], mass[part])
+
+        self._layout.run_tasks(add, len(rows), len(cols))
         return product, mass
 
     def error_bound(self, rows: Indices, cols: Indices, weights: Floats, mass: Floats) -> Floats:

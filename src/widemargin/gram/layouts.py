@@ -1,18 +1,19 @@
 """Writes a vector kernel as ``curve(factor * x.z + offset(x) + offset(z))`` and lays rows out."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.gram.panels import PANEL, DenseRows, SparseRows
+from widemargin.gram.panels import COLUMNS, PANEL, DenseRows, SparseRows
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKernel
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.simd import HAS_PAIR_PRODUCTS
-from widemargin.runtime.threads import thread_count
+from widemargin.runtime.threads import check_abandoned, run_in_slices, thread_count
 from widemargin.samples.lattice import Lattice
 from widemargin.samples.vectors import SPARSE_BELOW, Vectors
 
@@ -21,6 +22,7 @@ _LATTICE_FROM = 32  # Features. With fewer, the exponential costs more than the 
 _FEW_VALUES = 2**15  # Looking for a better layout costs more than it can gain.
 _CURVE_COST = 16  # In multiply-adds.
 _WORK_A_TASK, _WORK_TO_SHARE = 2e8, 5e6  # Multiply-adds: some 10 ms, and 0.2 ms.
+_LONGEST_PANEL = 4e9  # Likewise, some 0.1 s. Each further call must pack the panel again.
 _TASKS_A_THREAD = 12  # So that none waits long for another's last.
 
 
@@ -126,6 +128,17 @@ class Layout:
         work_a_row = (cols + 16) * (self.terms + _CURVE_COST)
         share = max(rows / (_TASKS_A_THREAD * thread_count()), _WORK_TO_SHARE / work_a_row)
         return PANEL * math.ceil(min(share, _WORK_A_TASK / work_a_row) / PANEL)
+
+    def run_tasks(self, task: Callable[[slice, slice], None], rows: int, cols: int) -> None:
+        """``task(some rows, some columns)``. Columns are divided only if one panel takes long."""
+        most = COLUMNS * math.ceil(_LONGEST_PANEL / (PANEL * COLUMNS * (self.terms + _CURVE_COST)))
+
+        def along_columns(part: slice) -> None:
+            for start in range(0, cols, most):
+                check_abandoned()
+                task(part, slice(start, start + most))
+
+        run_in_slices(along_columns, rows, self.rows_a_task(rows, cols))
 
     def _whole_rows(self, lattice: Lattice, vectors: Vectors) -> DenseRows | None:
         encoded = lattice.encode(vectors.dense())

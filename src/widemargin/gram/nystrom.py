@@ -11,7 +11,7 @@ from widemargin.gram.build import Expansion, build_expansion, build_gram
 from widemargin.gram.vector import FUSED_KERNELS
 from widemargin.kernels.base import Kernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.runtime.threads import run_in_slices
+from widemargin.runtime.threads import check_abandoned, run_in_slices
 from widemargin.samples.rows import Rows, dense_moments, sum_over_slices
 
 _DEPENDENT = 1e-12  # A landmark is dropped if no more than this share of it is new.
@@ -38,6 +38,7 @@ class NystromMap:
         encoded = kernel._encode(candidates)
         gram = build_gram(kernel, encoded, 0).block(everyone, everyone)
         chosen, self._whitening = _whiten(gram, kernel._convex)
+        check_abandoned()
         self.index, self.landmarks = index[chosen], candidates[chosen]
         self.encoded = encoded.take(chosen)
         self._mean = gram.mean(axis=0)[chosen]
@@ -124,6 +125,11 @@ class StreamedRows:
 
     def __len__(self) -> int:
         return int(self._X.shape[0])
+
+    def detach(self) -> None:
+        """As for ``Rows``. An array that cannot be written to, as on disk, needs no copy."""
+        if sparse.issparse(self._X) or self._X.flags.writeable:
+            self._X = self._X[np.arange(len(self))]
 
     def take(self, index: Indices) -> Rows:
         return Rows(self._map.features(self._X, index, self._is_exact))

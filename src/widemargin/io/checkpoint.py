@@ -20,6 +20,7 @@ import numpy as np
 
 from widemargin.estimators.training import Fit, Training
 from widemargin.estimators.venue import current_trainer, setting, train_at_venue
+from widemargin.gram.deferred import DeferredGram
 from widemargin.io.atomic import replacing
 from widemargin.kernels import Kernel
 from widemargin.runtime.arrays import Floats
@@ -31,7 +32,6 @@ from widemargin.solvers.protocol import Gram
 
 _FORMAT = "widemargin checkpoint 1"
 _PROBES = 16
-_LIMITS = (Stop.MAX_ITER, Stop.MAX_TIME, Stop.CALLBACK)
 # These steer a run, and have no bearing on the optimum.
 _FREE = {"cache_size", "callback", "max_iter", "max_time", "n_jobs", "verbose", "warm_start"}
 
@@ -53,6 +53,7 @@ def checkpointing(path: str | os.PathLike[str], *, every: float = 60.0) -> Itera
     if not every >= 0:
         raise ValueError(f"every must be a number of seconds, 0 or more, not {every!r}.")
     last: _Journal | None = None
+    was_cut_short = False  # By max_time, in the set-up.
 
     def train(
         estimator: Any,
@@ -62,7 +63,9 @@ def checkpointing(path: str | os.PathLike[str], *, every: float = 60.0) -> Itera
         control: Control,
         previous: Sequence[Fit] | None,
     ) -> list[Fit]:
-        nonlocal last
+        nonlocal last, was_cut_short
+        if was_cut_short := isinstance(training.gram, DeferredGram):  # There is nothing to record.
+            return train_at_venue(estimator, training, targets, weights, control, previous)
         journal = _Journal(Path(path), every, *_identity(estimator, training, targets, weights))
         if Path(path).exists() and not (last and last.is_finished):
             journal.read()
@@ -70,11 +73,13 @@ def checkpointing(path: str | os.PathLike[str], *, every: float = 60.0) -> Itera
         last = control.journal = journal
         fits = train_at_venue(estimator, training, targets, weights, control, previous)
         journal.write()
-        journal.is_finished = not any(fit.solution.stop in _LIMITS for fit in fits)
+        journal.is_finished = not any(fit.solution.stop.is_limit for fit in fits)
         return fits
 
     with setting(current_trainer, train):
         yield
+    if was_cut_short:
+        return
     if last is None:
         warnings.warn(
             "No checkpoint was kept: only SVC, NuSVC, SVR, NuSVR and OneClassSVM keep them, when "

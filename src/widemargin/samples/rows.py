@@ -179,6 +179,24 @@ def dense_moments(block: Floats, weights: Floats) -> Floats:
     return moments
 
 
+def dots_by_slices(
+    matrix: Floats, rows: Indices | slice = slice(None), cols: Indices | None = None
+) -> Floats:
+    """``matrix[rows] @ matrix[cols].T``, a few features at a time so that Ctrl-C need not wait.
+
+    Without ``cols`` they are the ``rows``, and symmetry halves the work.
+    """
+
+    def partial(features: slice) -> Floats:
+        left = matrix[rows, features]
+        return left @ (left if cols is None else matrix[cols, features]).T
+
+    height = len(matrix[rows, :0])
+    entries = height * (height if cols is None else len(cols))
+    size = BLAS_SPEEDUP * _LONGEST_TASK // max(1, entries)
+    return sum_over_slices(partial, matrix.shape[1], min(max(size, 512), 4096))
+
+
 def sum_over_slices(task: Any, total: int, size: int) -> Floats:
     """The sum of ``task(slice)`` over ``range(total)``, holding one partial sum for each thread."""
     starts = range(0, max(total, 1), size)
@@ -212,12 +230,12 @@ class Rows:
         self.pass_work = (self.entries if self.is_sparse else self.entries // 4) + ROW_WORK * len(
             self
         )
-        if self.is_sparse:
-            # Unsigned, so that compiled code does not test each index for being negative.
-            places = (_frozen(a).view(f"u{a.itemsize}") for a in (matrix.indices, matrix.indptr))
-            self.storage: Storage = (_frozen(matrix.data), *places)
-        else:
-            self.storage = _frozen(matrix)
+        self.storage = _storage(matrix)
+
+    def detach(self) -> None:
+        """Keep a copy of the matrix, for work that is done after its owner may have changed it."""
+        self.matrix = self.matrix.copy()
+        self.storage = _storage(self.matrix)
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
@@ -293,7 +311,15 @@ class Rows:
     def inner_products(self) -> Floats:
         """``X @ X.T``, as a dense float64 array."""
         matrix = self.matrix.astype(np.float64, copy=False)
-        return (matrix @ matrix.T).toarray() if self.is_sparse else matrix @ matrix.T
+        return (matrix @ matrix.T).toarray() if self.is_sparse else dots_by_slices(matrix)
+
+
+def _storage(matrix: Matrix) -> Storage:
+    if not sparse.issparse(matrix):
+        return _frozen(matrix)
+    # Unsigned, so that compiled code does not test each index for being negative.
+    places = (_frozen(a).view(f"u{a.itemsize}") for a in (matrix.indices, matrix.indptr))
+    return _frozen(matrix.data), *places
 
 
 def _frozen(array: Any) -> Any:

@@ -165,7 +165,10 @@ class Vectors:
             filled = np.bincount(columns, minlength=self.width)
             mean = np.bincount(columns, sample.matrix.data / count, self.width)
         else:
-            mean = (sample.matrix / count).sum(axis=0)
+            mean = np.empty(self.width)
+            step = max(1, _CHUNK // count)  # A sample of very wide rows is still large.
+            for part in (slice(start, start + step) for start in range(0, self.width, step)):
+                mean[part] = (sample.matrix[:, part] / count).sum(axis=0)
             if sample.nonzeros > SPARSE_BELOW * count * self.width:
                 return mean
             filled = np.count_nonzero(sample.matrix, axis=0)
@@ -176,7 +179,15 @@ class Vectors:
         if not centre.any():
             return self
         if not self.is_sparse:
-            return Vectors(self.matrix - centre)
+            if self.matrix.size <= _CHUNK:
+                return Vectors(self.matrix - centre)
+            moved = np.empty(self.matrix.shape)
+            run_in_slices(
+                lambda part: np.subtract(self.matrix[part], centre, out=moved[part]),
+                len(self),
+                max(1, _CHUNK // self.width),
+            )
+            return Vectors(moved)
         ones = sparse.csr_array(np.ones((len(self), 1)))
         return Vectors(sparse.csr_array(self.matrix) - ones @ sparse.csr_array(centre[None]))
 

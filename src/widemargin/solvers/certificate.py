@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 Objectives = tuple[float, float]  # Primal, dual.
@@ -18,20 +19,22 @@ class Certificate:
         converged: Whether the fit reached ``tol``.
         convex: Whether the kernel is positive semi-definite by construction. None for callable
             and precomputed kernels. When False the fit is only known to be stationary.
-        kkt_violation: The largest violation of the optimality conditions, over all rows.
     """
 
     def __init__(
         self,
         converged: bool,
         convex: bool | None,
-        kkt_violation: float,
+        kkt_violation: float | Callable[[], float],
         objectives: Objectives | Callable[[], Objectives],
         parts: Sequence["Certificate"] = (),
     ) -> None:
         self.converged = bool(converged)
         self.convex = convex
-        self.kkt_violation = float(kkt_violation)
+        if callable(kkt_violation):
+            self._check = kkt_violation
+        else:
+            self.kkt_violation = float(kkt_violation)
         self._objectives = objectives
         self._parts = tuple(parts)
 
@@ -39,13 +42,29 @@ class Certificate:
     def _worst_of(cls, parts: Sequence["Certificate"]) -> "Certificate":
         if len(parts) == 1:
             return parts[0]
+
+        def violation() -> float:
+            return max(part.kkt_violation for part in parts)
+
         return cls(
             all(part.converged for part in parts),
             parts[0].convex,
-            max(part.kkt_violation for part in parts),
+            violation() if all(part._is_checked for part in parts) else violation,
             lambda: max(parts, key=lambda part: part.duality_gap)._evaluate(),
             parts,
         )
+
+    @property
+    def _is_checked(self) -> bool:
+        """False while a check that ``max_time`` left no time for is waiting for its first use."""
+        return "_check" not in vars(self)
+
+    @cached_property
+    def kkt_violation(self) -> float:
+        """The largest violation of the optimality conditions, over all rows."""
+        violation = float(self._check())
+        del self._check
+        return violation
 
     def _evaluate(self) -> Objectives:
         # Left to first use: it costs a float64 pass over all pairs of support vectors.
@@ -88,7 +107,7 @@ class Certificate:
         return f"Certificate({', '.join(shown)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        self._evaluate()
+        _ = self.kkt_violation, self._evaluate()
         return vars(self)
 
     def _export(self) -> list[list[Any]]:

@@ -28,6 +28,11 @@ class Stop(enum.Enum):
     PRECISION = "precision"  # Rounding in float64 is as large as what is left to mend.
     STALLED = "stalled"
 
+    @property
+    def is_limit(self) -> bool:
+        """Whether the user's limit ended a fit that could have gone on."""
+        return self in (Stop.MAX_ITER, Stop.MAX_TIME, Stop.CALLBACK)
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -88,9 +93,14 @@ class Control:
         control.tol, control._listener, control.journal = tol, None, None
         return control
 
+    @property
+    def seconds_left(self) -> float:
+        """Until ``max_time``. Negative after it, and infinite without one."""
+        return self._started + self._max_time - time.monotonic()
+
     def is_overdue(self, grace: float = GRACE) -> bool:
         """Whether ``max_time`` and the ``grace`` after it have passed. No work may start then."""
-        return time.monotonic() >= self._started + self._max_time + grace
+        return self.seconds_left <= -grace
 
     def until_overdue(self, grace: float = GRACE) -> AbstractContextManager[None]:
         """Leave the block, at one of its ``check_abandoned``, once the fit ``is_overdue``."""

@@ -19,6 +19,7 @@ from widemargin.solvers.problem import Problem, Solution
 from widemargin.solvers.products import descend
 from widemargin.solvers.protocol import Gram
 from widemargin.solvers.smo import smo
+from widemargin.solvers.unchecked import left_at_start, unchecked
 
 SMALL_ROWS = 200  # Up to here a problem is one block, solved to float64 accuracy whatever tol.
 
@@ -50,8 +51,11 @@ def solve(
     """Solve from ``problem.start``, reporting to ``control`` as its problem ``number``.
 
     ``known`` is an earlier solution on the same ``gram``. Its products are reused, so that only
-    the coefficients that differ from ``problem.start`` cost anything.
+    the coefficients that differ from ``problem.start`` cost anything. Once the fit is overdue the
+    work is left where it stands, and the solution is not checked.
     """
+    if control.is_overdue():
+        return left_at_start(problem, gram, control, known)
     if problem.n_rows <= SMALL_ROWS:
         return _solve_whole(problem, gram, control, number)
     steps = 0
@@ -59,28 +63,45 @@ def solve(
         problem, known = started_at_hyperplane(problem, features, control), None
     elif gram.prefers_products:
         known = descend(problem, gram, control, number, known)
+        if not known.is_checked:
+            return known
         problem, steps = replace(problem, start=known.coef), known.n_iter
-    return Decomposition(problem, gram, _gradient(problem, gram, known), shrinking).run(
-        control, number, steps
-    )
+    return _decompose(problem, gram, control, number, known, shrinking, steps)
 
 
 def search(
     problem: Problem, gram: Gram, known: Solution, tol: float, control: Control
 ) -> tuple[Floats, float]:
-    """Each row's product and the level near a one-group problem's optimum. Nothing is confirmed."""
+    """Each row's product and the level near a one-group problem's optimum. Nothing is confirmed.
+
+    A product that ``max_time`` left no time for is NaN.
+    """
     if gram.prefers_products:
         known = descend(problem, gram, control.quiet(tol), 0, known)
         problem = replace(problem, start=known.coef)
-    gradient = _gradient(problem, gram, known)
-    gradient.needs_proof = False
-    solution = Decomposition(problem, gram, gradient, True).run(control.quiet(tol), 0)
+    solution = _decompose(problem, gram, control.quiet(tol), 0, known, needs_proof=False)
     return solution.product, float(solution.levels[0])
 
 
-def _gradient(problem: Problem, gram: Gram, known: Solution | None) -> Gradient:
-    """A ``Gram`` whose rows are on other machines has a gradient that stays with them."""
-    return getattr(gram, "gradient_type", Gradient)(problem, gram, known)
+def _decompose(
+    problem: Problem,
+    gram: Gram,
+    control: Control,
+    number: int,
+    known: Solution | None,
+    shrinking: bool = True,
+    steps: int = 0,
+    needs_proof: bool = True,
+) -> Solution:
+    rounds = None
+    with control.until_overdue():
+        # A ``Gram`` whose rows are on other machines has a gradient that stays with them.
+        gradient = getattr(gram, "gradient_type", Gradient)(problem, gram, known)
+        gradient.needs_proof = needs_proof
+        rounds = Decomposition(problem, gram, gradient, shrinking)
+        return rounds.run(control, number, steps)
+    solution = rounds and rounds.as_left()
+    return solution or replace(left_at_start(problem, gram, control, known), n_iter=steps)
 
 
 def _verdict(violation: float, noise: float, target: float, stop: Stop | None) -> Stop:
@@ -98,15 +119,16 @@ class Decomposition:
         self._kept = _NOTHING
         self._spread = 1
         self._steps = 0
+        self._survey: Survey | None = None
 
     def run(self, control: Control, number: int, steps: int = 0) -> Solution:
         self._steps = steps
         problem, gradient, is_hard = self._problem, self._gradient, self._problem.is_hard
-        stop: Stop | None = None
+        stop = Stop.MAX_TIME if steps and control.is_overdue(0) else None
         best, idle, rounds, wake_below, stuck = math.inf, 0, 0, 0.0, False
         while True:
             survey = gradient.survey(self._size - len(self._kept), self._kept, self._spread)
-            violation, size = survey.violation, gradient.total_size()
+            self._survey, violation, size = survey, survey.violation, gradient.total_size()
             target = control.tol * min(1.0, problem.unit_at(survey.levels))
             noise = _NOISE * EPS * size
             # Float32 search is of no use below its own rounding.
@@ -152,6 +174,13 @@ class Decomposition:
             _verdict(violation, noise, target, stop),
         )
 
+    def as_left(self) -> Solution | None:
+        """Where an abandoned ``run`` stood. None if it never had the whole gradient."""
+        if self._survey is None:
+            return None
+        gradient = self._gradient
+        return unchecked(*gradient.as_left(), gradient.levels(self._survey), self._steps)
+
     def _block_size(self, busy: int) -> int:
         """Room for the variables that are busy, and enough to repay a pass over the active rows."""
         wanted = max(2 * busy, 4 * math.sqrt(self._gradient.n_active))
@@ -181,11 +210,11 @@ class Decomposition:
         crawled = steps == budget and left > 0.5 * survey.violation
         if self._ill_conditioned and steps == budget:
             steps += newton(K, values, tol, max_steps - steps)
-        self._steps += steps
 
         moved = coef != before
         count = int(np.count_nonzero(moved))
         change = gradient.move(working[moved], coef[moved])
+        self._steps += steps
         self._spread = self._next_spread(moved)
         was_ill_conditioned = self._ill_conditioned
         if crawled or not count or _EPS32 * change > 0.05 * survey.violation:
@@ -197,8 +226,11 @@ class Decomposition:
 
 
 def _solve_whole(problem: Problem, gram: Gram, control: Control, number: int) -> Solution:
-    size, n = len(problem.linear), problem.n_rows
-    K = hessian(problem, gram, np.arange(size), exact=True)
+    size, n, K = len(problem.linear), problem.n_rows, None
+    with control.until_overdue():
+        K = hessian(problem, gram, np.arange(size), exact=True)
+    if K is None:
+        return left_at_start(problem, gram, control, None)
     coef, steps, best, idle = problem.start.copy(), 0, math.inf, 0
     box = (problem.lower, problem.upper, problem.group)
     stop: Stop | None = None
@@ -222,7 +254,8 @@ def _solve_whole(problem: Problem, gram: Gram, control: Control, number: int) ->
         taken, _ = smo(K, gradient, coef, *box, levels, tol, allowed, 1.0)
         steps += taken
         if taken == budget:
-            steps += newton(K, (gradient, coef, *box), tol, control.max_iter - steps)
+            with control.until_overdue():
+                steps += newton(K, (gradient, coef, *box), tol, control.max_iter - steps)
 
     product: Floats = (gradient - problem.linear - problem.ridge * coef)[:n]
     doubt = np.zeros(n)

@@ -55,7 +55,11 @@ class Gradient:
         self._is_awake = np.ones(n, bool)
         self._samples_taken = 0
         self._asleep: list[tuple[Indices, Floats]] = []
-        self._update(self._active, np.zeros(n) if known is None else problem.by_row(known.coef))
+        behind = np.isnan(self.product)
+        self.product[behind] = self.doubt[behind] = 0
+        self._update(self._active[behind], np.zeros(n))
+        seen = np.zeros(n) if known is None else problem.by_row(known.coef)
+        self._update(self._active[~behind], seen)
 
     @property
     def n_active(self) -> int:
@@ -97,16 +101,21 @@ class Gradient:
         return selection.gather(self._state, variables)
 
     def move(self, variables: Indices, coef: Floats) -> float:
-        """Give some variables new coefficients. Return the ``size`` of the change."""
-        self.coef[variables] = coef
+        """Give some variables new coefficients. Return the ``size`` of the change.
+
+        If the product is abandoned, nothing has moved.
+        """
         if self._problem.copies == 1:
             rows, totals = variables, coef
         else:
             rows = np.flatnonzero(np.bincount(variables % self._problem.n_rows) > 0)
-            totals = self.coef.reshape(self._problem.copies, -1)[:, rows].sum(axis=0)
-        change = totals - self._row_coef[rows]
-        self._row_coef[rows] = totals
-        return self._add(self._active, rows, change)
+            copy, row = np.divmod(variables, self._problem.n_rows)
+            parts = self.coef.reshape(self._problem.copies, -1)[:, rows]
+            parts[copy, rows.searchsorted(row)] = coef
+            totals = parts.sum(axis=0)
+        size = self._add(self._active, rows, totals - self._row_coef[rows])
+        self.coef[variables], self._row_coef[rows] = coef, totals
+        return size
 
     def shrink(self, survey: Survey) -> None:
         """Set aside the rows that are far from violating, if there are enough of them."""
@@ -160,7 +169,13 @@ class Gradient:
         self.catch_up()
         return self.coef, self.product, self.doubt
 
+    def as_left(self) -> Snapshot:
+        """A ``snapshot`` that costs no product: rows that were set aside have NaN."""
+        return self.coef, np.where(self._is_awake, self.product, np.nan), self.doubt
+
     def _update(self, rows: Indices, seen: Floats) -> None:
+        if not len(rows):
+            return
         changed = np.flatnonzero(self._row_coef != seen)
         self._add(rows, changed, self._row_coef[changed] - seen[changed])
 

@@ -1,11 +1,13 @@
 """The one dual problem that every kernel machine is an instance of, and its solutions."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.solvers import selection
 from widemargin.solvers.control import Stop
 
 
@@ -49,6 +51,17 @@ class Problem:
         """Each row's total over its variables."""
         return values if self.copies == 1 else values.reshape(-1, self.n_rows).sum(axis=0)
 
+    def gradient(self, coef: Floats, product: Floats) -> Floats:
+        """For each variable, given ``K @ coef`` by row."""
+        return np.tile(product, self.copies) + self.linear + self.ridge * coef
+
+    def extremes(self, coef: Floats, gradient: Floats) -> tuple[Floats, Floats, float]:
+        """Each group's least gradient that can rise, its level, and the worst violation."""
+        members = self.group == np.arange(self.n_groups)[:, None]
+        least = np.where(members & (coef < self.upper), gradient, np.inf).min(axis=1)
+        greatest = np.where(members & (coef > self.lower), gradient, -np.inf).max(axis=1)
+        return least, *selection.midpoints(least, greatest)
+
     def unit_at(self, levels: Floats) -> float:
         if self.unit_from_levels is None:
             return self.unit
@@ -62,10 +75,10 @@ class Solution:
     Attributes:
         coef: One value for each variable.
         product: ``K @ coef`` for each row, wrong by at most ``doubt``. Every row that bears on
-            ``violation`` has no doubt.
+            ``violation`` has no doubt. Unless the solution ``is_checked``, some may be NaN.
         levels: For each group, the gradient of its free variables: the negated intercept.
         least: For each group, the least gradient among variables that can rise.
-        violation: The maximal violating pair's difference in gradient.
+        violation: The maximal violating pair's difference in gradient. NaN if not checked.
         noise: What float64 rounding contributes to a gradient.
     """
 
@@ -78,3 +91,8 @@ class Solution:
     noise: float
     n_iter: int
     stop: Stop
+
+    @property
+    def is_checked(self) -> bool:
+        """False if ``max_time`` left no time to measure the violation."""
+        return not math.isnan(self.violation)

@@ -13,10 +13,10 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
-from widemargin.solvers import selection
 from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.problem import Problem, Solution
 from widemargin.solvers.protocol import Gram
+from widemargin.solvers.unchecked import left_at_start, unchecked
 
 _PATIENCE = 400  # Steps allowed for halving the violation.
 _RISES_ALLOWED = 30  # The objective may rise, but not above its highest in this many steps.
@@ -33,40 +33,53 @@ def descend(
     diagonal = np.tile(np.abs(gram.diag()), problem.copies) + problem.ridge
     metric = np.maximum(diagonal, 1e-3 * diagonal.mean() or 1.0)
     product, seen = np.zeros(n), np.zeros(n)
-    if known is not None and not known.doubt.any():
+    if known is not None and not (known.doubt.any() or np.isnan(known.product).any()):
         product, seen = known.product.copy(), problem.by_row(known.coef)
-    behind = np.arange(n)
+    behind, levels = np.arange(n), None
     steps, halved_at, to_halve, stop = 0, 0, math.inf, None
-    while True:
-        product[behind] += _multiply(gram, behind, np.arange(n), problem.by_row(coef) - seen)
-        gradient = np.tile(product, problem.copies) + problem.linear + problem.ridge * coef
-        least, levels, violation = _extremes(problem, coef, gradient)
-        target = control.tol * min(1.0, problem.unit_at(levels))
-        if violation < to_halve:
-            halved_at, to_halve = steps, violation / 2
-        if stop or violation <= 0.9 * target or steps - halved_at > _PATIENCE:
-            break
-
-        control.offer(number, steps, lambda: (coef, product, np.zeros(n)))
-
-        # Rows that are held firmly at a bound sit out the next few steps.
-        push = gradient - levels[problem.group]
-        held = np.where(push > 0, coef == problem.lower, coef == problem.upper)
-        playing = problem.by_row(~held | (np.abs(push) < violation / 2)) > 0
-        rows, behind = np.flatnonzero(playing), np.flatnonzero(~playing)
-        seen, variables = problem.by_row(coef).copy(), np.tile(playing, problem.copies)
-        arrays = (problem.linear, problem.lower, problem.upper, coef, problem.ridge, problem.group)
-        linear, lower, upper, start, ridge, group = (array[variables] for array in arrays)
-        part = Problem(len(rows), linear, lower, upper, start, ridge, group, problem.n_groups)
-        before, walk = steps, _walk(part, gram, rows, product[rows], metric[variables], lengths)
-        for coef[variables], product[rows], left in islice(walk, _STEPS_A_ROUND):
-            steps += 1
-            stop = control.report(number, steps, left, target)
-            if stop or left <= 0.8 * target:
+    with control.until_overdue():
+        while True:
+            product[behind] += _multiply(gram, behind, np.arange(n), problem.by_row(coef) - seen)
+            gradient = problem.gradient(coef, product)
+            least, levels, violation = problem.extremes(coef, gradient)
+            target = control.tol * min(1.0, problem.unit_at(levels))
+            if violation < to_halve:
+                halved_at, to_halve = steps, violation / 2
+            if stop or violation <= 0.9 * target or steps - halved_at > _PATIENCE:
                 break
-        if steps == before:
-            break
-    return Solution(coef, product, np.zeros(n), levels, least, violation, 0, steps, stop or _UNSURE)
+
+            control.offer(number, steps, lambda: (coef, product, np.zeros(n)))
+
+            # Rows that are held firmly at a bound sit out the next few steps.
+            push = gradient - levels[problem.group]
+            held = np.where(push > 0, coef == problem.lower, coef == problem.upper)
+            playing = problem.by_row(~held | (np.abs(push) < violation / 2)) > 0
+            rows, behind = np.flatnonzero(playing), np.flatnonzero(~playing)
+            seen, variables = problem.by_row(coef).copy(), np.tile(playing, problem.copies)
+            arrays = (
+                problem.linear,
+                problem.lower,
+                problem.upper,
+                coef,
+                problem.ridge,
+                problem.group,
+            )
+            linear, lower, upper, start, ridge, group = (array[variables] for array in arrays)
+            part = Problem(len(rows), linear, lower, upper, start, ridge, group, problem.n_groups)
+            before, walk = steps, _walk(part, gram, rows, product[rows], metric[variables], lengths)
+            for step in islice(walk, _STEPS_A_ROUND):
+                coef[variables], product[rows], levels, left = step
+                steps += 1
+                stop = control.report(number, steps, left, target)
+                if stop or left <= 0.8 * target:
+                    break
+            if steps == before:
+                break
+        stop = stop or _UNSURE
+        return Solution(coef, product, np.zeros(n), levels, least, violation, 0, steps, stop)
+    if levels is None:
+        return left_at_start(problem, gram, control, known)
+    return unchecked(coef, np.full(n, np.nan), np.zeros(n), levels, steps)
 
 
 def _walk(
@@ -76,13 +89,13 @@ def _walk(
     product: Floats,
     metric: Floats,
     lengths: "_StepLengths",
-) -> Iterator[tuple[Floats, Floats, float]]:
-    """After each step on these ``rows``: the coefficients, the product and the violation."""
+) -> Iterator[tuple[Floats, Floats, Floats, float]]:
+    """After each step on these ``rows``: the coefficients, product, levels and violation."""
     coef, box = problem.start, (problem.lower, problem.upper)
     groups = [np.flatnonzero(problem.group == group) for group in range(problem.n_groups)]
     fixed = [(problem.lower[g], problem.upper[g], 1 / metric[g], coef[g].sum()) for g in groups]
-    gradient = np.tile(product, problem.copies) + problem.linear + problem.ridge * coef
-    levels = _extremes(problem, coef, gradient)[1]
+    gradient = problem.gradient(coef, product)
+    levels = problem.extremes(coef, gradient)[1]
     while True:
         push = gradient - levels[problem.group]  # The same steps, with small slopes kept accurate.
         goal = coef - lengths.length * push / metric
@@ -104,20 +117,12 @@ def _walk(
             if total := weights[members].sum():
                 bend[members] -= _dot(bend[members], weights[members]) / total
         lengths.update(_dot(direction, direction * metric), curvature, _dot(bend, bend * weights))
-        _, levels, violation = _extremes(problem, coef, gradient)
-        yield coef, product, violation
+        _, levels, violation = problem.extremes(coef, gradient)
+        yield coef, product, levels, violation
 
 
 def _multiply(gram: Gram, rows: Indices, cols: Indices, weights: Floats) -> Floats:
     return gram.matvec(rows, cols[weights != 0], weights[weights != 0])
-
-
-def _extremes(problem: Problem, coef: Floats, gradient: Floats) -> tuple[Floats, Floats, float]:
-    """Each group's least gradient that can rise, its level, and the worst violation."""
-    members = problem.group == np.arange(problem.n_groups)[:, None]
-    least = np.where(members & (coef < problem.upper), gradient, np.inf).min(axis=1)
-    greatest = np.where(members & (coef > problem.lower), gradient, -np.inf).max(axis=1)
-    return least, *selection.midpoints(least, greatest)
 
 
 def _dot(a: Floats, b: Floats) -> float:

@@ -107,6 +107,7 @@ class Descent:
         Those are a limit of the fit, and, unless ``passes`` is infinite, that much work or a stall.
         """
         rows, loss, variance, point = self._rows, self._loss, self._variance, self.point
+        monitor.best = point
         budget, gaps = passes * rows.pass_work, [math.inf]
         active, enough = np.flatnonzero(loss.costs > 0), None
         while monitor.stop is None and self._work < budget:

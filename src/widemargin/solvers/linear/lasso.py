@@ -36,7 +36,19 @@ def solve_lasso(
     """Minimise the objective above, from ``start`` if that is given. Nothing is random."""
     monitor = Monitor(control, problem, loss.costs, 1e-13)
     prices = np.append(np.ones(rows.width), variance**-0.5 if variance else 1e200)
-    weights = np.append(start.weights, start.intercept) if start else np.zeros(rows.width + 1)
+    start = start or Point(np.zeros(rows.width), 0.0, np.zeros(len(rows)))
+
+    def check(point: Point) -> Measure:
+        weights = np.append(point.weights, point.intercept)
+        scores = rows.dots(point.weights, point.intercept)
+        image = _image(rows, loss.costs * point.multipliers)
+        return _certify(rows, loss, prices, weights, scores, point.multipliers, image)
+
+    return monitor.within_limit(rows, start, lambda: _minimise(rows, loss, prices, monitor), check)
+
+
+def _minimise(rows: Rows, loss: Loss, prices: Floats, monitor: Monitor) -> Solution:
+    weights = np.append(monitor.best.weights, monitor.best.intercept)
     multipliers, changes, anchors = (np.zeros(len(rows)) for _ in range(3))
     idle, lowest, least, markup = 0, math.inf, math.inf, math.inf
     while True:
@@ -69,6 +81,7 @@ def solve_lasso(
             new = old + length * step
             if loss.totals(scores + length * moves, anchors)[0] + own_prices @ np.abs(new) <= limit:
                 weights[chosen] = new
+                monitor.best = Point(weights[:-1], weights[-1], multipliers)
                 break
 
 

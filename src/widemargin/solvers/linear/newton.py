@@ -76,7 +76,7 @@ class Newton:
     def run(self, monitor: Monitor) -> tuple[Point, Measure]:
         """Step until the goal is certified, a limit is met, or rounding hides what is left."""
         rows, loss, variance, point = self._rows, self._loss, self._variance, self._point
-        best, least = point.copy(), math.inf
+        monitor.best, least = point.copy(), math.inf
         idle = steps = 0
         while monitor.stop is None and idle < _PATIENCE:
             promise = self._step()
@@ -95,12 +95,12 @@ class Newton:
             last_width = self._width <= self._narrowest
             idle = idle + 1 if spent and last_width and merit > 0.9 * least else 0
             if merit < least:
-                best, least = point.copy(), merit
+                monitor.best, least = point.copy(), merit
             if idle == _PATIENCE // 2:
                 self._refresh(rows.dots(point.weights, point.intercept))
             if self._width and self._advance(promise, measure, monitor.goal, steps):
                 steps = 0
-        return best, certify(rows, loss, variance, best)
+        return monitor.best, certify(rows, loss, variance, monitor.best)
 
     def _imbalance(self) -> float:
         """About what balancing would add to an estimated gap, if the intercept is unpenalised."""

@@ -11,14 +11,16 @@ first axis that runs over the classes.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.samples.rows import Rows
-from widemargin.solvers.certificate import Certificate
+from widemargin.solvers.certificate import Certificate, Objectives
 from widemargin.solvers.control import Control, Stop
 
 SMALL = 200  # Problems of up to this many rows are finished to float64 accuracy, whatever tol.
@@ -67,6 +69,10 @@ class Measure(NamedTuple):
     violation: float = math.nan
 
     @property
+    def objectives(self) -> Objectives:
+        return self.primal, self.primal - self.gap
+
+    @property
     def relative_gap(self) -> float:
         size = max(abs(self.primal), abs(self.primal - self.gap))
         return min(2.0, self.gap / size) if size else 0.0
@@ -76,7 +82,12 @@ class Monitor:
     """Counts one problem's iterations, and knows when to stop.
 
     ``finest`` is the gap of a solution that is exact but for rounding.
+
+    Attributes:
+        best: The point to give if the fit becomes overdue. A solver keeps it up to date.
     """
+
+    best: Point
 
     def __init__(self, control: Control, problem: int, costs: Floats, finest: float) -> None:
         self._control, self._problem = control, problem
@@ -95,10 +106,31 @@ class Monitor:
         control = self._control
         self.stop = control.report(self._problem, self.n_iter, measure.relative_gap, control.tol)
 
+    def within_limit(
+        self,
+        rows: Design,
+        start: Point,
+        minimise: Callable[[], Solution],
+        check: Callable[[Point], Measure],
+    ) -> Solution:
+        """The result of ``minimise``, or the ``best`` point so far once the fit is overdue."""
+        self.best, has_begun = start, not self._control.is_overdue()
+        if has_begun:
+            with self._control.until_overdue():
+                return minimise()
+        self.stop, point = Stop.MAX_TIME, self.best
+        # Two passes over stored rows cost less than a copy of them would, unless each of many
+        # problems needs its own. At zero they read nothing.
+        is_zero = not (point.weights.any() or point.multipliers.any())
+        if is_zero or (has_begun and isinstance(rows, Rows)):
+            return self.solution(point, check(point))
+        measure = cache(lambda: check(point))
+        later = Certificate(False, True, lambda: measure().violation, lambda: measure().objectives)
+        return Solution(point, later, self.n_iter, self.stop)
+
     def solution(self, point: Point, measure: Measure) -> Solution:
         converged = measure.relative_gap <= self._control.tol
-        objectives = (measure.primal, measure.primal - measure.gap)
-        certificate = Certificate(converged, True, measure.violation, objectives)
+        certificate = Certificate(converged, True, measure.violation, measure.objectives)
         stop = Stop.CONVERGED if converged else self.stop or Stop.PRECISION
         return Solution(point, certificate, self.n_iter, stop)
 

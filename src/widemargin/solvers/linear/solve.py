@@ -1,6 +1,7 @@
 """Chooses between coordinate descent and Newton's method from the shape of the data."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,13 +49,19 @@ def solve(
             return monitor.solution(flat, certify(rows, loss, variance, flat))
         flat.intercept = loss.centre
 
-    if isinstance(rows, Rows) and not monitor.is_small and (passes := _passes(rows, loss, 1)):
-        descent = Descent(rows, loss, variance, start or flat, seed)
-        if measure := descent.run(monitor, min(passes, _MOST_PASSES)):
-            return monitor.solution(descent.point, measure)
-        start = descent.point
-    start = start or _from_sample(rows, loss, variance, seed) or flat
-    return _newton(rows, loss, variance, NewtonSystem(rows, loss.costs, variance), start, monitor)
+    def minimise() -> Solution:
+        point = start
+        if isinstance(rows, Rows) and not monitor.is_small and (passes := _passes(rows, loss, 1)):
+            descent = Descent(rows, loss, variance, start or flat, seed)
+            if measure := descent.run(monitor, min(passes, _MOST_PASSES)):
+                return monitor.solution(descent.point, measure)
+            point = descent.point
+        point = monitor.best = point or _from_sample(rows, loss, variance, seed) or flat
+        system = NewtonSystem(rows, loss.costs, variance)
+        return _newton(rows, loss, variance, system, point, monitor)
+
+    check = partial(certify, rows, loss, variance)
+    return monitor.within_limit(rows, start or flat, minimise, check)
 
 
 def solve_jointly(
@@ -73,13 +80,20 @@ def solve_jointly(
     start = start or Point(
         np.zeros((count, rows.width)), np.zeros(count), np.zeros((count, len(rows)))
     )
-    if passes := _passes(rows, loss, count):
-        descent = JointDescent(stacked, loss, variance, start, seed)
-        measure = descent.run(monitor, passes)
-        start = descent.point
-        if measure or math.isinf(passes):
-            return monitor.solution(start, measure or certify(stacked, loss, variance, start))
-    return _newton(stacked, loss, variance, JointSystem(rows, loss.costs, variance), start, monitor)
+    check = partial(certify, stacked, loss, variance)
+
+    def minimise() -> Solution:
+        point = start
+        if passes := _passes(rows, loss, count):
+            descent = JointDescent(stacked, loss, variance, start, seed)
+            measure = descent.run(monitor, passes)
+            point = descent.point
+            if measure or math.isinf(passes):
+                return monitor.solution(point, measure or check(point))
+        system = JointSystem(rows, loss.costs, variance)
+        return _newton(stacked, loss, variance, system, point, monitor)
+
+    return monitor.within_limit(rows, start, minimise, check)
 
 
 def _passes(rows: Rows, loss: AnyLoss, vectors: int) -> float:
