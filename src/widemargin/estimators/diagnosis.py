@@ -1,15 +1,20 @@
-"""Warnings for kernels that are no kernels, or that can tell the samples nothing."""
+"""Warnings for kernels that are no kernels, and for fits that cannot be what was wanted."""
 
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.estimators.training import Fit, Training
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.notes import note
 from widemargin.runtime.threads import serial_blas
+from widemargin.solvers.certificate import Certificate, relative_gap
+from widemargin.solvers.control import Stop
+from widemargin.solvers.objectives import objectives
 from widemargin.solvers.protocol import Gram
 
 _PROBES = 96
@@ -18,6 +23,7 @@ _INDEFINITE = 0.02  # The most negative eigenvalue, as a share of the largest in
 _FLAT = 1e-3
 _LOW = 0.1  # Flat enough to be the cause, if nearly all training rows get one label.
 _ISOLATED = 1e-6
+_FAR = 0.06  # A similarity that no ordinary sample has to its nearest neighbours.
 
 
 def _spread_over(n: int, count: int) -> Indices:
@@ -107,6 +113,63 @@ def check_is_useful(training: Training, fits: Sequence[Fit], gamma_was_chosen: b
                 f"With {setting} the kernel is nearly 0 for all pairs of samples, so new rows "
                 "will get a constant prediction. Scale the features, or use gamma='scale'."
             )
+
+
+def check_gap(fit: Fit, certificate: Certificate) -> None:
+    """Warn of a fit that met ``tol`` but could not close its duality gap."""
+    problem, solution = fit.problem, fit.solution
+    if problem.largest_gap is None or not certificate.converged or certificate.convex is False:
+        return
+    # The solver's own products spare most fits the float64 pass that the certificate makes.
+    rough = relative_gap(*objectives(problem, solution.coef, solution.product, solution.levels))
+    if rough > problem.largest_gap and certificate.duality_gap > problem.largest_gap:
+        cause = "the solver stalled there, or met a limit"
+        if solution.violation < 1e4 * solution.noise:
+            cause = "float64 rounding allows no smaller ones"
+        warnings.warn(
+            f"The fit reached tol, but its duality gap is {certificate.duality_gap:.2g}. C times "
+            f"the weights is so large for targets that span {problem.unit:.3g} that errors of "
+            f"{max(solution.violation, solution.noise):.1g} outweigh the rest of the objective, "
+            f"and {cause}. Lower C or the weights, or scale the targets up.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+
+def check_flags_outliers(gram: Gram, fit: Fit, nu: float) -> None:
+    """Say why one class leaves in a row that is far from all others, or flags no row at all.
+
+    A row is flagged only if its coefficient is at its bound. Short of that, an isolated row gets
+    just the coefficient that lifts its own score to the offset.
+    """
+    coef, weights, offset = fit.coef, fit.problem.upper, -fit.intercept
+    if fit.solution.stop is not Stop.CONVERGED or offset <= 0 or len(coef) < 10:
+        return
+    is_inside = fit.solution.product >= offset
+    own = np.where(is_inside, coef * gram.diag()[fit.rows], 0.0)  # Its part of its own score.
+    suspects = np.argsort(-own)[:8]
+    if len(suspects := suspects[own[suspects] > offset / 4]):
+        others = fit.rows[_spread_over(len(coef), 1024)]
+        similarities = _cosines(gram, fit.rows[suspects], others)
+        similarities[fit.rows[suspects, None] == others] = 0
+        nearest = np.sort(similarities, axis=1)[:, -2]  # Outliers may come in pairs.
+        probes = fit.rows[_spread_over(len(coef), _PROBES)]
+        typical = np.median(_cosines(gram, probes, probes))
+        if typical > _FAR / 2 and 0 <= nearest.min() < min(_FAR, typical / 2):
+            place = suspects[nearest.argmin()]
+            needed = min(1.0, 1.5 * nu * weights[place] / coef[place])
+            _warn(
+                f"Sample {fit.rows[place]} (counted from 0) is far from all others, but is not "
+                f"flagged: with nu={nu:g} and {len(coef):,} samples, its similarity to itself is "
+                f"enough to put it on the boundary. Raise nu to about {needed:.2g}, or train on "
+                "ordinary samples only."
+            )
+            return
+    if is_inside.all():
+        note(
+            f"No training row is flagged: with nu={nu:g} and {len(coef):,} rows, the boundary "
+            "can pass through the most unusual ones. Raise nu to flag some."
+        )
 
 
 def _gives_one_label(fit: Fit) -> bool:

@@ -1,19 +1,23 @@
 """What a fit leaves behind: support vectors, their weights, and intercepts."""
 
+import operator
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from widemargin.gram.build import Expansion, build_expansion
-from widemargin.gram.vector import VectorExpansion
+from widemargin.gram.single import SingleExpansion
+from widemargin.gram.vector import FUSED_KERNELS
 from widemargin.kernels import Kernel, Linear
 from widemargin.kernels.base import Input
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.samples.strings import SequenceError
 from widemargin.samples.vectors import Vectors
+
+_VALUES_A_CHUNK = 2**20  # A centred copy of all support vectors would take long to make.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +48,12 @@ class Machine:
     def hyperplanes(self) -> Matrix:
         """For the linear kernel, each problem's ``w`` as a row."""
         support = Vectors(self.support)
-        return (
-            self.weights.T
-            @ (support if self.centre is None else support.shifted(self.centre)).matrix
-        )
+        if self.centre is None:
+            return self.weights.T @ support.matrix
+        step = max(1, _VALUES_A_CHUNK * len(support) // max(1, support.matrix.size))
+        parts = (slice(start, start + step) for start in range(0, max(1, len(support)), step))
+        sums = (self.weights[p].T @ support.take(p).shifted(self.centre).matrix for p in parts)
+        return reduce(operator.add, sums)
 
     @cached_property
     def samples(self) -> Any:
@@ -56,10 +62,9 @@ class Machine:
 
     @cached_property
     def _expansion(self) -> Expansion:
-        expansion = build_expansion(self.kernel, self.samples, self.weights)
-        if isinstance(expansion, VectorExpansion):
-            expansion.dtype = np.dtype(self.precision).type
-        return expansion
+        if self.precision == "float32" and type(self.kernel) in FUSED_KERNELS:
+            return SingleExpansion(self.kernel, self.samples, self.weights, self.intercepts)
+        return build_expansion(self.kernel, self.samples, self.weights)
 
     def decision_values(self, rows: Matrix, first: int = 0) -> Floats:
         """(rows, problems), for checked rows. An error counts them from ``first``."""

@@ -1,16 +1,17 @@
 """Novelty detection."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from widemargin.estimators import diagnosis
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.parameters import NU_RANGE
-from widemargin.estimators.training import Fit, Task
+from widemargin.estimators.training import Fit, Task, Training
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.solvers import formulations
 from widemargin.solvers.certificate import Objectives
@@ -94,6 +95,10 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         offset = min(solution.levels[0], solution.least[0])
         offset -= _BELOW * abs(offset) + solution.noise
         return Fit(fit.rows, fit.problem, solution, -offset)
+
+    def _diagnose(self, training: Training, fits: Sequence[Fit]) -> None:
+        super()._diagnose(training, fits)
+        diagnosis.check_flags_outliers(training.gram, fits[0], self.nu)
 
     @property
     def offset_(self) -> Floats:

@@ -1,7 +1,8 @@
 """Support vector regression."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -9,15 +10,19 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from widemargin.estimators import diagnosis
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.parameters import C_RANGE, NU_RANGE, POSITIVE
-from widemargin.estimators.training import Fit, Task
+from widemargin.estimators.training import Fit, Task, Training
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.solvers import formulations
 from widemargin.solvers.control import Progress
 from widemargin.solvers.problem import Problem
+
+# Each error within tol costs the primal C times as much, so tol alone does not bound the gap.
+_LARGEST_GAP = 0.01
 
 
 class KernelRegressor(RegressorMixin, KernelEstimator):
@@ -28,8 +33,15 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
     def _solve(self, task: Task, targets: Floats, weights: Floats) -> Fit:
         # The intercept absorbs a common offset, which would otherwise swamp the gradient's digits.
         middle = float(np.median(targets))
-        fit = task.solve(self._formulate(targets - middle, weights))
+        problem = self._formulate(targets - middle, weights)
+        if not task.same_gram:  # A search's own fits are only scored, and show no certificate.
+            problem = replace(problem, largest_gap=max(_LARGEST_GAP, 10 * self.tol))
+        fit = task.solve(problem)
         return Fit(fit.rows, fit.problem, fit.solution, fit.intercept + middle)
+
+    def _diagnose(self, training: Training, fits: Sequence[Fit]) -> None:
+        super()._diagnose(training, fits)
+        diagnosis.check_gap(fits[0], self.certificate_)
 
     def _formulate(self, targets: Floats, weights: Floats) -> Problem:
         raise NotImplementedError

@@ -171,7 +171,7 @@ def certify(training: Training, fits: Sequence[Fit], machine: Machine) -> Certif
 
     # Where all coefficients are zero, the check reads no kernel value.
     is_read = any(not fit.solution.is_checked and np.count_nonzero(fit.coef) for fit in fits)
-    whole = _kept_for_later(training) if is_read else StoredGram(np.empty((0, 0)))
+    whole = _kept_for_later(training, machine) if is_read else StoredGram(np.empty((0, 0)))
     parts = []
     for fit in fits:
         solution = fit.solution
@@ -189,13 +189,20 @@ def certify(training: Training, fits: Sequence[Fit], machine: Machine) -> Certif
     return Certificate._worst_of(parts)
 
 
-def _kept_for_later(training: Training) -> Gram:
+def _kept_for_later(training: Training, machine: Machine) -> Gram:
     """The kernel matrix with no cache, on a copy of the rows: the caller may change its own."""
-    everyone = np.arange(len(training.gram))
-    if training.kernel is None:
+    kernel, centre, everyone = training.kernel, training.centre, np.arange(len(training.gram))
+    if kernel is None:
         return StoredGram(training.gram.block(everyone, everyone))
-    build = partial(gram_of, training.kernel, training.rows[everyone], training.centre, 0)
-    return DeferredGram(build, len(everyone))
+    if type(training.rows) is not np.ndarray:
+        build = partial(gram_of, kernel, training.rows[everyone], centre, 0)
+        return DeferredGram(build, len(everyone))
+    # An array can be large, and the machine has copied its support vectors already.
+    others = np.setdiff1d(everyone, machine.index, assume_unique=True)
+    parts, places = (machine.support, training.rows[others]), np.append(machine.index, others)
+    return DeferredGram(
+        lambda: gram_of(kernel, np.concatenate(parts)[np.argsort(places)], centre, 0), len(places)
+    )
 
 
 class _LaterCheck:

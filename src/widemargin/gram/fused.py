@@ -1,13 +1,12 @@
 """Vector kernels computed in registers, summed before they ever reach memory."""
 
-import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.gram import tiles
+from widemargin.gram import rounding, tiles
 from widemargin.gram.base import BaseGram, require_finite
 from widemargin.gram.layouts import Layout
 from widemargin.gram.panels import COLUMNS
@@ -15,17 +14,12 @@ from widemargin.gram.row_sums import add_rows, dot_rows
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import VectorKernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.runtime.simd import EXP2_SINGLE_ERROR
 from widemargin.runtime.threads import run_in_slices, serial_blas
 from widemargin.samples.rows import dots_by_slices
 from widemargin.samples.vectors import Vectors
 
-_UNIT = 2.0**-24  # The relative error of one float32 operation.
-_SUM_ERROR = (COLUMNS + 2) * _UNIT  # Of one tile's sum, relative to its terms' sizes.
-_SINGLE_RANGE = 1e12  # Squares and sums of such values are still far inside float32's range.
-_GAUSSIAN_SINGLE_REACH = 1e5  # Beyond it, float32 loses a percent of a Gaussian's value.
+_SUM_ERROR = rounding.sum_error(COLUMNS)
 _WIDE = 2**15  # Features. A panel of such rows outgrows the caches, and keeps Ctrl-C waiting.
-_FAR = 40  # Gaussian values under 2**-40 get an absolute error bound, not a relative one.
 
 
 class FusedGram(BaseGram):
@@ -56,14 +50,9 @@ class FusedGram(BaseGram):
 
     @cached_property
     def column_type(self) -> type:
-        layout = self._layout
-        if layout.is_whole:
-            return np.float32
-        sizes = (layout.centred.squared_norms.max(), self._diag.max(), layout.recipe.factor)
-        in_range = all(1 / _SINGLE_RANGE < size < _SINGLE_RANGE for size in sizes)
-        resolved = self._curve != EXP2 or layout.reach.max() < _GAUSSIAN_SINGLE_REACH
-        bounded = self._curve != TANH and layout.recipe.constant >= 0
-        return np.float32 if in_range and resolved and bounded else np.float64
+        bounded = self._curve != TANH and self._layout.recipe.constant >= 0
+        is_single = bounded and rounding.suits_float32(self._layout, self._diag.max())
+        return np.float32 if is_single else np.float64
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         layout = self._layout
@@ -104,7 +93,7 @@ class FusedGram(BaseGram):
         self, rows: Indices, cols: Indices, weights: Floats
     ) -> tuple[Floats, Floats | None]:
         size = np.abs(weights).max(initial=0.0)
-        if self.column_type is np.float64 or not 1 / _SINGLE_RANGE < size < _SINGLE_RANGE:
+        if self.column_type is np.float64 or not rounding.in_range(size):
             return self.matvec(rows, cols, weights), None
         product, mass = self._sum(rows, cols, weights.astype(np.float32))
         return product, self.error_bound(rows, cols, weights, mass)
@@ -123,27 +112,20 @@ class FusedGram(BaseGram):
     def error_bound(self, rows: Indices, cols: Indices, weights: Floats, mass: Floats) -> Floats:
         sizes = np.abs(weights)
         if self._curve == EXP2:
-            return self._gaussian_error[rows] * mass + 2.0 ** (1 - _FAR) * sizes.sum()
+            return self._gaussian_error[rows] * mass + rounding.FAR_ERROR * sizes.sum()
         # Cauchy-Schwarz bounds every value, and each of its factors' errors, by the diagonal.
-        relative = 1.01 * self._curve * (self._argument_error + _UNIT) + _SUM_ERROR
+        relative = rounding.power_error(self._layout) + _SUM_ERROR
         return relative * np.sqrt(self._diag[rows]) * (np.sqrt(self._column_diag(cols)) @ sizes)
 
     @cached_property
-    def _argument_error(self) -> float:
-        """Relative to the largest partial sum: one rounding for each term, and for the inputs."""
-        rows = self._layout.rows(np.float32)
-        return (4 + (rows.longest if self._layout.is_sparse else self._vectors.width)) * _UNIT
-
-    @cached_property
     def _gaussian_error(self) -> Floats:
-        """For each row, a bound on the relative error of its values above ``2**-_FAR``."""
-        if self._layout.is_whole:  # The distance is exact. Converting and scaling it round thrice.
-            exponent_error = np.full(len(self), 3 * _UNIT * _FAR)
+        """For each row, a bound on the relative error of its terms that are not far."""
+        layout = self._layout
+        if layout.is_whole:
+            error = np.full(len(self), rounding.whole_gaussian_error())
         else:
-            length = np.sqrt(self._layout.reach / 2)
-            partner = np.minimum(length + math.sqrt(_FAR), math.sqrt(self._longest_reach / 2))
-            exponent_error = self._argument_error * (length + partner) ** 2
-        return 1.01 * (np.exp2(exponent_error) - 1 + EXP2_SINGLE_ERROR + _SUM_ERROR)
+            error = rounding.gaussian_error(layout, layout.reach, self._longest_reach)
+        return 1.01 * (error + _SUM_ERROR)
 
 
 class FactoredGram(FusedGram):
@@ -182,14 +164,17 @@ def expand(
     cols: Indices,
     weights: sparse.csr_array,
     dtype: type,
+    span: int = 2**62,
 ) -> Floats:
-    """``K[rows][:, cols] @ weights`` between two laid-out sets, computed in ``dtype``."""
-    out = np.empty((len(rows), weights.shape[1]))
+    """``K[rows][:, cols] @ weights`` between two laid-out sets, computed in ``dtype``.
+
+    Each ``span`` of columns, a multiple of ``COLUMNS``, is summed so, and their sums in float64.
+    """
+    out = np.zeros((len(rows), weights.shape[1]))
     csr = weights.indptr.astype(np.int64), weights.indices.astype(np.int64)
-    values = weights.data.astype(dtype)
-    curve = layout.recipe.curve
+    terms = layout.recipe.curve, *csr, weights.data.astype(dtype), span
     run_in_slices(
-        lambda part: tiles.expand(left, rows[part], right, cols, curve, *csr, values, out[part]),
+        lambda part: tiles.expand(left, rows[part], right, cols, *terms, out[part]),
         len(rows),
         layout.rows_a_task(len(rows), len(cols)),
     )

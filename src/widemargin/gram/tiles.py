@@ -121,9 +121,13 @@ def expand(
     starts: Indices,
     outputs: Indices,
     weights: Floats,
+    span: int,
     out: Floats,
 ) -> None:
-    """``out = K @ W``, where ``W`` is the CSR matrix ``(weights, outputs, starts)``."""
+    """``out += K @ W``, where ``W`` is the CSR matrix ``(weights, outputs, starts)``.
+
+    The sums move to ``out`` after each ``span`` of columns.
+    """
     panel, tile = new_panel(left), zeros(COLUMNS * PANEL, weights)
     sums = zeros(out.shape[1] * PANEL, weights)
     lanes = lane_count(load(tile, 0, _STRIP))
@@ -142,7 +146,9 @@ def expand(
                         values = load(tile, j * PANEL + i, _STRIP)
                         total = fma(values, splat(weight, values), load(sums, at + i, _STRIP))
                         store(sums, at + i, total)
-        for output in range(out.shape[1]):
-            for i in range(height):
-                out[top + i, output] = sums[output * PANEL + i]
-                sums[output * PANEL + i] = 0
+            if first + count == len(cols) or (first + count) % span == 0:
+                for output in range(out.shape[1]):
+                    for i in range(height):
+                        at = np.uint64(output * PANEL + i)
+                        out[np.uint64(top + i), np.uint64(output)] += sums[at]
+                        sums[at] = 0

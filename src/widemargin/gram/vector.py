@@ -45,12 +45,11 @@ def vector_gram(kernel: VectorKernel, vectors: Vectors, budget: int) -> Gram:
 
 
 class VectorExpansion:
-    """``kernel(X, support) @ weights``. Set ``dtype`` to float32 to trade accuracy for speed."""
+    """``kernel(X, support) @ weights``."""
 
     def __init__(self, kernel: VectorKernel, support: Vectors, weights: Matrix) -> None:
         self._kernel, self._support, self._weights = kernel, support, weights
         self._layout = Layout(kernel, support)
-        self.dtype: type = np.float64
 
     def __call__(self, samples: Vectors) -> Floats:
         entries = len(samples) * len(self._support)
@@ -88,12 +87,12 @@ class VectorExpansion:
 
     def _fused(self, samples: Vectors) -> Floats:
         layout = self._layout
-        left, right = layout.pair_with(samples, self.dtype)
+        left, right = layout.pair_with(samples, np.float64)
         if left.values.dtype != np.int32:
             # The tiles' exponential does not pass on an overflow, so none may reach it.
-            limit = np.finfo(self.dtype).max ** 0.25
+            limit = np.finfo(np.float64).max ** 0.25
             sizes = (np.abs(part).max(initial=0) for part in (left.values, right.values))
             if not (self._accurate and max(*sizes, left.factor) < limit):
                 return self._plain(samples)
         rows, cols = np.arange(len(samples)), np.arange(len(self._support))
-        return expand(layout, left, rows, right, cols, self._weights, self.dtype)
+        return expand(layout, left, rows, right, cols, self._weights, np.float64)

@@ -10,6 +10,13 @@ Objectives = tuple[float, float]  # Primal, dual.
 _FIELDS = ("converged", "convex", "kkt_violation", "duality_gap", "primal", "dual")
 
 
+def relative_gap(primal: float, dual: float) -> float:
+    if math.isinf(primal):  # A hard margin that was stopped before it separated.
+        return 1.0
+    size = max(abs(primal), abs(dual))
+    return (primal - dual) / size if size else 0.0
+
+
 class Certificate:
     """How close a fit is to its optimum, measured in float64.
 
@@ -85,12 +92,7 @@ class Certificate:
     @property
     def duality_gap(self) -> float:
         """``(primal - dual) / max(|primal|, |dual|)``. NaN when ``convex`` is False."""
-        if self.convex is False:
-            return math.nan
-        if math.isinf(self.primal):  # A hard margin that was stopped before it separated.
-            return 1.0
-        size = max(abs(self.primal), abs(self.dual))
-        return (self.primal - self.dual) / size if size else 0.0
+        return math.nan if self.convex is False else relative_gap(self.primal, self.dual)
 
     def __len__(self) -> int:
         return len(self._parts) or 1

@@ -12,9 +12,11 @@ import numpy as np
 from widemargin.runtime.arrays import Floats, Mask
 from widemargin.solvers import selection
 from widemargin.solvers.block import hessian, newton
+from widemargin.solvers.certificate import relative_gap
 from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.gradient import EPS, Gradient, Survey
 from widemargin.solvers.hyperplane import features_to_start_from, started_at_hyperplane
+from widemargin.solvers.objectives import objectives
 from widemargin.solvers.problem import Problem, Solution
 from widemargin.solvers.products import descend
 from widemargin.solvers.protocol import Gram
@@ -36,6 +38,7 @@ _BLOCKS_TO_SPREAD = 8  # With fewer active rows than would fill these, there is 
 _WAKE_AT = 0.03  # Rows set aside are looked at again once the violation has fallen to this share.
 _PAIR_STEPS_A_VARIABLE = 50
 _STRETCH = 1.5  # Overshooting shortens a zigzag, but would slow the last digits of a small problem.
+_FINER = 0.2  # Of the violation: the next aim, while the duality gap is wide.
 _PATIENCE = 8  # Rounds near the noise floor without a new best violation.
 _NOTHING = np.empty(0, np.int64)
 
@@ -126,18 +129,22 @@ class Decomposition:
         problem, gradient, is_hard = self._problem, self._gradient, self._problem.is_hard
         stop = Stop.MAX_TIME if steps and control.is_overdue(0) else None
         best, idle, rounds, wake_below, stuck = math.inf, 0, 0, 0.0, False
+        finer = math.inf  # What the duality gap asks of the violation, where tol is not enough.
         while True:
             survey = gradient.survey(self._size - len(self._kept), self._kept, self._spread)
             self._survey, violation, size = survey, survey.violation, gradient.total_size()
             target = control.tol * min(1.0, problem.unit_at(survey.levels))
             noise = _NOISE * EPS * size
             # Float32 search is of no use below its own rounding.
-            aim = max(target, noise if gradient.is_exact else _EPS32 * size)
+            aim = max(min(target, finer), noise if gradient.is_exact else _EPS32 * size)
             hopeless = stuck or idle > _PATIENCE or (is_hard and noise > target)
             if violation <= aim or stop or hopeless:
                 was_exact = gradient.is_exact
-                if gradient.catch_up() or gradient.confirm(survey, max(noise, 1e-7 * target)):
+                negligible = max(noise, 1e-7 * min(target, finer))
+                if gradient.catch_up() or gradient.confirm(survey, negligible):
                     best, idle, stuck = math.inf, 0, stuck and was_exact
+                elif noise < violation <= target and not (stop or hopeless) and self._gap_is_wide():
+                    finer = _FINER * violation
                 elif was_exact or violation <= target:
                     break
                 continue
@@ -165,7 +172,7 @@ class Decomposition:
         return Solution(
             coef,
             product,
-            np.where(doubt > max(noise, 1e-7 * target), doubt, 0.0),
+            np.where(doubt > negligible, doubt, 0.0),
             gradient.levels(survey),
             survey.least,
             violation,
@@ -173,6 +180,14 @@ class Decomposition:
             self._steps,
             _verdict(violation, noise, target, stop),
         )
+
+    def _gap_is_wide(self) -> bool:
+        problem, gradient = self._problem, self._gradient
+        if problem.largest_gap is None or self._survey is None:
+            return False
+        levels = gradient.levels(self._survey)
+        found = objectives(problem, *gradient.snapshot()[:2], levels)
+        return relative_gap(*found) > problem.largest_gap
 
     def as_left(self) -> Solution | None:
         """Where an abandoned ``run`` stood. None if it never had the whole gradient."""

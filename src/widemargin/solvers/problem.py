@@ -21,6 +21,7 @@ class Problem:
     Attributes:
         unit: The size of a meaningful difference in the gradient. ``tol`` shrinks with it below 1.
         unit_from_levels: If given, that size is this combination of the groups' levels instead.
+        largest_gap: If given, the solver goes on past ``tol`` until the duality gap is as small.
     """
 
     n_rows: int
@@ -33,6 +34,7 @@ class Problem:
     n_groups: int = 1
     unit: float = 1.0
     unit_from_levels: tuple[float, ...] | None = None
+    largest_gap: float | None = None
 
     @property
     def copies(self) -> int:

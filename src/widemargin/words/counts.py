@@ -81,6 +81,7 @@ class Vocabulary:
             if self._space.both_strands:  # A word and its reverse complement take the lesser key.
                 opposite = np.roll(keys[len(room) :][::-1], 1 - pattern.span)
                 keys = np.minimum(keys[: len(room)], opposite)
+            check_abandoned()
             keys[room < pattern.span] = -1
             size = self._key_count(len(pattern.offsets))
             if size > _MOST_DIRECT_KEYS:
@@ -114,6 +115,7 @@ class Vocabulary:
 
         if name not in self._indexes:
             self._indexes[name] = pd.Index(pd.unique(keys[keys >= 0]))
+        check_abandoned()
         # The first call, made while only one thread has this object, builds the hash table.
         return self._indexes[name].get_indexer(keys).astype(np.int64, copy=False)
 
@@ -124,6 +126,7 @@ class Vocabulary:
         words, counts = np.empty(ids.size, np.int32), np.empty(ids.size)
         place_of = np.full(size, -1)
         for span in spans_of_about(strings.starts, 8 * _WORDS_A_TASK // len(ids)):
+            check_abandoned()
             _count(ids, strings.starts, span.start, span.stop, place_of, starts, words, counts)
         starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
         parts = counts[: starts[-1]], words[: starts[-1]], starts

@@ -1,0 +1,58 @@
+"""True bounds on what float32 tiles lose, for training and for prediction."""
+
+import math
+
+import numpy as np
+
+from widemargin.gram.layouts import Layout
+from widemargin.gram.tiles import EXP2
+from widemargin.runtime.arrays import Floats
+from widemargin.runtime.simd import EXP2_SINGLE_ERROR
+
+UNIT = 2.0**-24  # The relative error of one float32 operation.
+FAR_ERROR = 2.0**-39  # Gaussian values under half of this get it as an absolute bound.
+
+_FAR = 40  # Their exponent.
+_SINGLE_RANGE = 1e12  # Squares and sums of such values are still far inside float32's range.
+_GAUSSIAN_SINGLE_REACH = 1e5  # Beyond it, float32 loses a percent of a Gaussian's value.
+
+
+def in_range(*sizes: float) -> bool:
+    return all(1 / _SINGLE_RANGE < size < _SINGLE_RANGE for size in sizes)
+
+
+def suits_float32(layout: Layout, largest_value: float) -> bool:
+    """Whether the bounds below hold for these rows."""
+    if layout.is_whole:
+        return True
+    resolved = layout.recipe.curve != EXP2 or layout.reach.max() < _GAUSSIAN_SINGLE_REACH
+    longest = layout.centred.squared_norms.max()
+    return bool(resolved and in_range(longest, largest_value, layout.recipe.factor))
+
+
+def sum_error(terms: int | Floats) -> float | Floats:
+    """Of a float32 sum of products, relative to the sum of its terms' sizes."""
+    return (terms + 2) * UNIT
+
+
+def argument_error(layout: Layout) -> float:
+    """Relative to the largest partial sum: one rounding for each term, and for the inputs."""
+    terms = layout.rows(np.float32).longest if layout.is_sparse else layout.centred.width
+    return (4 + terms) * UNIT
+
+
+def gaussian_error(layout: Layout, reach: Floats, longest_reach: float) -> Floats:
+    """For rows of this ``reach``, the relative error of their values that are not far."""
+    length = np.sqrt(reach / 2)
+    partner = np.minimum(length + math.sqrt(_FAR), math.sqrt(longest_reach / 2))
+    return np.exp2(argument_error(layout) * (length + partner) ** 2) - 1 + EXP2_SINGLE_ERROR
+
+
+def whole_gaussian_error() -> float:
+    """Likewise on a lattice. The distance is exact. Converting and scaling it round thrice."""
+    return float(np.exp2(3 * UNIT * _FAR) - 1 + EXP2_SINGLE_ERROR)
+
+
+def power_error(layout: Layout) -> float:
+    """Of a polynomial's value, relative to Cauchy and Schwarz's bound on that value."""
+    return 1.01 * layout.recipe.curve * (argument_error(layout) + UNIT)

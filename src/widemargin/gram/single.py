@@ -1,0 +1,95 @@
+"""Prediction in float32, for the rows on which a bound on its rounding shows that it is safe."""
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.gram import rounding
+from widemargin.gram.fused import expand
+from widemargin.gram.panels import COLUMNS
+from widemargin.gram.tiles import EXP2, TANH
+from widemargin.gram.vector import VectorExpansion
+from widemargin.kernels.vector import VectorKernel
+from widemargin.runtime.arrays import Floats, Mask, Matrix
+from widemargin.runtime.simd import EXP2_SINGLE_ERROR
+from widemargin.samples.vectors import Vectors
+
+_TOLERANCE = 0.01  # For the bound, as a share of the range of a decision function.
+_PROBES = 64
+_OUTPUTS_A_TILE = 4  # Moving a tile's sums to float64 costs little if there are only so many.
+
+
+class SingleExpansion(VectorExpansion):
+    """A row is computed again in float64 if the sign of one of its values is in doubt, or if the
+    bound is not small beside that decision function's range on a sample of the support vectors.
+    """
+
+    def __init__(
+        self, kernel: VectorKernel, support: Vectors, weights: Matrix, intercepts: Floats
+    ) -> None:
+        super().__init__(kernel, support, weights)
+        self._intercepts = intercepts
+        self._allowance: Floats | None = None
+        self._pays = False
+
+    def _fused(self, samples: Vectors) -> Floats:
+        if self._allowance is None:
+            self._probe()
+        if not self._pays:
+            return super()._fused(samples)
+        sums, is_safe = self._rough(samples)
+        if len(doubtful := np.flatnonzero(~is_safe)):
+            sums[doubtful] = super()._fused(samples.take(doubtful))
+        return sums
+
+    def _probe(self) -> None:
+        """Find each output's allowance, and whether most rows are likely to keep within it."""
+        support, sizes = self._support, abs(self._weights)
+        probes = support.take(slice(None, None, -(-len(support) // _PROBES)))
+        allowance = _TOLERANCE * np.ptp(super()._fused(probes), axis=0)
+        largest = 1.0 if self._layout.recipe.curve < 0 else self._lengths(support).max() ** 2
+        pays = rounding.suits_float32(self._layout, largest)
+        if pays := pays and rounding.in_range(*sizes.sum(axis=0)):
+            self._span = COLUMNS * -(-sizes.shape[1] // _OUTPUTS_A_TILE)
+            terms = np.minimum(np.bincount(sizes.indices, minlength=sizes.shape[1]), self._span)
+            self._sum_error = rounding.sum_error(terms)
+            self._totals, self._columns = sizes.sum(axis=0), self._weights
+            if self._layout.recipe.curve == EXP2:  # Its bound needs the sum of the terms' sizes.
+                self._columns = sparse.hstack([self._weights, sizes], format="csr")
+            else:
+                self._weighted_lengths = sizes.T @ self._lengths(support)
+            pays = (self._bounded(probes)[1] <= allowance).all(axis=1).mean() > 0.5
+        self._pays, self._allowance = bool(pays), allowance
+
+    def _rough(self, samples: Vectors) -> tuple[Floats, Mask]:
+        sums, bounds = self._bounded(samples)
+        allowed = np.minimum(np.abs(sums + self._intercepts), self._allowance)
+        return sums, ((bounds < allowed) & np.isfinite(sums)).all(axis=1)
+
+    def _bounded(self, samples: Vectors) -> tuple[Floats, Floats]:
+        """The sums in float32, and a bound on the error of each."""
+        layout, curve = self._layout, self._layout.recipe.curve
+        left, right = layout.pair_with(samples, np.float32)
+        rows, cols = np.arange(len(samples)), np.arange(len(self._support))
+        sums = expand(layout, left, rows, right, cols, self._columns, np.float32, self._span)
+        if curve == EXP2:
+            sums, mass = np.hsplit(sums, 2)
+            relative = np.full(len(samples), rounding.whole_gaussian_error())
+            if left.values.dtype != np.int32:
+                reach = -2.0 * left.offsets.astype(np.float64)
+                relative = rounding.gaussian_error(layout, reach, layout.reach.max())
+            # The mass is as wrong as the values are.
+            relative = np.where(relative < 0.5, 1.01 * relative / (1 - relative), np.nan)
+            bounds = (relative[:, None] + 1.01 * self._sum_error) * mass
+            return sums, bounds + rounding.FAR_ERROR * self._totals
+        sizes = np.outer(self._lengths(samples), self._weighted_lengths)
+        if curve != TANH:
+            return sums, (rounding.power_error(layout) + self._sum_error) * sizes
+        # The curve's slope is under a half, and its values are under 1.
+        own = EXP2_SINGLE_ERROR + 6 * rounding.UNIT + self._sum_error
+        return sums, rounding.argument_error(layout) * sizes / 2 + own * self._totals
+
+    def _lengths(self, vectors: Vectors) -> Floats:
+        """The product of two bounds a polynomial's value, or a sigmoid's argument."""
+        recipe = self._layout.recipe
+        squares = recipe.factor * vectors.squared_norms + abs(recipe.constant)
+        return squares ** ((1 if recipe.curve == TANH else recipe.curve) / 2)
