@@ -13,6 +13,12 @@ from tests.estimators.cases import blobs, gaussian, scores, signed_coefficients,
 from widemargin.samples.vectors import Vectors
 
 
+def fit_quietly(model, X, y):
+    """Some of these kernels are indefinite or nearly constant, and a fit says so."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return model.fit(X, y)
+
+
 def in_both_precisions(model, X):
     return [scores(model.set_params(precision=each), X) for each in ("float32", "float64")]
 
@@ -37,10 +43,9 @@ def test_float32_is_right_for_groups_that_are_far_apart(name, apart):
     ],
     ids=str,
 )
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_float32_is_right_where_terms_cancel_or_leave_its_range(parameters, offset):
     X, y = blobs(1000, apart=2)
-    rough, exact = in_both_precisions(wm.SVC(**parameters).fit(X + offset, y), X + offset)
+    rough, exact = in_both_precisions(fit_quietly(wm.SVC(**parameters), X + offset, y), X + offset)
     assert_allclose(rough, exact, atol=1e-3 * np.ptp(exact))
     assert_array_equal(rough > 0, exact > 0)
 
@@ -48,12 +53,11 @@ def test_float32_is_right_where_terms_cancel_or_leave_its_range(parameters, offs
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
 @pytest.mark.parametrize("form", ["dense", "sparse", "whole"])
 @pytest.mark.parametrize("classes", [2, 5])
-@pytest.mark.filterwarnings("ignore:The kernel is not positive")
 def test_float32_serves_ordinary_rows_within_its_bound(kernel, form, classes):
     X, y = blobs(1200, classes=classes, features=40)
     if form != "dense":
         X = np.round(X) if form == "whole" else sparse.csr_array(X * (np.abs(X) > 1.5))
-    model = wm.SVC(kernel=kernel, coef0=-0.1, decision_function_shape="ovo").fit(X, y)
+    model = fit_quietly(wm.SVC(kernel=kernel, coef0=-0.1, decision_function_shape="ovo"), X, y)
     rough, exact = (values.reshape(1200, -1) for values in in_both_precisions(model, X))
     assert np.mean(rough != exact) > 0.5
     assert_array_equal(rough > 0, exact > 0)

@@ -145,8 +145,8 @@ def check_flags_outliers(gram: Gram, fit: Fit, nu: float) -> None:
     coef, weights, offset = fit.coef, fit.problem.upper, -fit.intercept
     if fit.solution.stop is not Stop.CONVERGED or offset <= 0 or len(coef) < 10:
         return
-    is_inside = fit.solution.product >= offset
-    own = np.where(is_inside, coef * gram.diag()[fit.rows], 0.0)  # Its part of its own score.
+    is_inside, diagonal = fit.solution.product >= offset, gram.diag()[fit.rows]
+    own = np.where(is_inside, coef * diagonal, 0.0)  # Its part of its own score.
     suspects = np.argsort(-own)[:8]
     if len(suspects := suspects[own[suspects] > offset / 4]):
         others = fit.rows[_spread_over(len(coef), 1024)]
@@ -156,8 +156,10 @@ def check_flags_outliers(gram: Gram, fit: Fit, nu: float) -> None:
         probes = fit.rows[_spread_over(len(coef), _PROBES)]
         typical = np.median(_cosines(gram, probes, probes))
         if typical > _FAR / 2 and 0 <= nearest.min() < min(_FAR, typical / 2):
-            place = suspects[nearest.argmin()]
-            needed = min(1.0, 1.5 * nu * weights[place] / coef[place])
+            place, company = suspects[nearest.argmin()], similarities[nearest.argmin()].max()
+            # The offset grows in step with nu, and must pass the most that this score can be.
+            highest = weights[place] * diagonal[place] * (1 + company)
+            needed = min(1.0, 1.5 * nu * highest / offset)
             _warn(
                 f"Sample {fit.rows[place]} (counted from 0) is far from all others, but is not "
                 f"flagged: with nu={nu:g} and {len(coef):,} samples, its similarity to itself is "
