@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,13 @@ from sklearn.metrics.pairwise import rbf_kernel
 import widemargin as wm
 from widemargin import kernels as K
 from widemargin.cli.main import main
+from widemargin.solvers import control
 
 cluster = pytest.importorskip("widemargin.cluster", exc_type=ImportError)
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 
 from widemargin.cluster.crew import Crew  # noqa: E402
+from widemargin.cluster.gradient import ShardedGradient  # noqa: E402
 
 
 @pytest.fixture
@@ -52,6 +55,38 @@ def assert_same_optimum(spread, single):
         assert ours.kkt_violation <= spread.tol
         assert ours.dual == pytest.approx(theirs.dual, rel=1e-5)
         assert -1e-9 < ours.duality_gap < 1e-2
+
+
+def test_a_callable_kernel_gets_frames_on_the_workers(on_cluster, rings):
+    frame, y = pd.DataFrame(rings[0][:400], columns=list("abcd")), rings[1][:400]
+    model = wm.SVC(kernel=lambda A, B: rbf_kernel(A[["a", "b"]], B[["a", "b"]]))
+    single = clone(model).fit(frame, y)
+    for X in (frame, dd.from_pandas(frame, 3)):
+        assert_same_optimum(on_cluster(model, X, y), single)
+
+
+@pytest.mark.parametrize("is_lazy", [False, True])
+@pytest.mark.parametrize("rounds", [0, 2])
+def test_a_fit_that_becomes_overdue_has_a_true_certificate(
+    on_cluster, rings, monkeypatch, is_lazy, rounds
+):
+    (X, _), clock, survey = rings, [0.0], ShardedGradient.survey
+    monkeypatch.setattr(control, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    def slow_survey(*arguments):
+        clock[0] += 10
+        return survey(*arguments)
+
+    monkeypatch.setattr(ShardedGradient, "survey", slow_survey)
+    model = wm.OneClassSVM(gamma=0.5, max_time=10 * rounds + 1)
+    with pytest.warns(UserWarning, match="max_time"):
+        model = on_cluster(model, da.from_array(X, 1000) if is_lazy else X)
+    coef = np.zeros(len(X))
+    coef[model.support_] = model.dual_coef_[0]
+    product = rbf_kernel(X, gamma=0.5) @ coef
+    violation = product[coef > 0].max() - product[coef < 1].min()
+    assert model.certificate_.kkt_violation == pytest.approx(violation)
+    assert model.certificate_.dual == pytest.approx(-coef @ product / 2)
 
 
 def sequences(rng, n=500):

@@ -89,6 +89,7 @@ class KernelEstimator(MachineAttributes, Estimator, ABC):
             fits = current_trainer.get()(self, training, targets, weights, control, previous)
             self._adopt(training, targets, fits)
             self._fits = fits if self.warm_start else None
+            diagnosis.check_gap(fits[0], self.certificate_)
             if fits[0].solution.is_checked and not control.is_overdue():
                 with control.until_overdue():
                     self._diagnose(training, fits)

@@ -120,19 +120,19 @@ def check_gap(fit: Fit, certificate: Certificate) -> None:
     problem, solution = fit.problem, fit.solution
     if problem.largest_gap is None or not certificate.converged or certificate.convex is False:
         return
-    # The solver's own products spare most fits the float64 pass that the certificate makes.
-    rough = relative_gap(*objectives(problem, solution.coef, solution.product, solution.levels))
-    if rough > problem.largest_gap and certificate.duality_gap > problem.largest_gap:
+    # The solver's own products spare the float64 pass that the certificate makes.
+    gap = relative_gap(*objectives(problem, solution.coef, solution.product, solution.levels))
+    if gap > problem.largest_gap:
         cause = "the solver stalled there, or met a limit"
         if solution.violation < 1e4 * solution.noise:
             cause = "float64 rounding allows no smaller ones"
         warnings.warn(
-            f"The fit reached tol, but its duality gap is {certificate.duality_gap:.2g}. C times "
+            f"The fit reached tol, but its duality gap is {gap:.2g}. C times "
             f"the weights is so large for targets that span {problem.unit:.3g} that errors of "
             f"{max(solution.violation, solution.noise):.1g} outweigh the rest of the objective, "
             f"and {cause}. Lower C or the weights, or scale the targets up.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
 
 

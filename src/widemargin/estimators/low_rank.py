@@ -146,6 +146,7 @@ class LowRankSVC(WeightsClassifier, LowRankEstimator):
 
     Attributes:
         classes_: The labels, sorted.
+        gamma_: The kernel's ``gamma``, as a number.
         certificate_: How close the fit is to the optimum of the approximate problem. It says
             nothing of how close that is to the exact machine.
         n_iter_: The most iterations that any problem took.

@@ -1,7 +1,7 @@
 """Support vector regression."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar
@@ -10,11 +10,10 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from widemargin.estimators import diagnosis
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.parameters import C_RANGE, NU_RANGE, POSITIVE
-from widemargin.estimators.training import Fit, Task, Training
+from widemargin.estimators.training import Fit, Task
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.solvers import formulations
@@ -38,10 +37,6 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
             problem = replace(problem, largest_gap=max(_LARGEST_GAP, 10 * self.tol))
         fit = task.solve(problem)
         return Fit(fit.rows, fit.problem, fit.solution, fit.intercept + middle)
-
-    def _diagnose(self, training: Training, fits: Sequence[Fit]) -> None:
-        super()._diagnose(training, fits)
-        diagnosis.check_gap(fits[0], self.certificate_)
 
     def _formulate(self, targets: Floats, weights: Floats) -> Problem:
         raise NotImplementedError
