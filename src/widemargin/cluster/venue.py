@@ -94,8 +94,8 @@ class Cluster(Venue):
         gram, problems = training.gram, estimator._n_problems()
         if not isinstance(gram, ShardedGram):
             # A linear kernel's products cost less than their messages would.
-            is_quick = isinstance(training.kernel, Linear | None) or len(gram) <= SMALL_ROWS
-            if is_quick or control.is_overdue():
+            is_brief = len(gram) <= SMALL_ROWS or control.is_overdue()
+            if isinstance(training.kernel, Linear | None) or is_brief:
                 return super().train(estimator, training, targets, weights, control, previous)
             workers = len(find_workers(self._client))
             # A callback and a checkpoint follow every round, so the rounds must run here.

@@ -62,9 +62,10 @@ class Machine:
 
     @cached_property
     def _expansion(self) -> Expansion:
-        if self.precision == "float32" and type(self.kernel) in FUSED_KERNELS:
-            return SingleExpansion(self.kernel, self.samples, self.weights, self.intercepts)
-        return build_expansion(self.kernel, self.samples, self.weights)
+        kernel: Any = self.kernel
+        if self.precision == "float32" and type(kernel) in FUSED_KERNELS:
+            return SingleExpansion(kernel, self.samples, self.weights, self.intercepts)
+        return build_expansion(kernel, self.samples, self.weights)
 
     def decision_values(self, rows: Matrix, first: int = 0) -> Floats:
         """(rows, problems), for checked rows. An error counts them from ``first``."""

@@ -9,7 +9,7 @@ from widemargin.gram.panels import COLUMNS
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.gram.vector import VectorExpansion
 from widemargin.kernels.vector import VectorKernel
-from widemargin.runtime.arrays import Floats, Mask, Matrix
+from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.simd import EXP2_SINGLE_ERROR
 from widemargin.samples.vectors import Vectors
 
@@ -28,42 +28,37 @@ class SingleExpansion(VectorExpansion):
     ) -> None:
         super().__init__(kernel, support, weights)
         self._intercepts = intercepts
-        self._allowance: Floats | None = None
-        self._pays = False
+        self._pays: bool | None = None  # Found at the first batch that is large enough to gain.
 
     def _fused(self, samples: Vectors) -> Floats:
-        if self._allowance is None:
-            self._probe()
+        if self._pays is None:
+            self._pays = self._probe()
         if not self._pays:
             return super()._fused(samples)
-        sums, is_safe = self._rough(samples)
+        sums, bounds = self._bounded(samples)
+        allowed = np.minimum(np.abs(sums + self._intercepts), self._allowance)
+        is_safe = ((bounds < allowed) & np.isfinite(sums)).all(axis=1)
         if len(doubtful := np.flatnonzero(~is_safe)):
             sums[doubtful] = super()._fused(samples.take(doubtful))
         return sums
 
-    def _probe(self) -> None:
-        """Find each output's allowance, and whether most rows are likely to keep within it."""
-        support, sizes = self._support, abs(self._weights)
+    def _probe(self) -> bool:
+        """Set up the bounds. Return whether they hold, and most rows are likely to pass them."""
+        support, sizes, curve = self._support, abs(self._weights), self._layout.recipe.curve
+        self._totals = sizes.sum(axis=0)
+        largest = 1.0 if curve in (EXP2, TANH) else self._lengths(support).max() ** 2
+        if not (rounding.suits_float32(self._layout, largest) and rounding.in_range(*self._totals)):
+            return False
+        self._span = COLUMNS * -(-sizes.shape[1] // _OUTPUTS_A_TILE)
+        terms = np.minimum(np.bincount(sizes.indices, minlength=sizes.shape[1]), self._span)
+        self._sum_error = rounding.sum_error(terms)
+        if curve == EXP2:  # Its bound needs the sum of the terms' sizes.
+            self._columns = sparse.hstack([self._weights, sizes], format="csr")
+        else:
+            self._columns, self._weighted_lengths = self._weights, sizes.T @ self._lengths(support)
         probes = support.take(slice(None, None, -(-len(support) // _PROBES)))
-        allowance = _TOLERANCE * np.ptp(super()._fused(probes), axis=0)
-        largest = 1.0 if self._layout.recipe.curve < 0 else self._lengths(support).max() ** 2
-        pays = rounding.suits_float32(self._layout, largest)
-        if pays := pays and rounding.in_range(*sizes.sum(axis=0)):
-            self._span = COLUMNS * -(-sizes.shape[1] // _OUTPUTS_A_TILE)
-            terms = np.minimum(np.bincount(sizes.indices, minlength=sizes.shape[1]), self._span)
-            self._sum_error = rounding.sum_error(terms)
-            self._totals, self._columns = sizes.sum(axis=0), self._weights
-            if self._layout.recipe.curve == EXP2:  # Its bound needs the sum of the terms' sizes.
-                self._columns = sparse.hstack([self._weights, sizes], format="csr")
-            else:
-                self._weighted_lengths = sizes.T @ self._lengths(support)
-            pays = (self._bounded(probes)[1] <= allowance).all(axis=1).mean() > 0.5
-        self._pays, self._allowance = bool(pays), allowance
-
-    def _rough(self, samples: Vectors) -> tuple[Floats, Mask]:
-        sums, bounds = self._bounded(samples)
-        allowed = np.minimum(np.abs(sums + self._intercepts), self._allowance)
-        return sums, ((bounds < allowed) & np.isfinite(sums)).all(axis=1)
+        self._allowance = _TOLERANCE * np.ptp(super()._fused(probes), axis=0)
+        return bool((self._bounded(probes)[1] <= self._allowance).all(axis=1).mean() > 0.5)
 
     def _bounded(self, samples: Vectors) -> tuple[Floats, Floats]:
         """The sums in float32, and a bound on the error of each."""

@@ -149,6 +149,6 @@ def expand(
             if first + count == len(cols) or (first + count) % span == 0:
                 for output in range(out.shape[1]):
                     for i in range(height):
-                        at = np.uint64(output * PANEL + i)
-                        out[np.uint64(top + i), np.uint64(output)] += sums[at]
-                        sums[at] = 0
+                        held = np.uint64(output * PANEL + i)
+                        out[np.uint64(top + i), np.uint64(output)] += sums[held]
+                        sums[held] = 0

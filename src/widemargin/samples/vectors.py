@@ -163,7 +163,7 @@ class Vectors:
         if self.is_sparse:
             columns = sample.matrix.indices
             filled = np.bincount(columns, minlength=self.width)
-            mean = np.bincount(columns, sample.matrix.data / count, self.width)
+            mean: Floats = np.bincount(columns, sample.matrix.data / count, self.width)
         else:
             mean = np.empty(self.width)
             step = max(1, _CHUNK // count)  # A sample of very wide rows is still large.
