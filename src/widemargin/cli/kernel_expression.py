@@ -26,13 +26,15 @@ def parse_kernel(text: str) -> Any:
         if not isinstance(kernel, kernels.Kernel):
             raise ValueError("it has no kernel in it")
         return kernel._checked()
-    except (SyntaxError, RecursionError, MemoryError, TypeError, ValueError) as error:
+    except (RecursionError, MemoryError):  # How Python's parser gives up.
+        cause = "it is nested too deeply"
+    except (SyntaxError, TypeError, ValueError, OverflowError) as error:
         cause = (error.msg if isinstance(error, SyntaxError) else str(error)).rstrip(".")
-        raise ValueError(
-            f"--kernel {text[:200]!r} cannot be used: {cause}. Give {', '.join(_PLAIN)}, or join "
-            f"these with +, * and **: {', '.join(_kernel_names())}. For example, "
-            "'RBF(sigma=2) + 0.5 * Linear()'."
-        ) from None
+    raise ValueError(
+        f"--kernel {text[:200]!r} cannot be used: {cause}. Give {', '.join(_PLAIN)}, or join "
+        f"these with +, * and **: {', '.join(_kernel_names())}. For example, "
+        "'RBF(sigma=2) + 0.5 * Linear()'."
+    )
 
 
 def parse_value(text: str) -> Any:
@@ -40,7 +42,7 @@ def parse_value(text: str) -> Any:
     words = {"true": True, "false": False, "none": None, "inf": math.inf}
     try:
         return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
-    except (SyntaxError, RecursionError, MemoryError, TypeError, ValueError):
+    except (SyntaxError, RecursionError, MemoryError, TypeError, ValueError, OverflowError):
         return text
 
 
@@ -50,12 +52,21 @@ def _kernel_names() -> list[str]:
 
 
 def _build(node: ast.expr) -> Any:
+    steps = []  # A loop, as a sum is nested as deeply as it is long.
+    while isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+        steps.append(node)
+        node = node.left
+    value = _operand(node)
+    for step in reversed(steps):
+        operands = value, _build(step.right)
+        if not any(isinstance(operand, kernels.Kernel) for operand in operands):
+            raise ValueError(f"write {ast.unparse(step)} as one number")
+        value = _OPERATORS[type(step.op)](*operands)
+    return value
+
+
+def _operand(node: ast.expr) -> Any:
     match node:
-        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-            operands = _build(left), _build(right)
-            if not any(isinstance(operand, kernels.Kernel) for operand in operands):
-                raise ValueError(f"write {ast.unparse(node)} as one number")
-            return _OPERATORS[type(sign)](*operands)
         case ast.Call(ast.Name(name), arguments, keywords):
             values = {str(keyword.arg): _build(keyword.value) for keyword in keywords}
             return _maker(name)(*map(_build, arguments), **values)

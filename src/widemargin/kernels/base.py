@@ -1,6 +1,8 @@
 """What a kernel is, and the combinations that its operators build."""
 
+import sys
 from collections.abc import Iterator
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -14,6 +16,10 @@ from widemargin.samples.base import Bundle, Plain, as_rows
 Input = Literal["vectors", "strings", "anything"]
 
 _DIAGONAL_TILE = 64
+# Copying, pickling and saving take four of Python's 1,000 frames for each level.
+_MOST_LEVELS = 200
+_MOST_PARTS = 10_000
+_LONGEST_CHAIN = 32
 
 
 class Kernel(BaseEstimator):
@@ -31,14 +37,14 @@ class Kernel(BaseEstimator):
         raise NotImplementedError(f"{type(self).__name__} must define __call__(A, B=None).")
 
     def __add__(self, other: "Kernel") -> "Kernel":
-        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+        return Sum._of(self, other) if isinstance(other, Kernel) else NotImplemented
 
     def __radd__(self, other: int) -> "Kernel":
         return self if other == 0 else NotImplemented  # So that sum(kernels) works.
 
     def __mul__(self, other: "Kernel | float") -> "Kernel":
         if isinstance(other, Kernel):
-            return Product(self, other)
+            return Product._of(self, other)
         return Scaled(self, other)._checked() if isinstance(other, Real) else NotImplemented
 
     __rmul__ = __mul__
@@ -84,10 +90,11 @@ class Kernel(BaseEstimator):
 
     def _walk(self) -> Iterator["Kernel"]:
         """This kernel and all that it is made of."""
-        yield self
-        for value in vars(self).values():
-            if isinstance(value, Kernel):
-                yield from value._walk()
+        waiting: list[Any] = [self]
+        while waiting:
+            if isinstance(value := waiting.pop(), Kernel):
+                yield value
+                waiting += reversed(value.__dict__.values())
 
     def _checked(self) -> "Kernel":
         for kernel in self._walk():
@@ -111,17 +118,55 @@ class BuiltIn(Kernel):
         return self._block(left, left if B is None else self._encode(B))
 
     def _require(self, name: str, least: float = -np.inf, whole: bool = False) -> None:
-        value = getattr(self, name)
-        if not (isinstance(value, Integral if whole else Real) and least <= value < np.inf):  # type: ignore[operator]
+        value, subject = getattr(self, name), f"{type(self).__name__}'s {name}"
+        # Python's integers have no end, but the arithmetic is in 64 bits.
+        if isinstance(value, int) and abs(value) > (most := 2**62 if whole else sys.float_info.max):
+            raise ValueError(
+                f"{subject} can be at most {most:.2g} in size, not {Decimal(value):.2g}."
+            )
+        is_number = isinstance(value, Integral if whole else Real)
+        if not (is_number and least <= value and abs(value) < np.inf):
             kind = "an integer" if whole else "a finite number"
             bound = f" of at least {least:g}" if least > -np.inf else ""
-            raise ValueError(
-                f"{type(self).__name__}'s {name} must be {kind}{bound}, not {value!r}."
-            )
+            raise ValueError(f"{subject} must be {kind}{bound}, not {value!r}.")
+
+
+class Composite(BuiltIn):
+    """A kernel made of others. One that is too large to work with cannot be built."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, Kernel):
+            _check_size(self, {**vars(self), name: value})
+        super().__setattr__(name, value)
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        # scikit-learn's, on one line. Its search for line breaks doubles in time with each level.
+        settings = [f"{name}={value!r}" for name, value in self.get_params(deep=False).items()]
+        text, half = f"{type(self).__name__}({', '.join(settings)})", N_CHAR_MAX // 2
+        return text if len(text) <= N_CHAR_MAX else f"{text[:half]} ... {text[-half:]}"
 
     def _require_kernel(self, name: str) -> None:
         if not isinstance(value := getattr(self, name), Kernel):
             raise TypeError(f"{type(self).__name__}'s {name} must be a Kernel, not {value!r}.")
+
+
+def _check_size(kernel: Kernel, attributes: dict[str, Any]) -> None:
+    """Raise if, with these attributes, the kernel would have too many levels or parts."""
+    level, parts = [attributes], 0
+    for _ in range(_MOST_LEVELS):
+        if (parts := parts + len(level)) > _MOST_PARTS:
+            raise ValueError(
+                f"A kernel can have at most {_MOST_PARTS:,} parts, counting each term and operator "
+                "as often as it occurs. Use fewer, or give their matrix as a precomputed kernel."
+            )
+        inner = [part for each in level for part in each.values() if isinstance(part, Kernel)]
+        if not inner:
+            return
+        level = [attributes if part is kernel else part.__dict__ for part in inner]
+    raise ValueError(
+        f"Kernels can be nested at most {_MOST_LEVELS} deep. Write a long sum or product from left "
+        "to right, as sum(kernels) does, which nests little."
+    )
 
 
 class Function(Kernel):
@@ -134,16 +179,39 @@ class Function(Kernel):
         return self.function(A, A if B is None else B)
 
 
-class _Pair(BuiltIn):
+class _Pair(Composite):
     _combine: np.ufunc
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
         self.k1 = k1
         self.k2 = k2
 
+    @classmethod
+    def _of(cls, first: Kernel, second: Kernel) -> Kernel:
+        """The pair. A long chain of them is regrouped as a balanced tree, to keep it shallow."""
+        inner = first
+        for _ in range(_LONGEST_CHAIN):
+            if not isinstance(inner, cls):
+                return cls(first, second)
+            inner = inner.k1
+        return cls._balanced([*cls._operands(first), second])
+
+    @classmethod
+    def _operands(cls, kernel: Kernel) -> list[Kernel]:
+        if not isinstance(kernel, cls):
+            return [kernel]
+        return cls._operands(kernel.k1) + cls._operands(kernel.k2)
+
+    @classmethod
+    def _balanced(cls, operands: list[Kernel]) -> Kernel:
+        if not (half := len(operands) // 2):
+            return operands[0]
+        return cls(cls._balanced(operands[:half]), cls._balanced(operands[half:]))
+
     @property
     def _input(self) -> Input:
-        return self.k1._input if self.k1._input == self.k2._input else "anything"
+        first = self.k1._input
+        return first if first == self.k2._input else "anything"
 
     @property
     def _convex(self) -> bool | None:
@@ -177,7 +245,7 @@ class Product(_Pair):
     _combine = np.multiply
 
 
-class Wrapper(BuiltIn):
+class Wrapper(Composite):
     """A kernel made from one other. By default it has that one's input and values."""
 
     kernel: Kernel

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import combinations
 from math import comb
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,9 @@ class StringKernel(BuiltIn):
             raise ValueError(f"Only DNA has two strands, but the alphabet is {self.alphabet!r}.")
 
     def _checked_weights(self, weights: Any, count: int, name: str) -> tuple[float, ...]:
-        values = np.asarray(weights)
+        # As an array of strings, each item of a list would take the room of the longest.
+        has_numbers = all(isinstance(cell, Real) for cell in np.array(weights, dtype=object).flat)
+        values = np.asarray(weights if has_numbers else ())
         numbers = values.shape == (count,) and values.dtype.kind in "iuf"
         if not (numbers and np.isfinite(values).all() and values.min() >= 0 < values.max()):
             raise ValueError(
@@ -153,7 +156,8 @@ class MixedSpectrum(StringKernel):
         if self.k > _MOST_PATTERNS:
             raise ValueError(f"MixedSpectrum's k can be at most {_MOST_PATTERNS}, not {self.k}.")
         super()._check()
-        _ = self._space
+        if self.weights is not None:
+            self._checked_weights(self.weights, self.k, "k")
 
     @property
     def _shortest(self) -> int:
@@ -201,7 +205,8 @@ class WeightedDegree(StringKernel):
                 f"WeightedDegree's degree can be at most {_MOST_PATTERNS}, not {self.degree}."
             )
         super()._check()
-        _ = self._space
+        if self.weights is not None:
+            self._checked_weights(self.weights, self.degree, "degree")
 
     @property
     def _space(self) -> PositionalSpace:
@@ -242,7 +247,13 @@ class Mismatch(StringKernel):
                 f"Mismatch needs to know every letter, so its alphabet cannot be "
                 f"{self.alphabet!r}. Give 'dna', 'protein' or a string of the letters."
             )
-        _ = self._space
+        k, m, letters = int(self.k), int(self.m), len(self._alphabet.letters)
+        spectra = sum(comb(k, j) for j in range(min(k, 2 * m, 11) + 1))
+        if spectra > _MOST_PATTERNS and not _has_one_table(k, m, letters):
+            raise ValueError(
+                f"Mismatch({k}, {m}) on {letters} letters is a sum of more than {_MOST_PATTERNS} "
+                "spectra, which is the limit. Lower k or m."
+            )
 
     @property
     def _shortest(self) -> int:
@@ -269,21 +280,19 @@ def words_between(k: int, apart: int, a: int, b: int, letters: int) -> int:
     return total
 
 
+def _has_one_table(k: int, m: int, letters: int) -> bool:
+    return letters == 4 and k <= LONGEST_WORD and m > 0
+
+
 @cache
 def _mismatch_space(k: int, m: int, letters: int) -> Space:
     reach = min(k, 2 * m)
-    by_table = letters == 4 and k <= LONGEST_WORD and m > 0
-    if not by_table and sum(comb(k, j) for j in range(min(reach, 11) + 1)) > _MOST_PATTERNS:
-        raise ValueError(
-            f"Mismatch({k}, {m}) on {letters} letters is a sum of more than {_MOST_PATTERNS} "
-            "spectra, which is the limit. Lower k or m."
-        )
     radii = range(m + 1)
     common = [
         sum(words_between(k, apart, a, b, letters) for a in radii for b in radii)
         for apart in range(reach + 1)
     ]
-    if by_table:
+    if _has_one_table(k, m, letters):
         return HammingSpace(k, tuple(map(float, common)))
     # Two words h apart agree under comb(k - h, j - h) of the patterns that skip j letters.
     weights: dict[int, int] = {}

@@ -107,6 +107,8 @@ class RBF(VectorKernel):
             self._require("gamma", least=0)
         if self.sigma is not None:
             self._require("sigma", least=1e-150)
+            if float(self.sigma) > 1e154:  # Its square would overflow.
+                raise ValueError(f"RBF's sigma can be at most 1e154, not {self.sigma:.3g}.")
 
     def _block(self, A: Vectors, B: Vectors) -> Floats:
         tile = A.squared_distances(B)
