@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import pickle
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -182,3 +183,91 @@ def test_a_well_formed_file_that_makes_no_sense_is_refused(content, path, edit):
     path.write_bytes(rewritten(content, lambda tree: None))
     assert len(wm.load(path).classes_) == 3
     assert_refused(rewritten(content, lambda tree: edit(tree["model"])), path)
+
+
+def strings(longest, count):
+    return {"type": "strings", "shape": [count + 1], "items": ["x" * longest, *[""] * count]}
+
+
+def empty(*shape):
+    return {"type": "objects", "shape": shape, "items": []}
+
+
+def built(name, **parameters):
+    return {"type": "object", "class": name, "parameters": parameters}
+
+
+def inside(name, key, times, node):
+    for _ in range(times):
+        node = built(name, **{key: node})
+    return node
+
+
+LARGE = {"type": "array", "dtype": "float64", "shape": [20_000], "index": 0}
+OVERSIZED = {
+    "one long string among empty ones": (strings(25_000, 20_000), "padding"),
+    "many such arrays, each of them small": ([strings(1000, 1000)] * 200, "padding"),
+    "lists as strings": ({**strings(0, 0), "items": [strings(9000, 9000)["items"]]}, "else"),
+    "one array 4,000 times": ([LARGE] * 4000, "named more than once"),
+    "one array by two numbers": ([LARGE, {**LARGE, "index": -1}], "named more than once"),
+    "rows of nothing": (empty(10**8, 0), "nothing in them"),
+    "rows of nothing, further in": (empty(1, 10**8, 0), "nothing in them"),
+    "an array as a tuple's items": ({"type": "tuple", "items": LARGE}, "unknown kind"),
+    "a shape as a matrix": ({"type": "csr", "shape": [10**8, 1], "items": [10**8, 1]}, "unknown"),
+    "lists as a matrix": (
+        {"type": "csr", "shape": [1, 1], "items": [strings(9000, 9000)["items"], [0], [0, 1]]},
+        "not made of arrays",
+    ),
+    "keys of one hash": (
+        {"type": "dict", "items": [[i * (2**61 - 1), 0] for i in range(5000)]},
+        "one hash",
+    ),
+    "nested estimators": (inside("TableModel", "estimator", 30, built("SVC")), "at most 4 deep"),
+    "nested kernels": (inside("Normalized", "kernel", 200, built("RBF")), "at most 200 deep"),
+    "far more nested kernels": (inside("Exp", "kernel", 400, built("RBF")), "nested too deeply"),
+    "strings as weights": (
+        built("MixedSpectrum", k=3, weights=strings(9000, 9000)["items"]),
+        "weights must be",
+    ),
+    "a factor of 401 digits": (built("Scaled", kernel=built("RBF"), factor=10**400), "at most"),
+}
+
+
+@pytest.mark.parametrize("name", OVERSIZED)
+def test_a_small_file_is_refused_before_it_takes_much_memory(name, path):
+    node, cause = OVERSIZED[name]
+    model = {
+        **built("SVC", kernel=node),
+        "fitted": {"code": None, "present": None, "sigmoids": None},
+    }
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("model.json", json.dumps({"format": 1, "model": model}))
+        archive.writestr("arrays/0", bytes(8 * 20_000))
+    content = rewritten(buffer.getvalue(), lambda tree: None)
+    tracemalloc.start()
+    try:
+        assert_refused(content, path, cause)
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("allowance", "kind"), [(8000, "U"), (7999, "O")])
+def test_labels_of_very_unequal_length_are_saved_in_a_form_that_loads(
+    allowance, kind, path, monkeypatch
+):
+    monkeypatch.setattr("widemargin.io.model_schema._MOST_PADDING", allowance)
+    X, y = blobs(30, classes=3)
+    model = wm.SVC().fit(X, np.array(["a", "b", "c" * 1001])[y])
+    wm.save(model, path)
+    assert wm.load(path).classes_.dtype.kind == kind
+    assert wm.load(path).predict(X).tolist() == model.predict(X).tolist()
+
+
+def test_what_would_not_load_is_not_saved(path):
+    model = wm.TableModel(wm.TableModel(wm.TableModel(wm.SVC())))
+    wm.save(model.fit(*blobs(30)), path)
+    assert len(wm.load(path).classes_) == 2
+    with pytest.raises(ValueError, match="at most 4 deep"):
+        wm.save(wm.TableModel(model).fit(*blobs(30)), path)

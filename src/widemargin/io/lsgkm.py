@@ -13,7 +13,12 @@ from widemargin.io.atomic import replacing
 from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, unproven
 from widemargin.io.libsvm_text import is_finite
 from widemargin.io.streams import FilePath, open_file, read_chunks
-from widemargin.kernels.gapped import CENTRED_KINDS, GAUSSIAN_KINDS, GappedKmer
+from widemargin.kernels.gapped import (
+    CENTRED_KINDS,
+    GAUSSIAN_KINDS,
+    GappedKmer,
+    OverflowingGappedKmer,
+)
 from widemargin.tables.unwrapping import unwrapped
 
 KINDS = ("gkm_cnt", "gkm_estfull", "gkm_esttrunc", "gkmrbf", "wgkm", "wgkmrbf")
@@ -63,6 +68,8 @@ def _model(header: dict[str, list[str]], vectors: list[list[str]]) -> SVC | SVR:
         kernel.gamma = float(value("gamma"))
     if kind in CENTRED_KINDS:
         kernel.peak, kernel.half_life = int(value("M")), float(value("H"))
+    if _overflows_in_lsgkm(kernel):
+        kernel = OverflowingGappedKmer(**kernel.get_params())
     if not 0 < len(vectors) == int(value("total_sv")):
         raise ValueError(f"It lists {len(vectors)} support vectors, of {value('total_sv')}.")
     coef = np.array([float(words[0]) for words in vectors])
@@ -117,6 +124,12 @@ def write_lsgkm_model(model: Any, path: FilePath, *, norc_line: bool = True) -> 
         raise ValueError(
             "Without the norc line LS-GKM reads both strands, and this model does not."
         )
+    if _overflows_in_lsgkm(kernel) and not isinstance(kernel, OverflowingGappedKmer):
+        warnings.warn(
+            "With peak=255 LS-GKM gives the middle word the weight 0, so its scores will differ "
+            "from this model's. To have them agree, train with peak=254.",
+            stacklevel=2,
+        )
     coef = machine.weights.toarray()[:, 0] * scale
     sequences = _as_lsgkm_reads(kernel, machine.support.ravel().tolist())
     header = {
@@ -133,6 +146,10 @@ def write_lsgkm_model(model: Any, path: FilePath, *, norc_line: bool = True) -> 
     with replacing(path) as scratch, open_file(scratch, "wt", encoding="ascii", newline="") as file:
         file.writelines([*(f"{key} {value}\n" for key, value in header.items()), "SV\n"])
         file.writelines(f"{coef[i]} {sequences[i]}\n" for i in np.argsort(coef <= 0, kind="stable"))
+
+
+def _overflows_in_lsgkm(kernel: GappedKmer) -> bool:
+    return kernel.kind in CENTRED_KINDS and kernel.peak == 255
 
 
 def _as_lsgkm_reads(kernel: GappedKmer, support: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.io.atomic import replacing
-from widemargin.io.model_schema import decode, encode, is_fitted
+from widemargin.io.model_schema import Decoder, Encoder, is_fitted
 
 FORMAT = 2
 
@@ -30,21 +30,21 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Raises:
         TypeError: The model holds a function or a class of your own.
-        ValueError: It is a search that was not refitted.
+        ValueError: It is a search that was not refitted, or its estimators nest over four deep.
     """
     if isinstance(model, str | os.PathLike):
         raise TypeError("save takes the model first, and then the path.")
     check_is_fitted(model)
     if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
         raise ValueError("This search has no best model to save. Fit it with refit=True.")
-    arrays: list[bytes] = []
-    tree = {"format": FORMAT, "model": encode(getattr(model, "best_estimator_", model), arrays)}
+    encoder = Encoder()
+    tree = {"format": FORMAT, "model": encoder.encode(getattr(model, "best_estimator_", model))}
     text = json.dumps(tree, allow_nan=False, separators=(",", ":")).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_CHECKSUM_SIZE)
         archive.writestr(zipfile.ZipInfo("model.json"), text)  # Undated: equal models, equal files.
-        for index, array in enumerate(arrays):
+        for index, array in enumerate(encoder.arrays):
             archive.writestr(zipfile.ZipInfo(f"arrays/{index}"), array)
     content = buffer.getbuffer()
     content[-_CHECKSUM_SIZE:] = _checksum(content)
@@ -70,6 +70,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             version, model = _read(archive, content)
     except _DAMAGE as error:
         cause = "it is cut short" if "not a zip file" in str(error) else error
+        cause = "its values are nested too deeply" if isinstance(error, RecursionError) else cause
         raise ValueError(f"{path} is damaged or is not a widemargin model: {cause}.") from error
     if version > FORMAT:
         raise ValueError(
@@ -91,7 +92,7 @@ def _read(archive: zipfile.ZipFile, content: bytes) -> tuple[int, Any]:
     if content[-_CHECKSUM_SIZE:] != _checksum(content):
         raise ValueError("its checksum does not match, so it was cut short or altered")
     arrays = [archive.read(f"arrays/{index}") for index in range(len(members) - 1)]
-    model = decode(tree["model"], arrays)
+    model = Decoder(arrays).decode(tree["model"])
     if not is_fitted(model):
         raise ValueError("it holds no fitted model")
     return tree["format"], model

@@ -112,10 +112,13 @@ class GappedKmer(StringKernel):
             middles = words.starts[:-1] + (sizes - self.length) // 2
             distances = np.abs(np.arange(len(words.words)) - np.repeat(middles, sizes))
             decay = np.exp(-np.log(2) * distances / self.half_life)
-            words.weights *= np.minimum(self.peak, self.peak * decay + 1).astype(np.uint8)
+            words.weights *= self._as_bytes(self.peak * decay + 1)
         squares = self._space.diag(words)
         words.scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
         return words
+
+    def _as_bytes(self, weights: Floats) -> Any:
+        return np.minimum(self.peak, weights).astype(np.uint8)
 
     def _block(self, A: Words, B: Words) -> Floats:
         return self._transform(super()._block(A, B))
@@ -126,6 +129,16 @@ class GappedKmer(StringKernel):
 
     def _transform(self, values: Floats) -> Floats:
         return values if self._linear else np.exp(self.gamma * (values - 1))
+
+
+class OverflowingGappedKmer(GappedKmer):
+    """What LS-GKM computes under ``-M 255``: the middle word's weight is 0, and not 255.
+
+    LS-GKM puts the weight, 256, into a byte before it caps it. Only its models have this kernel.
+    """
+
+    def _as_bytes(self, weights: Floats) -> Any:
+        return super()._as_bytes(weights % 256)
 
 
 @cache
