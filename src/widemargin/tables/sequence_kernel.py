@@ -1,54 +1,100 @@
-"""The string kernel that suits a table's sequences."""
+"""The string kernel that suits a table's sequences.
+
+Each step goes by what nearly all records have in common, so an odd one changes nothing. The kernel
+then takes that record, or refuses it by name.
+"""
 
 import re
 import warnings
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from widemargin.kernels import GappedKmer, Kernel, MixedSpectrum, Normalized, WeightedDegree
-from widemargin.samples.strings import AMINO_ACIDS_ONLY, Alphabet, Strings
+from widemargin.runtime.notes import note
+from widemargin.samples.strings import AMINO_ACIDS_ONLY
+from widemargin.tables.sequence_layout import Layout, layout_of
 
-_SAMPLE = 2000
-# How far a position's letters must be from the usual mix, in total variation. A base that is fixed
-# in a fifth of the sequences, such as those of one class, is this far.
-_CONSERVED = 0.15
-_SURELY_DNA = re.compile("[ACGTUN]{30,}", re.IGNORECASE)
+_ODD_SHARE = 0.01  # Of records that the kernel may refuse.
+_MINORITY = 0.1  # Of records that it takes, though it suits them less.
+_AMINO_ACID = re.compile(f"[{AMINO_ACIDS_ONLY}]")
+_RESIDUES = re.compile("[A-Z*-]+")
+_SURELY_DNA = re.compile("[ACGTUN]{30,}")
 
 
 def sequence_kernel(cells: Any) -> Kernel:
     """For the columns of strings in ``cells``: aligned sites, regulatory DNA, proteins or text."""
     table = np.asarray([] if cells is None else cells, dtype=object)
     given = table.T if table.ndim == 2 else [table]
-    columns = [[str(s).strip() for s in c] for c in given if len(c) and isinstance(c[0], str)]
-    text = "".join(map("".join, columns)).upper()
-    if not text.isascii() or not text or " " in text:
+    columns = [[cell.strip().upper() for cell in c if isinstance(cell, str)] for c in given]
+    if not (columns := [kept for column in columns if (kept := list(filter(None, column)))]):
         return Normalized(MixedSpectrum(5))
-    is_dna = not any(letter in text for letter in AMINO_ACIDS_ONLY)
-    is_dna = is_dna and sum(map(text.count, "ACGTUN")) > 0.9 * len(text)
-    alphabet = (
-        "dna" if is_dna else "protein" if text.replace("*", "").replace("-", "").isalpha() else None
+    kernel, reading, others = _choose(columns)
+    offers = [f'{case}, give --kernel "{_expression(other)}".' for case, other in others.items()]
+    note(
+        f"The sequences are read as {reading}, so the kernel is {_expression(kernel)}. "
+        + (" ".join(offers) or "--kernel chooses another.")
     )
+    return kernel
+
+
+def _expression(kernel: Kernel) -> str:
+    return repr(kernel).replace("kernel=", "")
+
+
+def _choose(columns: list[list[str]]) -> tuple[Kernel, str, dict[str, Kernel]]:
+    """The kernel, what the sequences are taken for, and the kernels of other plausible readings."""
+    strings = [string for column in columns for string in column]
+    if not _are_few(" " in string or not string.isascii() for string in strings):
+        return Normalized(MixedSpectrum(5)), "text", {}
+    alphabet = _alphabet(strings)
     if alphabet == "protein":
         _warn_of_dna(columns)
-    if any(len(set(map(len, column))) > 1 for column in columns):
-        is_aligned = False
-    else:
-        samples = [column[:: 1 + len(column) // _SAMPLE] for column in columns]
-        is_aligned = any(_has_conserved_position(Alphabet().encode(s)) for s in samples)
-    if is_aligned:
-        return Normalized(WeightedDegree(20 if is_dna else 3, alphabet=alphabet))
-    if is_dna and min(min(map(len, column)) for column in columns) >= 2 * GappedKmer().length:
-        return GappedKmer()
-    return Normalized(MixedSpectrum(5, alphabet=alphabet))
+    is_dna = alphabet == "dna"
+    is_rna = is_dna and not _are_few(("U" in s and "T" not in s for s in strings), _MINORITY)
+    what = "RNA" if is_rna else {"dna": "DNA", "protein": "proteins", None: "strings"}[alphabet]
+    is_gapped = is_dna and all(map(_suits_gapped_kmers, columns))
+
+    def by_words(both_strands: bool) -> Kernel:
+        if is_gapped:
+            return GappedKmer(both_strands=both_strands)
+        return Normalized(MixedSpectrum(5, alphabet=alphabet, both_strands=both_strands))
+
+    by_position = Normalized(WeightedDegree(20 if is_dna else 3, alphabet=alphabet))
+    both, layouts = is_gapped and not is_rna, _layouts(columns, alphabet)
+    if Layout.ALIGNED in layouts:
+        reading = f"{what}, aligned on a conserved position"
+        return by_position, reading, {"If motifs may lie anywhere": by_words(both)}
+    others: dict[str, Kernel] = {"If position matters": by_position} if layouts else {}
+    if is_dna:
+        what += " on both strands" if both else " on one strand"
+        others["For one strand" if both else "For both strands"] = by_words(not both)
+    where = " between constant flanks" if Layout.FLANKED in layouts else ""
+    return by_words(both), f"{what}, with motifs anywhere{where}", others
+
+
+def _are_few(flags: Iterable[Any], share: float = _ODD_SHARE) -> bool:
+    """Whether at most one record is flagged, or at most this share of them."""
+    found = np.fromiter(map(bool, flags), bool)
+    return bool(found.sum() <= max(len(found) > 2, share * len(found)))
+
+
+def _alphabet(strings: list[str]) -> str | None:
+    if _are_few(map(_AMINO_ACID.search, strings)):
+        bases = [sum(map(s.count, "ACGTUN")) / max(1, len(s) - s.count("-")) for s in strings]
+        if np.median(bases) > 0.9:
+            return "dna"
+    return "protein" if _are_few(not _RESIDUES.fullmatch(s) for s in strings) else None
 
 
 def _warn_of_dna(columns: list[list[str]]) -> None:
-    """One stray letter or one wrong file is enough to make DNA pass for proteins."""
+    """One wrong file is enough to make DNA pass for proteins."""
     for column in columns:
         others = [string for string in column if not _SURELY_DNA.fullmatch(string)]
         if others and len(others) <= 0.9 * len(column):
-            odd = max(others, key=lambda s: any(letter in s.upper() for letter in AMINO_ACIDS_ONLY))
+            odd = max(others, key=lambda string: bool(_AMINO_ACID.search(string)))
             warnings.warn(
                 f"{len(column) - len(others):,} of {len(column):,} sequences look like DNA, but "
                 f"all are read as proteins because of others, such as {odd[:60]!r}. If DNA is "
@@ -57,8 +103,22 @@ def _warn_of_dna(columns: list[list[str]]) -> None:
             )
 
 
-def _has_conserved_position(strings: Strings) -> bool:
-    letters = strings.codes.reshape(len(strings), -1)[:, :-1]
-    shares = np.array([(letters == letter).mean(axis=0) for letter in np.unique(letters)])
-    distances = np.abs(shares - shares.mean(axis=1, keepdims=True)).sum(axis=0) / 2
-    return bool(distances.max() > _CONSERVED + np.sqrt(len(shares) / len(strings)))
+def _suits_gapped_kmers(column: list[str]) -> bool:
+    lengths, word = np.array(list(map(len, column))), GappedKmer().length
+    return _are_few(lengths < word) and _are_few(lengths < 2 * word, _MINORITY)
+
+
+def _layouts(columns: list[list[str]], alphabet: str | None) -> list[Layout]:
+    """Each column's, or none at all unless each has sequences of one length."""
+    layouts = []
+    for column in columns:
+        [(usual, _)] = Counter(map(len, column)).most_common(1)
+        if not _are_few(len(string) != usual for string in column):
+            return []
+        strings = [string for string in column if len(string) == usual]
+        if alphabet == "dna":  # A stray letter is for the kernel to refuse, with its record's name.
+            strings = [_AMINO_ACID.sub("N", string) for string in strings]
+        if alphabet == "protein":  # Every protein starts with M, which aligns nothing.
+            strings = [re.sub("^M", "X", string) for string in strings]
+        layouts.append(layout_of(strings, alphabet))
+    return layouts
