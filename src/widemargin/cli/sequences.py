@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from widemargin.cli.console import announcing_compilation, note, say
+from widemargin.cli.console import announcing_compilation, note, printable, say
 from widemargin.cli.options import ModelPath, Reading
 from widemargin.cli.output import check_output, check_table_output, write_table
 
@@ -42,6 +42,10 @@ def scan(
         int | None, _count("How far it moves. By default a tenth, or 1 for WeightedDegree.")
     ] = None,
     label: Label = None,
+    relative: Annotated[
+        bool,
+        typer.Option("--relative", help="Count from each record's start, even in >chr8:1000-1300."),
+    ] = False,
 ) -> None:
     """Score a sliding window along each record of a FASTA file of any size, and write bedGraph."""
     from widemargin import sequences
@@ -49,7 +53,9 @@ def scan(
 
     check_output(output, model, fasta)
     with announcing_compilation():
-        frames = sequences.scan(load(model), fasta, window=window, step=step, label=label)
+        frames = sequences.scan(
+            load(model), fasta, window=window, step=step, label=label, relative=relative
+        )
         count = _write_lines(map(_bedgraph, frames), output)
     if not count:
         note(f"No record of {fasta} has a whole window of known letters.", "Warning")
@@ -73,7 +79,7 @@ def _write_lines(texts: Iterable[str], output: Path | None) -> int:
             scratch = stack.enter_context(replacing(output))
             file = stack.enter_context(open_file(scratch, "wt", encoding="utf-8"))
         for text in texts:
-            file.write(text)
+            file.write(printable(text) if file.isatty() else text)
             count += text.count("\n")
     return count
 

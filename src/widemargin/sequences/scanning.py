@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.io.fasta import stream_fasta
 from widemargin.io.streams import FilePath
 from widemargin.kernels.strings import WeightedDegree
 from widemargin.samples.strings import SequenceError
+from widemargin.sequences.regions import placed_records
 from widemargin.sequences.scorer import Scorer
 
 _LETTERS_AT_ONCE = 2**21
@@ -23,11 +23,13 @@ def scan(
     window: int | None = None,
     step: int | None = None,
     label: Any = None,
+    relative: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """Slide a window along each record of a FASTA file, in memory that does not grow with it.
 
     A window's score is given to the ``step`` letters in its middle, so that the intervals do not
     overlap. Windows with more than half of their letters unknown, as in a run of N, are left out.
+    A record named for a region, such as ``chr8:1000-1300(-)``, gets that chromosome's coordinates.
 
     Args:
         model: A fitted model of sequences.
@@ -36,6 +38,7 @@ def scan(
         step: How far it moves. By default a tenth of the window, but 1 for ``WeightedDegree``,
             which looks for a site at an exact place.
         label: Whose score is meant, if there are more than two classes.
+        relative: Keep each record's name and count from its start, even if it names a region.
 
     Returns:
         Frames with bedGraph's columns ``name``, ``start``, ``end`` and ``score``, in file order.
@@ -54,21 +57,36 @@ def scan(
         raise ValueError(f"The window must be {usual}, as in this model's training, not {window}.")
     if window < (least := max((k._shortest for k in scorer.string_kernels), default=1)):
         raise ValueError(f"The window must hold a word of {least} letters, and {window} cannot.")
-    return _scan(scorer, path, window, step or (1 if is_positional else max(1, window // 10)))
+    step = step or (1 if is_positional else max(1, window // 10))
+    return _scan(scorer, path, window, step, relative)
 
 
-def _scan(scorer: Scorer, path: FilePath, window: int, step: int) -> Iterator[pd.DataFrame]:
+def _scan(
+    scorer: Scorer, path: FilePath, window: int, step: int, relative: bool
+) -> Iterator[pd.DataFrame]:
     width, pending, letters = min(step, window), [], 0
-    for header, pieces in stream_fasta(path):
-        for first, text in _stretches(pieces, window, step):
+    for header, region, pieces in placed_records(path, relative):
+        # The minus strand is read from its end, so that its intervals too ascend. The windows are
+        # the same as from its start, and each is turned round again to be scored.
+        direction, skipped, margin = 1, 0, (window - width) // 2
+        if region.is_reversed:
+            direction, skipped, margin = (
+                -1,
+                (region.length - window) % step,
+                window - width - margin,
+            )
+        for first, text in _stretches(pieces, window, step, skipped):
             try:
                 known = np.append(0, np.cumsum(scorer.alphabet.encode([text]).codes > 0))
             except SequenceError as error:
                 raise ValueError(f"{path}: record {header.name!r} {error.problem}") from None
             starts = np.arange(0, len(text) - window + 1, step)
             starts = starts[2 * (known[starts + window] - known[starts]) >= window]
-            name, middle = "_".join(header.name.split()), first + (window - width) // 2
-            pending += [(name, middle + at, text[at : at + window]) for at in starts.tolist()]
+            middle = region.start + first + margin
+            pending += [
+                (region.name, middle + at, text[at : at + window][::direction])
+                for at in starts.tolist()
+            ]
             letters += len(starts) * window
             if letters >= _LETTERS_AT_ONCE // 2:  # Short records share a call.
                 yield _scored(scorer, pending, width)
@@ -83,11 +101,13 @@ def _scored(scorer: Scorer, windows: list[tuple[str, int, str]], width: int) -> 
     return pd.DataFrame({"name": names, "start": starts, "end": ends, "score": scores})
 
 
-def _stretches(pieces: Iterable[str], window: int, step: int) -> Iterator[tuple[int, str]]:
+def _stretches(
+    pieces: Iterable[str], window: int, step: int, first: int
+) -> Iterator[tuple[int, str]]:
     """Where each stretch starts, and its text. Between them they hold each window just once."""
     advance = step * max(1, _LETTERS_AT_ONCE // max(window, step))
     size = advance - step + window
-    held, held_from, first = "", 0, 0
+    held, held_from = "", 0
     for piece in pieces:
         dropped = min(first - held_from, len(held))
         held, held_from = held[dropped:] + piece, held_from + dropped

@@ -1,0 +1,96 @@
+"""Where on a chromosome a FASTA record lies, by its name."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
+
+from widemargin.io.fasta import Header, stream_fasta
+from widemargin.io.streams import FilePath
+from widemargin.runtime.memory import MEGABYTE
+from widemargin.runtime.notes import note
+
+_PIECE = 4 * MEGABYTE
+_FIRST, _LAST = r"(?P<first>\d[\d,]{0,20})", r"(?P<last>\d[\d,]{0,20})"
+_NAMES = (
+    # bedtools getfasta and samtools faidx, with their marks of a strand, and NCBI's for minus.
+    re.compile(rf"(?P<name>[^=]+):(?P<c>c)?{_FIRST}-{_LAST}(?P<mark>\([-+.]?\)|:[-+.]|/rc)?"),
+    # gkmSVM's.
+    re.compile(rf"(?P<name>chr\w+?)_{_FIRST}_{_LAST}(?:_(?:pos|neg)_\d+)?"),
+)
+_MINUS = ("(-)", ":-", "/rc")
+_READINGS = (
+    "from 0, as bedtools does, and not from 1",
+    "from 1, as samtools does, and not from 0",
+)
+
+
+class Region(NamedTuple):
+    """``start`` counts from 0. ``length`` is known only of a record that names its region."""
+
+    name: str
+    start: int = 0
+    length: int = 0
+    is_reversed: bool = False
+
+
+def placed_records(
+    path: FilePath, relative: bool
+) -> Iterator[tuple[Header, Region, Iterator[str]]]:
+    """Each record, its region, and the pieces of its sequence in the order of the chromosome.
+
+    A name does not say whether it counts from 0 or from 1, but the record's length does. To learn
+    that first, a long record waits in a temporary file.
+    """
+    told: set[int | None] = set()
+    for header, pieces in stream_fasta(path):
+        own = Region("_".join(header.name.split()))
+        if relative or (named := _named_region(header.name)) is None:
+            yield header, own, pieces
+            continue
+        with SpooledTemporaryFile(_PIECE) as letters:
+            length = sum(letters.write(piece.encode()) for piece in pieces)
+            region, origin = own, None
+            if length - named.length in range(min(2, named.start + 1)):
+                origin = length - named.length
+                region = named._replace(start=named.start - origin, length=length)
+            if origin not in told:
+                told.add(origin)
+                _tell(header, length, region, origin)
+            yield header, region, _read_back(letters, length, region.is_reversed)
+
+
+def _named_region(name: str) -> Region | None:
+    """As it is if the name counts from 0. bedtools may put another name and ``::`` before it."""
+    name = name.rpartition("::")[2]
+    if (match := next(filter(None, (form.fullmatch(name) for form in _NAMES)), None)) is None:
+        return None
+    found = match.groupdict()
+    first, last = (int(found[end].replace(",", "")) for end in ("first", "last"))
+    if found.get("c"):
+        first, last = last, first
+    is_reversed = bool(found.get("c")) or found.get("mark") in _MINUS
+    return Region(found["name"], first, last - first, is_reversed)
+
+
+def _tell(header: Header, length: int, region: Region, origin: int | None) -> None:
+    if origin is None:
+        warnings.warn(
+            f"Record {header.name!r} has {length:,} letters, which is not the length of the region "
+            "that it names. Such records keep their names, and are counted from their own start.",
+            stacklevel=2,
+        )
+    else:
+        note(
+            f"Records such as {header.name!r} get the coordinates of {region.name}. By its "
+            f"{length:,} letters, its name counts {_READINGS[origin]}. --relative counts from each "
+            "record's own start."
+        )
+
+
+def _read_back(letters: IO[bytes], length: int, is_reversed: bool) -> Iterator[str]:
+    direction = -1 if is_reversed else 1
+    for start in range(0, length, _PIECE)[::direction]:
+        letters.seek(start)
+        yield letters.read(_PIECE).decode()[::direction]
