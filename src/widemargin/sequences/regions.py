@@ -16,7 +16,7 @@ _FIRST, _LAST = r"(?P<first>\d[\d,]{0,20})", r"(?P<last>\d[\d,]{0,20})"
 _NAMES = (
     # bedtools getfasta and samtools faidx, with their marks of a strand, and NCBI's for minus.
     re.compile(rf"(?P<name>[^=]+):(?P<c>c)?{_FIRST}-{_LAST}(?P<mark>\([-+.]?\)|:[-+.]|/rc)?"),
-    # gkmSVM's.
+    # With underscores, and perhaps a class and a number.
     re.compile(rf"(?P<name>chr\w+?)_{_FIRST}_{_LAST}(?:_(?:pos|neg)_\d+)?"),
 )
 _MINUS = ("(-)", ":-", "/rc")
