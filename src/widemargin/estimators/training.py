@@ -83,9 +83,9 @@ class Task:
             problem = started_near(problem, known.coef)
         known = known if self.same_gram else None
         solution = self._solution(problem, known)
-        if problem.is_hard and solution.stop in (Stop.PRECISION, Stop.STALLED):
+        if solution.stop in (Stop.PRECISION, Stop.STALLED) and problem.is_hard:
             _refuse_if_unbounded(problem, solution)
-        return Fit(self.rows, problem, solution, -float(solution.levels.sum()) / problem.n_groups)
+        return Fit(self.rows, problem, solution, -sum(solution.levels.tolist()) / problem.n_groups)
 
     def _earlier(self, problem: Problem) -> Solution | None:
         """The previous solution, if it has this problem's rows or the first of them.
@@ -132,11 +132,10 @@ def subset_of(gram: Gram, rows: Indices, share: float = 1.0) -> Gram:
 
 def assemble(training: Training, fits: Sequence[Fit], order: Any, precision: str) -> Machine:
     """The machine that the fits make. Its support vectors are sorted by their ``order``, if any."""
-    coefs = [fit.coef for fit in fits]
-    used = [np.flatnonzero(coef) for coef in coefs]
-    rows = np.concatenate([fit.rows[places] for fit, places in zip(fits, used, strict=True)])
-    values = np.concatenate([coef[places] for coef, places in zip(coefs, used, strict=True)])
-    problems = np.repeat(np.arange(len(fits)), [len(places) for places in used])
+    values = np.concatenate([fit.coef for fit in fits])
+    used = np.flatnonzero(values)
+    rows, values = np.concatenate([fit.rows for fit in fits])[used], values[used]
+    problems = np.cumsum([len(fit.rows) for fit in fits]).searchsorted(used, side="right")
     counts = np.bincount(rows, minlength=len(training.gram))
     index = np.flatnonzero(counts)
     if order is not None:
@@ -170,7 +169,7 @@ def certify(training: Training, fits: Sequence[Fit], machine: Machine) -> Certif
         return support_gram().matvec(places[wanted], places, coef)
 
     # Where all coefficients are zero, the check reads no kernel value.
-    is_read = any(not fit.solution.is_checked and np.count_nonzero(fit.coef) for fit in fits)
+    is_read = any(not f.solution.is_checked and np.count_nonzero(f.solution.coef) for f in fits)
     whole = _kept_for_later(training, machine) if is_read else StoredGram(np.empty((0, 0)))
     parts = []
     for fit in fits:
