@@ -227,9 +227,19 @@ def test_very_wide_rows_are_multiplied_in_pieces_that_ctrl_c_can_come_between(ke
     X, index, chances = np.random.default_rng(0).normal(size=(20, 40_000)), np.arange(20), []
     monkeypatch.setattr(row_products, "check_abandoned", lambda: chances.append(1))
     gram = build_gram(kernel, Vectors(X), 0)
-    assert_allclose(gram.block(index, index), kernel(X), atol=1e-12)
-    assert_allclose(gram.block(index[:3], index[5:]), kernel(X[:3], X[5:]), atol=1e-12)
+    expected = kernel(sparse.csr_array(X))
+    for found in (gram.block(index, index), kernel(X)):
+        assert_allclose(found, expected, atol=1e-12)
+    assert_allclose(gram.block(index[:3], index[5:]), expected[:3, 5:], atol=1e-12)
     assert len(chances) > 2
+
+
+def test_a_large_array_is_copied_and_centred_in_pieces(monkeypatch):
+    monkeypatch.setattr("widemargin.samples.base._VALUES_A_COPY", 50)
+    monkeypatch.setattr("widemargin.samples.vectors._CHUNK", 50)
+    X, index = blobs(100, features=7)[0], np.arange(-1, 90)[::-1]
+    vectors = Vectors(X).take(index)
+    assert_allclose(vectors.shifted(vectors.centre()).matrix, X[index] - X[index].mean(axis=0))
 
 
 def test_a_long_panel_is_divided_among_its_columns(monkeypatch):

@@ -16,6 +16,7 @@ from widemargin.gram.deferred import DeferredGram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.samples.base import take_rows
 from widemargin.solvers.certificate import Certificate, Objectives
 from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.decomposition import solve
@@ -144,7 +145,7 @@ def assemble(training: Training, fits: Sequence[Fit], order: Any, precision: str
     starts = np.concatenate([[0], np.cumsum(counts[index])])
     shape = (len(index), len(fits))
     weights = sparse.csr_array((values[by_row], problems[by_row], starts), shape=shape)
-    support = np.empty((0, 0)) if training.kernel is None else training.rows[index]
+    support = np.empty((0, 0)) if training.kernel is None else take_rows(training.rows, index)
     support = _align_api_if_sparse(support)
     intercepts = np.array([fit.intercept for fit in fits])
     machine = Machine(
@@ -198,7 +199,10 @@ def _kept_for_later(training: Training, machine: Machine) -> Gram:
         return DeferredGram(build, len(everyone))
     # An array can be large, and the machine has copied its support vectors already.
     others = np.setdiff1d(everyone, machine.index, assume_unique=True)
-    parts, places = (machine.support, training.rows[others]), np.append(machine.index, others)
+    parts, places = (
+        (machine.support, take_rows(training.rows, others)),
+        np.append(machine.index, others),
+    )
     return DeferredGram(
         lambda: gram_of(kernel, np.concatenate(parts)[np.argsort(places)], centre, 0), len(places)
     )

@@ -16,10 +16,9 @@ from widemargin.kernels.vector import VectorKernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import run_in_slices, serial_blas
 from widemargin.samples.rows import dots_by_slices
-from widemargin.samples.vectors import Vectors
+from widemargin.samples.vectors import WIDE, Vectors
 
 _SUM_ERROR = rounding.sum_error(COLUMNS)
-_WIDE = 2**15  # Features. A panel of such rows outgrows the caches, and keeps Ctrl-C waiting.
 
 
 class FusedGram(BaseGram):
@@ -56,16 +55,17 @@ class FusedGram(BaseGram):
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         layout = self._layout
-        if self._vectors.width >= _WIDE and not (layout.is_sparse or layout.is_whole):
+        if self._vectors.width >= WIDE and not (layout.is_sparse or layout.is_whole):
             return self._wide_block(rows, cols)
         block = np.empty((len(rows), len(cols)))
         self.write_columns(cols, rows, block, np.arange(len(rows)))
         return block
 
     def _wide_block(self, rows: Indices, cols: Indices) -> Floats:
+        """By BLAS, since a panel of such rows outgrows the processor's caches."""
         recipe, vectors = self._layout.recipe, self._layout.centred
         with serial_blas:
-            arguments = dots_by_slices(vectors.matrix, rows, None if rows is cols else cols)
+            arguments = dots_by_slices(vectors.matrix, vectors.matrix, rows, cols)
         offsets = recipe.offsets(vectors)
         return recipe.bend(recipe.factor * arguments + offsets[rows, None] + offsets[cols])
 

@@ -9,6 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.runtime.arrays import Indices, Matrix
+from widemargin.runtime.threads import run_in_slices
+
+_VALUES_A_COPY = 2**22
 
 
 def as_rows(X: Any) -> Matrix:
@@ -30,6 +33,26 @@ def as_rows(X: Any) -> Matrix:
         return np.fromiter(items, dtype=object, count=len(items))
     numeric = all(isinstance(cell, int | float | np.number | np.bool_) for cell in rows.flat)
     return np.array(items) if numeric else rows
+
+
+def take_rows(rows: Matrix, index: Indices | slice) -> Matrix:
+    """``rows[index]``. A large array is copied in pieces, so that Ctrl-C need not wait."""
+    if not (
+        type(rows) is np.ndarray
+        and isinstance(index, np.ndarray)
+        and rows.ndim == 2
+        and len(index) * rows.shape[1] > 2 * _VALUES_A_COPY
+        and index.dtype.kind == "i"
+        and rows.flags.c_contiguous
+    ):
+        return rows[index]
+    taken = np.empty((len(index), rows.shape[1]), rows.dtype)
+    run_in_slices(
+        lambda part: np.take(rows, index[part], axis=0, out=taken[part], mode="wrap"),
+        len(index),
+        max(1, _VALUES_A_COPY // rows.shape[1]),
+    )
+    return taken
 
 
 class Plain:

@@ -12,6 +12,7 @@ from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
 from widemargin.runtime.jit import jit_in_place
 from widemargin.runtime.simd import prefetch_to_read
 from widemargin.runtime.threads import check_abandoned, run_in_slices, run_parallel, thread_count
+from widemargin.samples.base import take_rows
 
 # Work is counted in multiply-adds of a compiled loop.
 _WORTH_A_THREAD = 150_000
@@ -19,6 +20,7 @@ _LONGEST_TASK = 50_000_000
 ROW_WORK = 10  # Of visiting a row at all.
 BLAS_SPEEDUP = 20  # How many of BLAS's multiply-adds cost as much as one of those.
 _PREFETCHED = 96  # Entries of a row. The processor then sees the pattern for itself.
+_ALL = slice(None)
 
 Storage = Any  # A 2-D array, or a CSR matrix's (values, columns, row starts).
 _INLINED = {"forceinline": True}  # A call for each row would cost more than a short row does.
@@ -180,21 +182,17 @@ def dense_moments(block: Floats, weights: Floats) -> Floats:
 
 
 def dots_by_slices(
-    matrix: Floats, rows: Indices | slice = slice(None), cols: Indices | None = None
+    A: Floats, B: Floats, rows: Indices | slice = _ALL, cols: Indices | slice = _ALL
 ) -> Floats:
-    """``matrix[rows] @ matrix[cols].T``, a few features at a time so that Ctrl-C need not wait.
-
-    Without ``cols`` they are the ``rows``, and symmetry halves the work.
-    """
+    """``A[rows] @ B[cols].T``, a few features at a time so that Ctrl-C need not wait."""
 
     def partial(features: slice) -> Floats:
-        left = matrix[rows, features]
-        return left @ (left if cols is None else matrix[cols, features]).T
+        left = A[rows, features]  # NumPy sees the symmetry if this is used twice.
+        return left @ (left if A is B and rows is cols else B[cols, features]).T
 
-    height = len(matrix[rows, :0])
-    entries = height * (height if cols is None else len(cols))
+    entries = len(A[rows, :0]) * len(B[cols, :0])
     size = BLAS_SPEEDUP * _LONGEST_TASK // max(1, entries)
-    return sum_over_slices(partial, matrix.shape[1], min(max(size, 512), 4096))
+    return sum_over_slices(partial, A.shape[1], min(max(size, 512), 4096))
 
 
 def sum_over_slices(task: Any, total: int, size: int) -> Floats:
@@ -241,7 +239,7 @@ class Rows:
         return int(self.matrix.shape[0])
 
     def take(self, index: Indices) -> "Rows":
-        return Rows(self.matrix[index])
+        return Rows(take_rows(self.matrix, index))
 
     @cached_property
     def squared_norms(self) -> Floats:
@@ -311,7 +309,7 @@ class Rows:
     def inner_products(self) -> Floats:
         """``X @ X.T``, as a dense float64 array."""
         matrix = self.matrix.astype(np.float64, copy=False)
-        return (matrix @ matrix.T).toarray() if self.is_sparse else dots_by_slices(matrix)
+        return (matrix @ matrix.T).toarray() if self.is_sparse else dots_by_slices(matrix, matrix)
 
 
 def _storage(matrix: Matrix) -> Storage:

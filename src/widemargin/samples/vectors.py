@@ -10,10 +10,13 @@ from sklearn.utils.extmath import row_norms
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import run_in_slices
+from widemargin.samples.base import take_rows
+from widemargin.samples.rows import dots_by_slices
 
 # |x|^2 + |z|^2 - 2 x.z has lost five of its sixteen digits once it is this share of the norms.
 _CANCELLED = 1e-5
 SPARSE_BELOW = 0.3  # Share of nonzeros under which skipping the zeros is faster.
+WIDE = 2**15  # Features, from which one product of dense rows would keep Ctrl-C waiting.
 _SAMPLE_OF_ROWS = 2000
 _HASHED_COLUMNS = 65521  # Wider sparse rows are folded onto this many.
 _CHUNK = 2**20  # Elements in a temporary array.
@@ -59,7 +62,7 @@ class Vectors:
         return int(self.matrix.shape[1])
 
     def take(self, index: Indices | slice) -> "Vectors":
-        return Vectors(self.matrix[index])
+        return Vectors(take_rows(self.matrix, index))
 
     def sample(self) -> "Vectors":
         """A few hundred rows, evenly spaced."""
@@ -132,6 +135,8 @@ class Vectors:
     def dots(self, other: "Vectors") -> Floats:
         """The dot product of each row with each of ``other``'s, in a fresh dense array."""
         self._check_width(other)
+        if self.width >= WIDE and not (self.is_sparse or other.is_sparse):
+            return dots_by_slices(self.matrix, other.matrix)
         product = self.matrix @ other.matrix.T
         return product.toarray() if self.is_sparse and other.is_sparse else np.asarray(product)
 
