@@ -28,7 +28,7 @@ ROWS = range(40)
         ("code", ["A11", "A12"] * 20, "category"),
         ("zip", pd.Categorical([1, 2] * 20), "category"),
         ("zip", ["01234", "94107", "10001", "-"] * 10, "category"),
-        ("zip", ["01234", "02110"] * 20 + ["1234"], "category"),
+        ("zip", ["01234", "02110"] * 20 + ["1234"], "category-loose"),
         ("zip", [f"{i * 500:05}" for i in ROWS] * 2 + ["02110-1301"], "category"),
         ("phone", [f"07700900{i * 7:03}" for i in ROWS], "drop"),
         ("age", [str(i) for i in ROWS] + ["07"], "number"),

@@ -1,28 +1,53 @@
 """What the command prints. Users' text is never read as markup or as terminal codes."""
 
 import logging
+import os
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from widemargin.runtime.notes import LOGGER
 
-_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # The library names an argument as `skip_lines`, and the command's users know it as --skip-lines.
-_ARGUMENTS = re.compile(r"`(separator|decimal|encoding|header|skip_lines|sheet|missing|columns)`")
+_ARGUMENTS = re.compile(
+    r"`(separator|decimal|encoding|header|skip_lines|sheet|missing|columns|loose_labels|positive)`"
+)
+_KIND = re.compile(r"`columns=\{(['\"])(.*?)\1: '([\w-]+)'\}`")
+
+
+class LastingStream:
+    """A stream whose reader may leave, as ``head`` does. What is written after that is dropped."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except BrokenPipeError:
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def say(text: str = "") -> None:
     """Print a result."""
-    print(printable(text), flush=True)
+    LastingStream(sys.stdout).write(printable(text) + "\n")
 
 
 def note(text: str, heading: str = "Note") -> None:
     """Print a remark on standard error, out of the way of piped results."""
     text = _ARGUMENTS.sub(lambda match: _as_option(match[1]), text)
+    text = _KIND.sub(lambda match: _as_column_option(match[2], match[3]), text)
     print(printable(f"{heading}: {text}"), file=sys.stderr, flush=True)
 
 
@@ -90,5 +115,12 @@ def _as_option(argument: str) -> str:
     return "--column" if argument == "columns" else "--" + argument.replace("_", "-")
 
 
+def _as_column_option(name: str, kind: str) -> str:
+    if kind == "drop":
+        return f"--drop {shlex.quote(name)}"
+    return f"--column {shlex.quote(f'{name}={kind}')}"
+
+
 def printable(text: str) -> str:
+    """``text`` with escapes in place of the codes that a terminal would act on."""
     return _CONTROL_CODES.sub(lambda match: repr(match[0])[1:-1], text)

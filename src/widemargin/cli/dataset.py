@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing
 
 from widemargin.cli.console import note
@@ -22,13 +23,17 @@ from widemargin.io.fasta import (
     parse_fasta,
     refuse_bed,
 )
+from widemargin.io.header import is_value
 from widemargin.io.libsvm_text import Records, looks_like_libsvm, parse_libsvm
 from widemargin.io.residue_list import looks_like_residue_list, parse_residue_list
 from widemargin.io.streams import format_suffix, read_chunks
 from widemargin.io.table_file import BINARY_SUFFIXES, Dialect, parse_table
+from widemargin.io.written import WrittenTable
 from widemargin.samples.strings import SequenceError
-from widemargin.tables.cells import as_text, category_key, find_name, listed
+from widemargin.tables.cells import MISSING, as_text, find_name, listed, match_name, reading_as
+from widemargin.tables.embeddings import spread, vector_columns
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+from widemargin.tables.labels import find_label
 from widemargin.tables.numerals import to_numbers
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -38,7 +43,13 @@ _UNREAD_GENOMICS = (".fastq", ".fq", ".vcf", ".bam", ".sam", ".2bit")
 
 @dataclass
 class Dataset:
-    """Rows as ``TableModel`` takes them. A file's series are indexed by line."""
+    """Rows as ``TableModel`` takes them. A file's series are indexed by line.
+
+    Attributes:
+        names: Of FASTA records.
+        written: Some columns as the file has them: the target's, or those that are to be kept.
+        as_written: Whether only an empty cell is no target, and each spelling is a class.
+    """
 
     path: Path
     X: Any
@@ -46,13 +57,16 @@ class Dataset:
     weights: Any = None
     groups: Any = None
     first_index: int = 1
-    names: Any = None  # Of FASTA records.
+    names: Any = None
+    written: Any = None
+    as_written: bool = False
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
 
     def take(self, index: Any) -> "Dataset":
-        parts = {name: getattr(self, name) for name in ("X", "y", "weights", "groups", "names")}
+        names = ("X", "y", "weights", "groups", "names", "written")
+        parts = {name: getattr(self, name) for name in names}
         taken = {n: _safe_indexing(part, index) for n, part in parts.items() if part is not None}
         return dataclasses.replace(self, **taken)
 
@@ -60,14 +74,21 @@ class Dataset:
         """The rows that have a target. Any others are reported."""
         if self.y is None:
             return self
-        known = self.y.notna() if self.y.dtype.kind in "biuf" else as_text(self.y).notna()
+        is_plain = self.as_written or self.y.dtype.kind in "biuf"
+        known = (self.y if is_plain else as_text(self.y)).notna()
         if not known.any():
             raise ValueError(f"{self.path}: the target column, {self.y.name!r}, is empty.")
         if known.all():
             return self
+        words = self.y[~known].dropna()
+        remedy = ""
+        if len(words):
+            choice = reading_as(self.y.name, "category")
+            remedy = f" If {words.iloc[0]!r} is a label, train with {choice}."
+        places = f"{self.y.index.name or 'row'} {listed(self.y.index[~known])}"
         note(
             f"{self.path}: left out {(~known).sum():,} of {len(self):,} rows, which have no "
-            f"{self.y.name!r} ({self.y.index.name or 'row'} {listed(self.y.index[~known])})."
+            f"{self.y.name!r} ({places}).{remedy}"
         )
         return self.take(np.flatnonzero(known))
 
@@ -93,7 +114,7 @@ def naming(path: Path, rows: Dataset | None = None) -> Iterator[None]:
 
 def read_file(
     path: Path, reading: Reading, expected: Collection[str], needs_sequences: bool = False
-) -> pd.DataFrame | Records:
+) -> WrittenTable | Records:
     """A table, FASTA or LIBSVM text. The file is opened once, so that it may be a pipe."""
     separator = _SEPARATOR_NAMES.get(reading.separator or "", reading.separator)
     settings = {field.name: getattr(reading, field.name) for field in dataclasses.fields(Dialect)}
@@ -101,11 +122,11 @@ def read_file(
     dialect = Dialect(**settings)
     if format_suffix(path) in BINARY_SUFFIXES:
         return parse_table(path, dialect, expected)
-    rest = read_chunks(path)
+    rest = read_chunks(path, reading.encoding)
     start = next(rest, b"")
     chunks = chain([start], rest)
     if looks_like_fasta(start) or format_suffix(path) in FASTA_SUFFIXES:
-        return fasta_table(path, parse_fasta(path, chunks, reading.encoding), reading)
+        return fasta_table(path, parse_fasta(path, chunks), reading)
     if (suffix := format_suffix(path)) in _UNREAD_GENOMICS:
         raise ValueError(f"{path}: {suffix} files are not read. Make FASTA from it first.")
     if separator is None and (needs_sequences or reading.negatives or suffix in BED_SUFFIXES):
@@ -113,7 +134,7 @@ def read_file(
     if reading.negatives is not None:
         raise ValueError(f"--negatives goes with a FASTA file of positives, and {path} is not one.")
     if looks_like_residue_list(start):
-        return parse_residue_list(path, chunks)
+        return WrittenTable(path, parse_residue_list(path, chunks), is_typed=True)
     may_be_libsvm = separator is None and format_suffix(path) not in (".csv", ".tsv")
     if may_be_libsvm and looks_like_libsvm(start):
         return parse_libsvm(path, chunks)
@@ -127,7 +148,7 @@ def find_column(wanted: str, names: list[str], option: str) -> str:
     position = {"first": "1", "last": "-1"}.get(wanted.lower(), wanted)
     if position.removeprefix("-").isdecimal() and 0 < abs(int(position)) <= len(names):
         return names[int(position) - (int(position) > 0)]
-    if (found := find_name(wanted, names)) is None:
+    if (found := match_name(wanted, names)) is None:
         raise ValueError(
             f"there is no column {wanted!r} for {option}. Give one of {listed(names, 30)}, or a "
             f"position from 1 to {len(names)}. If these are not the table's columns, give "
@@ -144,12 +165,28 @@ def labels_of(records: Records) -> pd.Series:
     return pd.Series(records.labels, pd.Index(records.lines, name="line"), name="label")
 
 
-def read_for(model: Any, path: Path, reading: Reading, target: str | None = None) -> Dataset:
+def with_vectors_spread(table: WrittenTable, other_uses: Collection[str] = ()) -> WrittenTable:
+    cells = spread(table.cells, vector_columns(table.cells, other_uses))
+    return dataclasses.replace(table, cells=cells)
+
+
+def kept_columns(table: WrittenTable, keep: Collection[str]) -> pd.DataFrame:
+    names = [find_column(wanted, list(table.cells), "--keep") for wanted in keep]
+    return pd.DataFrame({name: table.written(name) for name in names}, table.cells.index)
+
+
+def read_for(
+    model: Any, path: Path, reading: Reading, target: str | None = None, keep: Collection[str] = ()
+) -> Dataset:
     """Rows in the form that ``model`` takes, and their target if the file has one."""
     encoding = getattr(model, "_encoding", None)
     names = [str(name) for name in getattr(model, "feature_names_in_", ())]
     known_target = getattr(model, "target_name_", None)
-    expected = [*names, *filter(None, [target, known_target])]
+    expected = [*names, *filter(None, [known_target])]
+    if _are_positions(expected):  # They show only how wide the table is.
+        expected = [str(len(expected))]
+    if target is not None and not target.lstrip("-").isdecimal():
+        expected.append(target)
     if isinstance(encoding, TableEncoding):
         missing = [*encoding.missing, *(reading.missing or ())]
         reading = dataclasses.replace(reading, missing=missing)
@@ -158,34 +195,77 @@ def read_for(model: Any, path: Path, reading: Reading, target: str | None = None
     )
     with naming(path):
         if isinstance(content, Records):
-            return _libsvm_for(model, path, content)
-        if is_fasta(content):
-            return _fasta_for(model, path, content, reading, target)
-        lone = encoding.lone_strings() if isinstance(encoding, TableEncoding) else None
-        if lone is not None and list(content.columns) == ["1"]:
-            content = content.set_axis([lone], axis=1)
-        frame = _with_training_names(content, names, known_target)
-        if target is not None:
-            target = find_column(target, list(frame.columns), "--target")
-        elif known_target is not None:
-            target = find_name(known_target, [name for name in frame if name not in names])
+            data = _libsvm_for(model, path, content)
+            data.written = kept_columns(WrittenTable(path, _whole_labels(content)), keep)
+        elif is_fasta(content.cells):
+            data = _fasta_for(model, content, reading, target)
+            data.written = kept_columns(content, keep)
+        else:
+            data = _table_for(model, content, names, target, keep)
+    labels = set(map(str, getattr(model, "classes_", ())))
+    data.as_written = not labels.isdisjoint(MISSING)
+    return data
+
+
+def _whole_labels(records: Records) -> pd.DataFrame:
+    return labels_of(records).astype("str").str.removesuffix(".0").to_frame()
+
+
+def _are_positions(names: Collection[str]) -> bool:
+    return set(names) == {str(place + 1) for place in range(len(names))}
+
+
+def _table_for(
+    model: Any, table: WrittenTable, names: list[str], target: str | None, keep: Collection[str]
+) -> Dataset:
+    encoding, known_target = getattr(model, "_encoding", None), getattr(model, "target_name_", None)
+    path, whole = Path(table.path), table.cells
+    if isinstance(encoding, TableEncoding):
+        if (lone := encoding.lone_strings()) is not None and list(whole) == ["1"]:
+            whole = whole.set_axis([lone], axis=1)
+        table.cells = encoding.spread(whole)
+    else:
+        table = with_vectors_spread(table, names)
+    table.cells = _with_training_names(table.cells, names, known_target)
+    columns = list(table.cells)
+    if target is not None:
+        target = find_column(target, columns, "--target")
+    elif known_target is not None:
+        trained = set(names)
+        target = match_name(known_target, [name for name in columns if name not in trained])
+    vectors = [name for name in keep if name in whole and name not in columns]
+    kept = kept_columns(dataclasses.replace(table, cells=table.cells.join(whole[vectors])), keep)
+    words = [target] if target is not None and is_classifier(model) else []
+    if not isinstance(encoding, TableEncoding):
+        frame = table.converted(columns if _takes_strings(model) else words)
         y = None if target is None else frame.pop(target)
-        if not isinstance(encoding, TableEncoding):
-            return Dataset(path, _plain_rows(model, frame, names), y)
-        if y is None and not any(find_name(name, names) for name in frame):
-            raise ValueError(
-                f"its first row, {listed(frame.columns, 4)}, names none of the model's columns: "
-                f"{listed(names, 30)}. If that row is data, give --no-header."
+        return Dataset(path, _plain_rows(model, frame, names), y, written=kept)
+    found = encoding.find([name for name in columns if name != target])
+    if target is None and not any(find_name(name, names) for name in columns):
+        raise ValueError(
+            f"its first row, {listed(columns, 4)}, names none of the model's columns: "
+            f"{listed(names, 30)}. If that row is data, give --no-header."
+        )
+    words += [found[column.name] or "" for column in encoding.columns if column.takes_written()]
+    frame = table.converted(words, unused=set(columns) - {target, *found.values()})
+    y = None if target is None else frame.pop(target)
+    _describe_differences(path, encoding.select(frame), encoding)
+    return Dataset(path, frame, y, written=kept)
+
+
+def _describe_differences(path: Path, used: pd.DataFrame, encoding: TableEncoding) -> None:
+    for column in encoding.columns:
+        if unseen := column.unseen(used[column.name]):
+            note(
+                f"{path}, column {column.name!r}: training never saw {listed(unseen)}, which "
+                "therefore counts as none of the known values."
             )
-        used = encoding.select(frame)
-        for column in encoding.columns:
-            if unseen := column.unseen(used[column.name]):
-                note(
-                    f"{path}, column {column.name!r}: training never saw {listed(unseen)}, which "
-                    "therefore counts as none of the known values."
-                )
-        _warn_of_far_columns(path, used, encoding)
-        return Dataset(path, frame, y)
+        if respelled := column.respelled(used[column.name]):
+            note(
+                f"{path}, column {column.name!r}: took {listed(respelled, 3)} for training's "
+                f"{listed(respelled.values(), 3)}."
+            )
+    _warn_of_far_columns(path, used, encoding)
 
 
 def _takes_strings(estimator: Any) -> bool:
@@ -210,12 +290,12 @@ def _warn_of_far_columns(path: Path, used: pd.DataFrame, encoding: TableEncoding
             )
 
 
-def _fasta_for(
-    model: Any, path: Path, frame: pd.DataFrame, reading: Reading, target: str | None
-) -> Dataset:
+def _fasta_for(model: Any, table: WrittenTable, reading: Reading, target: str | None) -> Dataset:
     """Whatever the model called its one column of sequences, the records are that."""
     encoding, known_target = getattr(model, "_encoding", None), getattr(model, "target_name_", None)
-    columns = [c.name for c in getattr(encoding, "columns", ()) if c.kind == "sequence"]
+    used = getattr(encoding, "columns", ())
+    path, frame = Path(table.path), table.converted([c.name for c in used if c.takes_written()])
+    columns = [column.name for column in used if column.kind == "sequence"]
     if target is not None:
         y = frame[find_column(target, list(frame.columns), "--target")]
     elif reading.negatives is not None and len(getattr(model, "classes_", ())) == 2:
@@ -224,6 +304,8 @@ def _fasta_for(
         y = frame.get(known_target, frame.get("label"))
         if y is not None and y.name == "label" and _are_no_answers(model, frame):
             y = None
+    if y is not None and is_classifier(model) and reading.negatives is None:
+        y = table.words(y.name)
     if _takes_strings(model):
         return Dataset(path, frame["sequence"], y, names=frame["name"])
     if len(columns) != 1:
@@ -237,12 +319,16 @@ def _are_no_answers(model: Any, frame: pd.DataFrame) -> bool:
     words = frame["label"].dropna()
     if words.dtype.kind in "iuf":
         return False
-    known = {category_key(str(label)) for label in getattr(model, "classes_", ())}
-    return not has_labels(frame) and known.isdisjoint(category_key(str(word)) for word in words)
+    classes = getattr(model, "classes_", ())
+    return not has_labels(frame) and all(find_label(w, classes) is None for w in words.unique())
 
 
 def _with_training_names(frame: pd.DataFrame, names: list[str], target: str | None) -> pd.DataFrame:
     """Without a header, the columns are those of training, with or without the target."""
+    if _are_positions([*names, target or ""]) and sum(map(is_value, frame)) > frame.shape[1] / 2:
+        if not is_headerless(frame.columns):  # Format 1 took such a header for a row.
+            note("The model's columns have no names, so the file's match them by position.")
+        frame = frame.set_axis([str(place + 1) for place in range(frame.shape[1])], axis=1)
     if not (names and is_headerless(frame.columns)):
         return frame
     if frame.shape[1] == len(names):

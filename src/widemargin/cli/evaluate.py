@@ -3,13 +3,18 @@
 from typing import Any
 
 from widemargin.cli.console import announcing_compilation, say, say_table
-from widemargin.cli.options import DataPath, Labelling, ModelPath, Reading, Residues
+from widemargin.cli.options import DataPath, Labelling, ModelPath, Positive, Reading, Residues
 
 _LARGEST_CONFUSION_TABLE = 12
 
 
 def evaluate(
-    model: ModelPath, data: DataPath, labelling: Labelling, reading: Reading, per_residue: Residues
+    model: ModelPath,
+    data: DataPath,
+    labelling: Labelling,
+    reading: Reading,
+    per_residue: Residues,
+    positive: Positive = None,
 ) -> None:
     """Score a model on a file whose right answers are known."""
     from sklearn.base import is_classifier, is_regressor
@@ -17,8 +22,10 @@ def evaluate(
     from widemargin.cli import residues
     from widemargin.cli.dataset import naming, read_for
     from widemargin.io.model_file import load
+    from widemargin.tables.labels import positive_class
 
     fitted = load(model)
+    chosen = None if positive is None else positive_class(positive, getattr(fitted, "classes_", ()))
     if isinstance(fitted, residues.ResidueLabeler):
         rows, chains = residues.read_chains(fitted, data, reading, labelling.target)
         with naming(data, rows), announcing_compilation():
@@ -42,7 +49,13 @@ def evaluate(
         elif is_regressor(fitted):
             _evaluate_regression(fitted, rows)
         else:
-            _evaluate_classes(fitted, rows, labelling.loose_labels)
+            if chosen is None:
+                chosen = getattr(fitted, "_positive", None)
+            if chosen is None and reading.negatives is not None:
+                chosen = fitted.classes_[-1]
+            if chosen is None:
+                chosen = getattr(fitted, "_rarer_class", None)
+            _evaluate_classes(fitted, rows, labelling.loose_labels, chosen)
 
 
 def _evaluate_outliers(model: Any, rows: Any) -> None:
@@ -57,9 +70,10 @@ def _evaluate_regression(model: Any, rows: Any) -> None:
     import pandas as pd
     from sklearn import metrics
 
-    from widemargin.tables.numerals import to_numbers
+    from widemargin.tables.numerals import numbers_in
 
-    rows.y = pd.Series(to_numbers(rows.y), rows.y.index, name=rows.y.name)
+    numbers = numbers_in(getattr(model, "_target_unit", None), rows.y)
+    rows.y = pd.Series(numbers, rows.y.index, name=rows.y.name)
     rows = rows.labelled()
     predicted = model.predict(rows.X)
     say(f"R2: {metrics.r2_score(rows.y, predicted):.4f} ({len(rows):,} rows)")
@@ -67,11 +81,11 @@ def _evaluate_regression(model: Any, rows: Any) -> None:
     say(f"Mean absolute error: {metrics.mean_absolute_error(rows.y, predicted):.6g}")
 
 
-def _evaluate_classes(model: Any, rows: Any, loose: bool) -> None:
+def _evaluate_classes(model: Any, rows: Any, loose: bool, positive: Any) -> None:
     import numpy as np
     from sklearn import metrics
 
-    from widemargin.cli.labels import model_labels
+    from widemargin.tables.labels import model_labels, rarer_class
 
     names = [str(label) for label in model.classes_]
     actual = model_labels(rows.y, model.classes_, loose)
@@ -91,7 +105,10 @@ def _evaluate_classes(model: Any, rows: Any, loose: bool) -> None:
     if len(names) == len(present) == 2:
         scores = model.decision_function(rows.X)
         say(f"auROC: {metrics.roc_auc_score(truth, scores):.4f}")
-        say(f"auPRC: {metrics.average_precision_score(truth, scores):.4f} (of class {names[1]})")
+        # A model that does not know which class was rarer in training goes by this file.
+        about = rarer_class(truth) if positive is None else names.index(str(positive))
+        area = metrics.average_precision_score(truth == about, scores if about else -scores)
+        say(f"auPRC: {area:.4f} (of class {names[about]})")
     if hasattr(model, "predict_proba") and len(names) == len(model.classes_):
         say(f"Log loss: {metrics.log_loss(truth, model.predict_proba(rows.X), labels=codes):.4f}")
     table = [["class", "rows", "precision", "recall"]]

@@ -8,6 +8,7 @@ from widemargin.cli.console import note
 from widemargin.cli.options import Reading
 from widemargin.io.fasta import parse_fasta, read_fasta
 from widemargin.io.streams import read_chunks
+from widemargin.io.written import WrittenTable
 from widemargin.tables.cells import listed
 
 
@@ -15,13 +16,13 @@ def is_fasta(frame: object) -> bool:
     return isinstance(frame, pd.DataFrame) and frame.index.name == "record"
 
 
-def fasta_table(path: Path, frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+def fasta_table(path: Path, frame: pd.DataFrame, reading: Reading) -> WrittenTable:
     """The records of ``path``, and any negatives. The index places each, for messages."""
     places = [f"{name!r} (line {line})" for line, name in frame["name"].items()]
     if (other := reading.negatives) is not None:
         if other.exists() and other.samefile(path):
             raise ValueError(f"{path} is given as both the positives and the negatives.")
-        negatives = parse_fasta(other, read_chunks(other), reading.encoding)
+        negatives = parse_fasta(other, read_chunks(other, reading.encoding))
         places += [f"{name!r} (line {line} of {other})" for line, name in negatives["name"].items()]
         frame = pd.concat([frame.assign(label=1), negatives.assign(label=-1)])
     frame = frame.set_axis(pd.Index(places, name="record"))
@@ -32,7 +33,7 @@ def fasta_table(path: Path, frame: pd.DataFrame, reading: Reading) -> pd.DataFra
             "score means nothing.",
             "Warning",
         )
-    return frame
+    return WrittenTable(path, frame, reading.missing or (), texts=("name", "sequence"))
 
 
 def has_labels(frame: pd.DataFrame) -> bool:

@@ -23,11 +23,21 @@ _MOST_ROWS_NESTED = 1000
 _FEWEST_ROWS_FOR_A_BAR = 5000
 
 
-def fit_and_score(model: Any, data: Dataset, options: Tuning, fixed: Collection[str]) -> Any:
-    """Fit ``model`` to all of ``data``. The estimator's ``fixed`` parameters are not searched."""
+def fit_and_score(
+    model: Any,
+    data: Dataset,
+    options: Tuning,
+    fixed: Collection[str],
+    positive: Any = None,
+    rarer: Any = None,
+) -> Any:
+    """Fit ``model`` to all of ``data``. The estimator's ``fixed`` parameters are not searched.
+
+    Of two classes, scores are about the ``positive`` one. Without it auPRC is about the ``rarer``.
+    """
     if options.folds == 0 or data.y is None:
         return _fit(model, data)
-    folds = Folds(model, data, options)
+    folds = Folds(model, data, options, positive, rarer)
     if folds.count < 2:
         note("There are too few rows, or too few of a second class, to tune or score the model.")
         return _fit(model, data)
@@ -41,7 +51,7 @@ def fit_and_score(model: Any, data: Dataset, options: Tuning, fixed: Collection[
         except _NothingWorked:
             note("No setting could be scored, so the model is not tuned.", "Warning")
     fitted = _fit(model, data)
-    _cross_validate(folds, data, lambda part: _fit_aside(model, part, folds), "Cross-validated")
+    _cross_validate(folds, data, lambda part: _fit(model, part, quietly=True), "Cross-validated")
     return fitted
 
 
@@ -80,14 +90,14 @@ class _Tuner:
         search = self._search(data, self._seconds_left / self.folds.count, verbose=0)
         if search.stopped_ == "interrupt":
             raise KeyboardInterrupt
-        return _fit_aside(clone(self._model).set_params(**search.best_params_), data, self.folds)
+        return _fit(clone(self._model).set_params(**search.best_params_), data, quietly=True)
 
     def _search(self, data: Dataset, seconds: float, verbose: int) -> SVMSearchCV:
         data = self.folds.sample(data, self._options.tuning_rows)
         weights = {} if data.weights is None else {"sample_weight": data.weights}
         try:
             search = SVMSearchCV(
-                _for_scoring(self._model, self.folds),
+                self._model,
                 dict.fromkeys(self._names),
                 scoring=self.folds.scorer,
                 n_jobs=self._model.estimator.n_jobs,
@@ -185,15 +195,3 @@ def _fit(model: Any, data: Dataset, quietly: bool = False) -> Any:
         model.fit(data.X, data.y, sample_weight=data.weights)
     model.estimator.verbose = model.estimator_.verbose = verbose
     return model
-
-
-def _fit_aside(model: Any, data: Dataset, folds: Folds) -> Any:
-    """A model that is only scored."""
-    return _fit(_for_scoring(model, folds), data, quietly=True)
-
-
-def _for_scoring(model: Any, folds: Folds) -> Any:
-    """Without probabilities, which take several fits, unless the scorer needs them."""
-    if folds.needs_probabilities or not hasattr(model.estimator, "probability"):
-        return model
-    return clone(model).set_params(estimator__probability=False)

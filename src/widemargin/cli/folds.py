@@ -11,13 +11,20 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from widemargin.cli.console import note
 from widemargin.cli.dataset import Dataset
 from widemargin.cli.options import Tuning
 from widemargin.runtime.arrays import Indices
 
 _FEWEST_OF_A_CLASS = 100
-_AREAS = {"roc_auc": "auROC", "average_precision": "auPRC"}
-_METRIC_NAMES = {"balanced_accuracy": "balanced accuracy", "r2": "R2", **_AREAS}
+_METRIC_NAMES = {
+    "balanced_accuracy": "balanced accuracy",
+    "r2": "R2",
+    "roc_auc": "auROC",
+    "average_precision": "auPRC",
+}
+_OF_ONE_CLASS = ("average_precision", "f1", "jaccard", "precision", "recall")
+_OF_THE_SECOND_CLASS = ("positive_likelihood_ratio", "neg_negative_likelihood_ratio")
 
 
 class Folds:
@@ -28,14 +35,17 @@ class Folds:
         can_be_nested: Whether the training rows of a fold are enough for folds of their own.
         scoring: The name of the scorer that tuning follows.
         scorer: That scorer.
-        needs_probabilities: Whether it does.
     """
 
-    def __init__(self, model: Any, data: Dataset, options: Tuning) -> None:
+    def __init__(
+        self, model: Any, data: Dataset, options: Tuning, positive: Any, rarer: Any
+    ) -> None:
         assert data.y is not None
         self._seed = options.seed
         self._is_stratified = is_classifier(model)
         self.count = min(options.folds, self._most(data), _group_count(data) or len(data))
+        if 2 <= self.count < options.folds:
+            note(f"Using {self.count} folds, not {options.folds}: {self._why_so_few(data)}.")
         self.can_be_nested = self._most(data) >= 4
         self.scoring = options.scoring or _usual_scoring(model)
         if self.scoring not in get_scorer_names():
@@ -44,11 +54,17 @@ class Folds:
                 f"{', '.join(get_scorer_names())}."
             )
         classes = np.unique(data.y).tolist() if self._is_stratified else []
-        names = [self.scoring, *(_AREAS if len(classes) == 2 else ())]
-        self._scorers = {name: _scorer(name, classes) for name in names}
-        self.scorer = self._scorers[self.scoring]
-        self.needs_probabilities = self.scorer._response_method == "predict_proba"
-        if self.needs_probabilities and not hasattr(model, "predict_proba"):
+        measures: list[tuple[str, Any]] = [(self.scoring, None)]
+        if len(classes) == 2:
+            if self.scoring in _OF_THE_SECOND_CLASS and positive not in (None, classes[1]):
+                raise ValueError(f"--scoring {self.scoring} is always about {classes[1]!r}.")
+            if self.scoring in _OF_ONE_CLASS + _OF_THE_SECOND_CLASS:
+                measures = [(self.scoring, classes[1] if positive is None else positive)]
+            about = rarer if positive is None else positive
+            measures += [("roc_auc", None), ("average_precision", about)]
+        self._scorers = {(name, label): _scorer(name, label, classes) for name, label in measures}
+        self.scorer = self._scorers[measures[0]]
+        if self.scorer._response_method == "predict_proba" and not hasattr(model, "predict_proba"):
             raise ValueError(f"--scoring {self.scoring} needs --probability.")
         if options.scoring:
             self._try_scorer(data)
@@ -68,6 +84,13 @@ class Folds:
         """So that each fold trains on two classes, or tests on two numbers."""
         assert data.y is not None
         return int([*data.y.value_counts(), 0][1] if self._is_stratified else len(data) // 2)
+
+    def _why_so_few(self, data: Dataset) -> str:
+        if self.count == _group_count(data):
+            return f"there are only {self.count} groups"
+        if self._is_stratified:
+            return f"each needs a row of two classes, and the second largest has {self.count}"
+        return "each needs two rows to be scored"
 
     def splits(self, data: Dataset) -> list[tuple[Indices, Indices]]:
         # Of two groups, one is held out. Tuning then has to split the other.
@@ -97,7 +120,8 @@ class Folds:
     def shown(self, *scores: float) -> str:
         return ", ".join(
             f"{_METRIC_NAMES.get(name, name)}: {score:{'.2%' if 'accuracy' in name else '.4f'}}"
-            for name, score in zip(self._scorers, scores, strict=False)
+            + f" (of class {label})" * (label is not None)
+            for (name, label), score in zip(self._scorers, scores, strict=False)
             if name == self.scoring or not np.isnan(score)
         )
 
@@ -106,11 +130,11 @@ def _group_count(data: Dataset) -> int:
     return 0 if data.groups is None else len(np.unique(data.groups))
 
 
-def _scorer(name: str, classes: list[Any]) -> Any:
-    """Of two classes the second is the positive one, whatever it is called."""
+def _scorer(name: str, label: Any, classes: list[Any]) -> Any:
+    """A scorer about the class ``label``. scikit-learn's assume that it is called 1."""
     scorer = get_scorer(name)
     if len(classes) == 2 and "pos_label" in inspect.signature(scorer._score_func).parameters:
-        scorer._kwargs["pos_label"] = classes[1]
+        scorer._kwargs["pos_label"] = classes[1] if label is None else label
     return scorer
 
 

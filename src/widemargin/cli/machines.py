@@ -1,5 +1,6 @@
 """From the command's options to an estimator."""
 
+import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -8,8 +9,9 @@ import pandas as pd
 from widemargin.cli.console import note
 from widemargin.cli.kernel_expression import parse_kernel, parse_value
 from widemargin.cli.options import Machine
-from widemargin.tables.cells import category_key, listed, name_key
+from widemargin.tables.cells import listed, name_key
 from widemargin.tables.defaults import default_estimator, new_machine
+from widemargin.tables.labels import find_label
 from widemargin.tables.targets import Task
 
 _FAMILIES = {
@@ -66,7 +68,10 @@ def given_parameters(options: Machine) -> dict[str, Any]:
         name, equals, value = setting.partition("=")
         if not equals:
             raise ValueError(f"--set takes NAME=VALUE, such as penalty=l1, not {setting!r}.")
-        given[name.strip().replace("-", "_")] = parse_value(value.strip())
+        name, parsed = name.strip().replace("-", "_"), parse_value(value.strip())
+        if repr(given.get(name, parsed)) != repr(parsed):
+            warnings.warn(f"{name} is given twice, so {given[name]!r} is ignored.", stacklevel=2)
+        given[name] = parsed
     return given
 
 
@@ -126,15 +131,17 @@ def _check_is_used(name: str, kernel: Any) -> None:
 def _class_weights(text: str, y: pd.Series | None) -> Any:
     if text.lower() == "balanced":
         return "balanced"
-    labels = {} if y is None else {category_key(str(c)): c for c in y.unique().tolist()}
-    weights = {}
+    labels = [] if y is None else y.unique().tolist()
+    weights: dict[Any, float] = {}
     for item in text.split(","):
-        label, _, weight = item.rpartition("=")
-        value = parse_value(weight.strip())
-        if category_key(label) not in labels or not isinstance(value, int | float):
+        name, _, weight = item.rpartition("=")
+        label, value = find_label(name.strip(), labels), parse_value(weight.strip())
+        if label is None or not isinstance(value, int | float):
             raise ValueError(
                 f"--class-weight takes balanced, or LABEL=WEIGHT,... and not {item!r}. The labels "
-                f"are {listed(labels.values())}."
+                f"are {listed(labels)}."
             )
-        weights[labels[category_key(label)]] = value
+        if weights.get(label, value) != value:
+            note(f"{label!r} is given two weights, so {weights[label]} is ignored.", "Warning")
+        weights[label] = value
     return weights

@@ -6,18 +6,19 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr
 from typing import Annotated
 
 import typer
 
 from widemargin import __version__
 from widemargin.cli import libsvm, sequences
-from widemargin.cli.console import note, plain_warnings, say
+from widemargin.cli.console import LastingStream, note, plain_warnings, say
 from widemargin.cli.convert import convert
 from widemargin.cli.demo import demo
 from widemargin.cli.evaluate import evaluate
 from widemargin.cli.explain import explain
-from widemargin.cli.groups import with_option_groups
+from widemargin.cli.groups import Command, with_option_groups
 from widemargin.cli.predict import predict
 from widemargin.cli.report import report
 from widemargin.cli.train import train
@@ -29,17 +30,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(with_option_groups(train))
-app.command()(with_option_groups(predict))
-app.command()(with_option_groups(evaluate))
-app.command()(with_option_groups(explain))
-app.command()(with_option_groups(report))
-app.command()(sequences.scan)
+for _command in (train, predict, evaluate, explain, report):
+    app.command(cls=Command)(with_option_groups(_command))
+app.command(cls=Command)(sequences.scan)
+for _registered in sequences.group.registered_commands:
+    _registered.cls = Command
 app.add_typer(sequences.group, name="sequences")
-app.command()(convert)
-app.command()(demo)
-for _command in (libsvm.svm_train, libsvm.svm_predict, libsvm.svm_scale):
-    app.command(context_settings=libsvm.SETTINGS, rich_help_panel="LIBSVM's commands")(_command)
+app.command(cls=Command)(convert)
+app.command(cls=Command)(demo)
+for _program in (libsvm.svm_train, libsvm.svm_predict, libsvm.svm_scale):
+    app.command(context_settings=libsvm.SETTINGS, rich_help_panel="LIBSVM's commands")(_program)
 
 
 def _show_version(wanted: bool) -> None:
@@ -68,7 +68,7 @@ def run(command: Callable[[], object]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # A label must not end a finished fit.
     atexit.register(gc.freeze)  # Collecting the libraries' objects at exit is a tenth of a start.
     try:
-        with plain_warnings():
+        with redirect_stderr(LastingStream(sys.stderr)), plain_warnings():
             command()
     except SystemExit as stop:
         return int(stop.code or 0)

@@ -85,14 +85,22 @@ class Labelling:
     ] = False
 
 
+Positive = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CLASS", help="Of two classes, the one that scores and their sign are about."
+    ),
+]
+
+
 @dataclass
 class Columns:
     column: Annotated[
         list[str] | None,
         option(
             _COLUMNS,
-            "Read a column as number, category, boolean, date, date-dmy, date-mdy, text or "
-            "sequence. Repeatable.",
+            "Read a column as number, category (as written), category-loose, boolean, date, "
+            "date-dmy, date-mdy, text or sequence. Repeatable.",
             metavar="COLUMN=KIND",
         ),
     ] = None

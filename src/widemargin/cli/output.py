@@ -5,12 +5,24 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from widemargin.cli.console import note, printable
+
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"(?![-+]?[0-9.]+([eE][-+]?[0-9]+)?$|[-+]$)[-=+@\t\r]")
+# Endings that promise a format. Any other, such as .txt or .out, may hold whatever is written.
+_FORMATS = {
+    *(".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow"),
+    *(".json", ".jsonl", ".xml", ".npy", ".npz", ".h5", ".hdf5", ".mat", ".sqlite", ".arff"),
+    *(".html", ".htm", ".pdf", ".docx", ".png", ".svg", ".jpg", ".jpeg", ".wm", ".onnx"),
+    *(".fa", ".fasta", ".vcf", ".bam", ".bw", ".bigwig", ".bb", ".bigbed", ".wig", ".gff", ".gtf"),
+    *(".bed", ".bedgraph", ".pkl", ".pickle", ".joblib"),
+}
 
 
 def check_output(output: Path | None, *inputs: Path, name: str = "--output") -> None:
     """Refuse, before any work is done, a path that cannot be written or that is an input."""
+    from widemargin.io.atomic import check_writable
+
     if output is None:
         return
     if output.is_dir():
@@ -19,15 +31,30 @@ def check_output(output: Path | None, *inputs: Path, name: str = "--output") -> 
         raise ValueError(f"{output} is also an input, and would be lost. Give another {name}.")
     if not output.parent.is_dir():
         raise ValueError(f"{output} cannot be written: there is no folder {output.parent}.")
+    check_writable(output)
+
+
+def check_format(output: Path | None, what: str, *endings: str) -> None:
+    """Refuse a name that promises another format than those ``endings`` do."""
+    from widemargin.io.streams import format_suffix
+
+    if output is not None and (suffix := format_suffix(output)) in _FORMATS - set(endings):
+        raise ValueError(f"{what}, not {suffix}. Name the output {endings[0]}.")
 
 
 def check_table_output(output: Path | None, *inputs: Path) -> None:
     """``check_output``, for a file that ``write_table`` will write."""
-    from widemargin.io.streams import format_suffix
-
+    check_format(output, "Results are written as CSV", ".csv", ".tsv")
     check_output(output, *inputs)
-    if output is not None and (suffix := format_suffix(output)) in (".xlsx", ".xls", ".parquet"):
-        raise ValueError(f"Results are written as CSV, not as {suffix}. Name the output .csv.")
+
+
+def check_model_output(output: Path, *inputs: Path) -> None:
+    """``check_output``, for a model file."""
+    check_output(output, *inputs)
+    habits = (".pkl", ".pickle", ".joblib", ".json", ".h5", ".npz")  # Our commands open these too.
+    check_format(output, "A model is written in widemargin's format", ".wm", *habits)
+    if output.suffix.lower() in habits:
+        note(f"{output} will be in widemargin's format, whatever its name. Open it with wm.load.")
 
 
 def write_table(table: Any, output: Path | None) -> None:
@@ -35,8 +62,13 @@ def write_table(table: Any, output: Path | None) -> None:
     from widemargin.io.atomic import replacing
     from widemargin.io.streams import format_suffix
 
+    is_shown = output is None and sys.stdout.isatty()
+
     def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+        if not isinstance(cell, str):
+            return cell
+        cell = printable(cell) if is_shown else cell
+        return f"'{cell}" if _FORMULA.match(cell) else cell
 
     table = table.apply(lambda cells: cells if cells.dtype.kind in "biufM" else cells.map(inert))
     table = table.rename(columns=inert)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from widemargin.cli.console import announcing_compilation, say
-from widemargin.cli.options import Cluster, DataPath, ModelPath, Reading
+from widemargin.cli.options import Cluster, DataPath, ModelPath, Positive, Reading
 from widemargin.cli.output import check_table_output, write_table
 from widemargin.cli.venue import on_cluster
 
@@ -32,29 +32,31 @@ def predict(
             "--target", "-t", metavar="COLUMN", help="A column of labels, which is not a feature."
         ),
     ] = None,
+    positive: Positive = None,
 ) -> None:
     """Predict each row of a file, and write the results as CSV."""
     import pandas as pd
 
-    from widemargin.cli.dataset import find_column, naming, read_for
+    from widemargin.cli.dataset import naming, read_for
     from widemargin.cli.residues import ResidueLabeler, read_chains
     from widemargin.io.model_file import load
+    from widemargin.tables.labels import positive_class
 
     check_table_output(output, model, data, *filter(None, [reading.negatives]))
     fitted = load(model)
+    chosen = getattr(fitted, "_positive", None)
+    if positive is not None:
+        chosen = positive_class(positive, getattr(fitted, "classes_", ()))
     if isinstance(fitted, ResidueLabeler):
-        rows, chains = read_chains(fitted, data, reading, target)
+        rows, chains = read_chains(fitted, data, reading, target, keep or ())
     else:
-        rows, chains = read_for(fitted, data, reading, target), None
+        rows, chains = read_for(fitted, data, reading, target, keep or ()), None
     with on_cluster(cluster) as client, naming(data, rows), announcing_compilation():
         kept = {} if rows.names is None else {"name": rows.names.to_numpy()}
-        source = rows.X if isinstance(rows.X, pd.DataFrame) else pd.DataFrame()
-        source = source if rows.y is None else pd.concat([source, rows.y], axis=1)
-        for wanted in keep or ():
-            name = find_column(wanted, list(source.columns), "--keep")
-            kept[name] = source[name].to_numpy()
+        kept |= {name: cells.array for name, cells in rows.written.items()}
         X = rows.X if chains is None else rows.X[chains]
-        compute = partial(prediction_columns, fitted, scores=scores or rows.names is not None)
+        scores = scores or rows.names is not None
+        compute = partial(prediction_columns, fitted, scores=scores, positive=chosen)
         if client is None:
             results = compute(X)
         else:
@@ -67,7 +69,8 @@ def predict(
         say(f"Wrote {len(rows):,} predictions to {output}.")
 
 
-def prediction_columns(model: Any, X: Any, scores: bool) -> dict[str, Any]:
+def prediction_columns(model: Any, X: Any, scores: bool, positive: Any = None) -> dict[str, Any]:
+    """Of two classes, a score above 0 stands for ``positive``, or else for the second."""
     columns = {"prediction": model.predict(X)}
     if hasattr(model, "predict_proba"):
         names = (f"probability_{label}" for label in model.classes_)
@@ -75,7 +78,8 @@ def prediction_columns(model: Any, X: Any, scores: bool) -> dict[str, Any]:
     if scores and hasattr(model, "decision_function"):
         values = model.decision_function(X)
         if values.ndim == 1:
-            return columns | {"score": values}
+            is_reversed = positive is not None and positive == model.classes_[0]
+            return columns | {"score": -values if is_reversed else values}
         by_class = values.shape[1] == len(model.classes_)
         labels = model.classes_ if by_class else range(1, values.shape[1] + 1)
         columns |= {f"score_{label}": v for label, v in zip(labels, values.T, strict=True)}

@@ -7,7 +7,7 @@ import typer
 
 from widemargin.cli.console import announcing_compilation, say
 from widemargin.cli.options import DataPath, Labelling, ModelPath, Reading
-from widemargin.cli.output import check_output
+from widemargin.cli.output import check_format, check_output
 
 
 def report(
@@ -27,9 +27,8 @@ def report(
     from widemargin.report import write_html
 
     output = output or model.with_suffix(".html")
-    if output.suffix.lower() in (".pdf", ".docx", ".xlsx", ".png"):
-        raise ValueError(f"The report is a web page, not {output.suffix}. Name the output .html.")
     check_output(output, model, data, *filter(None, [reading.negatives]))
+    check_format(output, "The report is a web page", ".html", ".htm")
     fitted, rows = read_both(model, data, reading, labelling)
     with naming(data, rows), announcing_compilation():
         rows = with_answers(fitted, rows, labelling)
@@ -57,13 +56,18 @@ def read_both(model: Path, data: Path, reading: Reading, labelling: Labelling) -
 
 def with_answers(model: Any, rows: Any, labelling: Labelling) -> Any:
     """The rows that have a target, in the model's spelling. All of them if it takes none."""
+    import pandas as pd
     from sklearn.base import is_classifier, is_regressor
 
-    from widemargin.cli.labels import model_labels
+    from widemargin.tables.labels import model_labels
+    from widemargin.tables.numerals import numbers_in
 
     if rows.y is None or not (is_classifier(model) or is_regressor(model)):
         return rows
     rows = rows.labelled()
     if is_classifier(model):
         rows.y = model_labels(rows.y, model.classes_, labelling.loose_labels)
+    else:
+        numbers = numbers_in(getattr(model, "_target_unit", None), rows.y)
+        rows.y = pd.Series(numbers, rows.y.index, name=rows.y.name)
     return rows

@@ -1,5 +1,6 @@
 """``train``, ``predict`` and ``evaluate`` for models that label each residue of a chain."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +9,18 @@ import pandas as pd
 from sklearn.base import clone
 
 from widemargin.cli.console import note, say, say_table
-from widemargin.cli.dataset import Dataset, find_column, read_file
+from widemargin.cli.dataset import Dataset, find_column, kept_columns, read_file
 from widemargin.cli.fasta import is_fasta, with_labels
 from widemargin.cli.machines import build_estimator, given_parameters
 from widemargin.cli.options import Machine, Reading, Residues, Tuning, Windows
+from widemargin.io.written import WrittenTable
 from widemargin.sequences.residues import (
     UNLABELLED,
     ResidueLabeler,
     default_classifier,
     flat_labels,
 )
-from widemargin.tables.cells import find_name, first_bad
+from widemargin.tables.cells import find_name, first_bad, match_name, reading_as
 
 _SHORTEST_MEAN_CHAIN = 8
 
@@ -45,7 +47,7 @@ def chain_column(frame: pd.DataFrame, labels: pd.Series | None = None) -> str | 
 
 def labelled_chains(rows: Dataset, options: Windows) -> str | None:
     """The column of chains, if the target has a label for each of their residues."""
-    is_text = rows.y is not None and pd.api.types.is_string_dtype(rows.y)
+    is_text = rows.y is not None and not rows.as_written and pd.api.types.is_string_dtype(rows.y)
     column = chain_column(rows.X, rows.y) if is_text and isinstance(rows.X, pd.DataFrame) else None
     if options.residue_labels is not None:
         return "sequence"
@@ -80,6 +82,8 @@ def train(rows: Dataset, column: str, machine: Machine, tuning: Tuning, options:
     model._check_window()
     counts = pd.Series(list("".join(labels).replace(UNLABELLED, ""))).value_counts()
     say(f"Task: a label for each residue of {column!r}, from windows of {model.window}.")
+    if options.residue_labels is None and options.window is None and options.mask is None:
+        note(f"If each target is one label, give {reading_as(labels.name, 'category')}.")
     say(f"{len(counts)} classes: {', '.join(f'{c} ({n:,})' for c, n in counts.items())}")
     model.estimator = build_estimator(
         machine, "classification", (), pd.Series(counts.index), tuning.seed
@@ -91,7 +95,9 @@ def train(rows: Dataset, column: str, machine: Machine, tuning: Tuning, options:
         model.estimator.set_params(**{name: usual[name] for name in unset})
     model.fit(chains, labels)
     groups = np.arange(len(rows)) if rows.groups is None else rows.groups
-    if (folds := min(tuning.folds, len(np.unique(groups)))) >= 2:
+    if (folds := min(tuning.folds, len(np.unique(groups)))) < tuning.folds:
+        note(f"There are only {folds} chains or groups, and so at most that many folds.")
+    if folds >= 2:
         predicted = np.empty(len(rows), dtype=object)
         splitter = GroupKFold(folds, shuffle=True, random_state=tuning.seed)
         try:
@@ -117,22 +123,29 @@ def _accuracy(model: Any, labels: Any, predicted: Any) -> tuple[str, pd.DataFram
 
 
 def read_chains(
-    model: ResidueLabeler, path: Path, reading: Reading, target: str | None
+    model: ResidueLabeler,
+    path: Path,
+    reading: Reading,
+    target: str | None,
+    keep: Collection[str] = (),
 ) -> tuple[Dataset, str]:
     """The file's rows, with their labels if it has any, and the column that holds the chains."""
     trained, known_target = (None if name is None else str(name) for name in model._columns)
-    frame = read_file(path, reading, [name for name in (trained, known_target, target) if name])
-    if not isinstance(frame, pd.DataFrame):
+    named = [name for name in (trained, known_target, target) if name and not name.isdecimal()]
+    table = read_file(path, reading, named)
+    if not isinstance(table, WrittenTable):
         raise ValueError(f"{path} is LIBSVM text, and this model labels chains of residues.")
-    names = list(frame.columns)
+    names = list(table.cells)
+    frame = table.converted(words=names)
     if target is not None:
         target = find_column(target, names, "--target")
     elif not is_fasta(frame):
-        target = find_name(known_target or "label", names) or find_name("label", names)
+        target = match_name(known_target or "label", names) or find_name("label", names)
     y = None if target is None else frame.pop(target)
-    if not (column := find_name(trained or "sequence", names) or chain_column(frame)):
+    if not (column := match_name(trained or "sequence", names) or chain_column(frame)):
         raise ValueError(f"{path} has no column of sequences.")
-    return Dataset(path, frame, y, names=frame["name"] if is_fasta(frame) else None), column
+    records = frame["name"] if is_fasta(frame) else None
+    return Dataset(path, frame, y, names=records, written=kept_columns(table, keep)), column
 
 
 def evaluate(model: ResidueLabeler, rows: Dataset, column: str, options: Residues) -> None:

@@ -12,11 +12,12 @@ from widemargin.cli.options import (
     Labelling,
     LongFit,
     Machine,
+    Positive,
     Reading,
     Tuning,
     Windows,
 )
-from widemargin.cli.output import check_output
+from widemargin.cli.output import check_model_output
 from widemargin.cli.venue import training_at
 
 
@@ -32,6 +33,7 @@ def train(
     reading: Reading,
     windows: Windows,
     long_fit: LongFit,
+    positive: Positive = None,
 ) -> None:
     """Encode and scale a file's columns, tune and train a model, score it and save it."""
     from widemargin.cli import residues
@@ -45,25 +47,31 @@ def train(
         settle_target,
         warn_of_copies,
     )
+    from widemargin.tables.labels import positive_class, rarer_class
     from widemargin.tables.model import TableModel
 
-    check_output(output, data, *filter(None, [reading.negatives, windows.residue_labels]))
-    if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".fa", ".fasta"):
-        raise ValueError(f"train writes a model, and {output} is named like data. Name it .wm.")
+    check_model_output(output, data, *filter(None, [reading.negatives, windows.residue_labels]))
     if tuning.folds == 1:
         raise ValueError("--folds must be 2 or more, or 0 to train once without a score.")
     with training_at(long_fit, tuning.folds, output):
         given, task = given_parameters(machine), requested_task(machine)
         rows, kinds = read_training(
-            data, reading, labelling.target, columns, task != "outliers", windows.residue_labels
+            data, reading, labelling.target, columns, task, windows.residue_labels
         )
         if (chains := residues.labelled_chains(rows, windows)) is not None:
+            if positive is not None:
+                raise ValueError("--positive does not apply to a label for each residue.")
             with naming(data, rows), announcing_compilation():
                 labeler = residues.train(rows, chains, machine, tuning, windows)
             _finish(labeler, output)
             return
         with naming(data):
-            rows, task = settle_target(rows, task, labelling.loose_labels)
+            rows, task, unit = settle_target(rows, kinds, task, labelling.loose_labels)
+            classes = [] if rows.y is None or task == "regression" else sorted(set(rows.y.tolist()))
+            chosen_class = None if positive is None else positive_class(positive, classes)
+        usual_class = rarer_class(rows.y) if classes else None
+        if reading.negatives is not None and classes == [-1, 1]:
+            usual_class = 1
         chosen = {name: kind.name for name, kind in kinds.items()}
         names = [name for name, kind in chosen.items() if kind == "sequence"]
         sequences = rows.X[names] if names and "kernel" not in given else None
@@ -75,18 +83,29 @@ def train(
         with naming(data, rows), announcing_compilation():
             prepared = model._prepare(rows.X, rows.y)
             describe_columns(rows, kinds, model)
-            if tuning.folds:
-                warn_of_copies(rows, kinds)
+            if "kernel" not in given and sequences is None:
+                _describe_machine(estimator, machine.machine is None)
+            warn_of_copies(rows, kinds, task, is_scored=bool(tuning.folds))
             if long_fit == LongFit():  # Or else the user knows that it is long.
                 warn_if_long(*prepared)
             del prepared
-            model = fit_and_score(model, rows, tuning, fixed=set(given))
+            model = fit_and_score(model, rows, tuning, set(given), chosen_class, usual_class)
+        model._rarer_class, model._positive = usual_class, chosen_class
+        model._target_unit = unit if task == "regression" else None
         if kinds:  # The model takes every kind as asked for, and a report gives the true reasons.
             model._encoding.dropped = {name: kinds[name].reason for name in model._encoding.dropped}
             model._encoding.missing = list(reading.missing or ())
         else:
             model._encoding.first_index = rows.first_index
         _finish(model, output)
+
+
+def _describe_machine(estimator: Any, is_guessed: bool) -> None:
+    name = type(estimator).__name__
+    if hasattr(estimator, "kernel"):
+        say(f"Machine: {name}, with the {estimator.kernel} kernel (change it with --kernel).")
+    elif is_guessed:
+        say(f"Machine: {name}, which suits text (change it with --machine or --kernel).")
 
 
 def _finish(model: Any, output: Path) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from widemargin.cli.console import note
 from widemargin.cli.options import Cluster, LongFit
+from widemargin.cli.output import check_output
 
 
 def on_cluster(options: Cluster) -> AbstractContextManager[Any]:
@@ -38,6 +39,7 @@ def training_at(options: LongFit, folds: int, output: Path) -> Iterator[None]:
                 )
             if path.resolve() == output.resolve():
                 raise ValueError("--checkpoint and --output must be different files.")
+            check_output(path, name="--checkpoint")
             if path.exists():
                 note(f"Found the checkpoint {path}.")
             stack.enter_context(checkpointing(path))

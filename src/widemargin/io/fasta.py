@@ -13,6 +13,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from widemargin.io.streams import FilePath, format_suffix, read_blocks, read_chunks
+from widemargin.tables.spellings import codes_that_look_equal
 
 FASTA_SUFFIXES = (".fa", ".fasta", ".fna", ".faa", ".fas")
 BED_SUFFIXES = (".bed", ".narrowpeak", ".broadpeak")
@@ -59,14 +60,25 @@ def read_fasta(path: FilePath) -> pd.DataFrame:
         A row for each record, indexed by its line, with the columns ``name`` and ``sequence``.
         Each ``key=value`` in the headers is a column too. ``label`` is the value of ``label=``,
         ``class=`` or ``target=``, or else the header's last word. A place such as ``chr1:100-300``
-        gives the column ``chromosome``.
+        gives the column ``chromosome``. Numbers are converted, unless that would make one of two
+        codes such as ``1.1`` and ``1.10``.
     """
-    return parse_fasta(path, read_chunks(path))
+    frame = parse_fasta(path, read_chunks(path))
+    for name in frame.columns[2:]:
+        if not codes_that_look_equal(frame[name].dropna().unique()) or _is_varied(frame[name]):
+            with suppress(ValueError):
+                frame[name] = pd.to_numeric(frame[name])
+    return frame
 
 
-def parse_fasta(path: FilePath, chunks: Iterable[bytes], encoding: str = "utf-8") -> pd.DataFrame:
+def _is_varied(values: pd.Series) -> bool:
+    return values.nunique() > max(10, len(values) / 2)
+
+
+def parse_fasta(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
+    """``read_fasta``'s table, all of it text, from what ``read_chunks`` gives."""
     rows, lines = [], []
-    for header, pieces in _records(path, chunks, encoding):
+    for header, pieces in _records(path, chunks, "utf-8"):
         rows.append({**_fields(header.text), "name": header.name, "sequence": "".join(pieces)})
         lines.append(header.line)
         if not rows[-1]["sequence"]:
@@ -78,9 +90,6 @@ def parse_fasta(path: FilePath, chunks: Iterable[bytes], encoding: str = "utf-8"
         frame = frame.rename(columns={key: "label"}).drop(columns="", errors="ignore")
     frame = frame.rename(columns={"": "label"})
     others = [name for name in frame if name not in ("name", "sequence")]
-    for name in others:
-        with suppress(ValueError):
-            frame[name] = pd.to_numeric(frame[name])
     return frame[["name", "sequence", *others]]
 
 

@@ -1,6 +1,7 @@
-"""A Parquet file as a data frame with one plain value in each cell."""
+"""A Parquet file as a data frame."""
 
 import warnings
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -8,23 +9,24 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from widemargin.io.streams import FilePath, check_size
-from widemargin.io.table_layout import MOST_COLUMNS
+from widemargin.runtime.memory import MEGABYTE
 
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+_MOST_GROWTH = 100  # Times its stored size, for text that a file holds once and repeats.
+_HARMLESS = 128 * MEGABYTE
 
 
 def read_parquet(path: FilePath) -> pd.DataFrame:
     with open(path, "rb") as file:
         try:
             source = parquet.ParquetFile(file)
-            facts = source.metadata
-            unpacked = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
-            check_size(path, max(unpacked, 8 * facts.num_rows * facts.num_columns))
-            frame = _spread(path, _without_bytes(path, source.read())).to_pandas(
-                date_as_object=False
-            )
+            _check_unpacked_size(path, file, source.metadata)
+            table = _without_bytes(path, source.read())
+            frame = table.to_pandas(date_as_object=False)
         except (pa.ArrowException, OSError, LookupError) as error:
             raise ValueError(f"{path} cannot be read as Parquet: {error}") from error
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_integer(cells.type) and name in frame and frame[name].dtype.kind == "f":
+            frame[name] = pd.arrays.ArrowExtensionArray(cells)  # Floats would round long codes.
     if frame.empty:
         raise ValueError(f"{path} has no rows.")
     frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
@@ -45,22 +47,36 @@ def _without_bytes(path: FilePath, table: pa.Table) -> pa.Table:
     return table
 
 
-def _vector_length(cells: pa.ChunkedArray) -> int:
-    """0 unless the cells are lists of floating-point numbers, all of one length."""
-    if not (isinstance(cells.type, _LISTS) and pa.types.is_floating(cells.type.value_type)):
-        return 0
-    lengths = pc.list_value_length(cells).drop_null().unique().to_pylist()
-    return lengths[0] if len(lengths) == 1 and lengths[0] <= MOST_COLUMNS else 0
+def _check_unpacked_size(path: FilePath, file: BinaryIO, facts: parquet.FileMetaData) -> None:
+    """A few hundred bytes can stand for millions of copies of a long string."""
+    places = range(facts.num_columns)
+    chunks = [facts.row_group(i).column(j) for i in range(facts.num_row_groups) for j in places]
+    stored = max(
+        sum(chunk.total_uncompressed_size for chunk in chunks),
+        8 * max(facts.num_rows * facts.num_columns, sum(chunk.num_values for chunk in chunks)),
+    )
+    check_size(path, stored)
+    texts = [chunk for chunk in chunks if chunk.physical_type.endswith("BYTE_ARRAY")]
+    names = {chunk.path_in_schema for chunk in texts}
+    # Strings that share their starts cannot be read as a dictionary, so few are read at once.
+    shared = {c.path_in_schema for c in texts if any("DELTA" in name for name in c.encodings)}
+    source = parquet.ParquetFile(file, read_dictionary=sorted(names - shared))
+    widths = [facts.schema.column(place).length for place in places]
+    rows = 64 if shared or max(widths, default=0) > 1000 else 2**16
+    size = 0
+    for batch in source.iter_batches(rows, columns=sorted(names)) if names else ():
+        size += sum(map(_unpacked_size, batch.columns))
+        check_size(path, size)
+        if size > max(_HARMLESS, _MOST_GROWTH * stored):
+            raise ValueError(
+                f"{path} repeats text so often that it unpacks to over {_MOST_GROWTH} times its "
+                "stored size, the most that is read. Write short codes in place of that text."
+            )
 
 
-def _spread(path: FilePath, table: pa.Table) -> pa.Table:
-    """A vector in each cell, such as an embedding, becomes a column for each of its entries."""
-    lengths = [_vector_length(cells) for cells in table.columns]
-    if not any(lengths):
-        return table
-    check_size(path, 8 * len(table) * sum(lengths))
-    names, columns = [], []
-    for name, cells, length in zip(table.column_names, table.columns, lengths, strict=True):
-        names += [f"{name}_{i + 1}" for i in range(length)] or [name]
-        columns += [pc.list_element(cells, i) for i in range(length)] or [cells]
-    return pa.table(columns, names=names, metadata=table.schema.metadata)
+def _unpacked_size(cells: pa.Array) -> int:
+    if pa.types.is_dictionary(cells.type):
+        return pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
+    if pa.types.is_struct(cells.type):
+        return sum(map(_unpacked_size, cells.flatten()))
+    return _unpacked_size(cells.values) if pa.types.is_nested(cells.type) else cells.nbytes

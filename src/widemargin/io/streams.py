@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import zlib
@@ -40,10 +41,16 @@ def open_file(path: FilePath, mode: str, **settings: Any) -> Any:
 
 
 @contextmanager
-def _unpacking(path: FilePath) -> Iterator[Any]:
+def _unpacking(path: FilePath, encoding: str = "utf-8") -> Iterator[Any]:
+    """Gives bytes, or text if they are not UTF-8."""
     with open_file(path, "rb") as file:
         try:
-            yield file
+            yield file if encoding == "utf-8" else io.TextIOWrapper(file, encoding, newline="")
+        except (UnicodeError, LookupError) as error:
+            raise ValueError(
+                f"{path} is not {encoding} text ({error}). Give its `encoding`: cp1252 for Excel's "
+                "plain CSV, utf-16 for its Unicode text."
+            ) from None
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             raise ValueError(f"{path} is cut short or cannot be unpacked: {error}.") from error
 
@@ -55,11 +62,11 @@ def read_blocks(path: FilePath) -> Iterator[bytes]:
             yield block
 
 
-def read_chunks(path: FilePath) -> Iterator[bytes]:
-    """The file's bytes, unpacked, a few megabytes at a time. Each chunk ends where a line does."""
+def read_chunks(path: FilePath, encoding: str = "utf-8") -> Iterator[bytes]:
+    """The file unpacked, as UTF-8, a few megabytes at a time. Each chunk ends where a line does."""
     check_size(path, os.stat(path).st_size)
     total = 0
-    with _unpacking(path) as file:
+    with _unpacking(path, encoding) as file:
         while chunk := file.read(_CHUNK):
             rest = file.readline(_LONGEST_LINE)
             if len(rest) == _LONGEST_LINE:
@@ -67,6 +74,6 @@ def read_chunks(path: FilePath) -> Iterator[bytes]:
                     f"{path} has a line of over {_LONGEST_LINE // MEGABYTE} MB, the longest "
                     "that is read. Each row must have a line of its own."
                 )
-            total += len(chunk) + len(rest)
-            check_size(path, total)
-            yield chunk + rest
+            chunk = chunk + rest if isinstance(chunk, bytes) else (chunk + rest).encode()
+            check_size(path, total := total + len(chunk))
+            yield chunk

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from array import array
+from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
@@ -12,17 +14,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from widemargin.io.delimited import Row
-from widemargin.io.streams import FilePath
-from widemargin.tables.cells import MISSING, listed, name_key
-from widemargin.tables.dates import DATE
-from widemargin.tables.numerals import NO_NUMBER
+from widemargin.io.header import (
+    NUMBER,
+    are_orange_rows,
+    has_row_names,
+    holds_units,
+    is_header,
+    is_value,
+    names_any,
+)
+from widemargin.io.streams import FilePath, check_size
+from widemargin.runtime.notes import note
+from widemargin.tables.cells import listed
 
 MOST_COLUMNS = 100_000
 
 _HEAD = 100  # Rows that settle the layout.
-_HEAD_COLUMNS = 200  # Columns that do, at each end.
-_CELLS_AT_ONCE = 2**20
-_NUMBER = re.compile(r"[-+(\N{MINUS SIGN}$€£]?[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)?[-)%]?")
+_CELLS_AT_ONCE = 2**15  # As Python strings, which take fifty bytes each.
+_FEWEST_ROWS_A_CHUNK = 256  # Each chunk of a column takes a few hundred bytes itself.
+_MOST_BYTES_A_CHUNK = 2**26
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -31,13 +41,14 @@ def lay_out(
     rows: Iterator[Row],
     header: bool | None,
     expected: Collection[str],
-    is_tsv: bool,
+    is_spaced: bool = False,
 ) -> pd.DataFrame:
     """The table as stripped strings, indexed by line. Without a header, its names are "1", "2"...
 
-    ``expected`` names, found in a row, show that it is the header.
+    ``expected`` names, found in a row, show that it is the header. R and Orange write headers of
+    their own in a file that ``is_spaced`` by tabs or spaces.
     """
-    blanks: list[int] = []
+    blanks = array("I")
     rows = _without_blanks(path, rows, blanks)
     head = [(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, _HEAD)]
     if not head:
@@ -48,22 +59,27 @@ def lay_out(
             f"{path} has more than {MOST_COLUMNS:,} columns, the most that a table may have. Wider "
             "data can be given as LIBSVM text."
         )
-    keys = {name_key(name) for name in expected if not name.lstrip("-").isdecimal()}
-    if start := _count_titles([cells for _, cells in head], width, keys):
+    top = [cells for _, cells in head]
+    if start := _count_titles(top, width, expected):
         titles = listed((line for line, _ in head[:start]), 20)
         _warn(f"{path}: skipped line {titles} as a title above the table.")
         head = head[start:]
-    if is_tsv and header is not False and _has_row_names([cells for _, cells in head], width):
+    if is_spaced and header is not False and has_row_names(top[start:], width):
         _warn(f"{path}: the header is one cell short, so the first column is taken for row names.")
         head[0], header = (head[0][0], ["", *head[0][1]]), True
-    if header is None:
-        header = _is_header([cells for _, cells in head], width, keys)
+    elif header is None:
+        header = is_header(top[start:], width, expected)
+        if header and not expected and sum(map(is_value, head[0][1])) > width / 2:
+            note(f"{path}: line {head[0][0]} has numbers, and is taken for the `header`.")
     names = head.pop(0)[1] if header else [""] * width
+    if header:
+        head = _below_descriptions(path, head, names, is_spaced)
     if not head:
         raise ValueError(f"{path} has a header and no rows below it.")
-    if header and _holds_units([cells for _, cells in head]):
-        _warn(f"{path}: skipped line {head.pop(0)[0]} as a row of units.")
-    frame = _gather(path, chain(head, rows), names, "the header" if header else "most rows")
+    rows, ends = chain(head, rows), list[int]()
+    if header and width > 1:
+        rows = _without_repeated_tops(path, rows, top[: len(top) - len(head)], names, ends)
+    frame = _gather(path, rows, names, "the header" if header else "most rows")
     while frame.shape[1] > 1 and not names[-1] and (frame.iloc[:, -1] == "").all():
         if not header and str(len(names)) in expected:
             break
@@ -72,14 +88,14 @@ def lay_out(
         _warn(f'{path}: skipped line {listed(gaps)} as blank. Write "" for a cell that is empty.')
     unnamed = "unnamed {}" if header else "{}"
     names = [name or unnamed.format(place) for place, name in enumerate(names, 1)]
-    return _without_total(path, frame.set_axis(names, axis=1))
+    return _without_totals(path, frame.set_axis(names, axis=1), ends)
 
 
 def _warn(message: str) -> None:
     warnings.warn(message, stacklevel=5)
 
 
-def _without_blanks(path: FilePath, rows: Iterator[Row], blanks: list[int]) -> Iterator[Row]:
+def _without_blanks(path: FilePath, rows: Iterator[Row], blanks: "array[int]") -> Iterator[Row]:
     """Adds to ``blanks`` the lines that have nothing on them. A lone ``""`` is a row."""
     hollow: list[int] = []
     for line, cells in rows:
@@ -91,7 +107,7 @@ def _without_blanks(path: FilePath, rows: Iterator[Row], blanks: list[int]) -> I
         _warn(f"{path}: skipped line {listed(hollow)}, in which every cell is empty.")
 
 
-def _count_titles(head: list[list[str]], width: int, expected: set[str]) -> int:
+def _count_titles(head: list[list[str]], width: int, expected: Collection[str]) -> int:
     filled = [sum(map(bool, cells)) for cells in head]
     usual = np.median(filled)
     start = 0
@@ -99,71 +115,64 @@ def _count_titles(head: list[list[str]], width: int, expected: set[str]) -> int:
         cells = head[start]
         is_comment = cells[0].startswith("#") and len(cells) != width
         is_thin = filled[start] <= usual / 2 or (len(cells) < width and filled[start] <= 2 < usual)
-        if not (is_comment or is_thin) or expected & set(map(name_key, cells)):
+        if not (is_comment or is_thin) or names_any(cells, expected):
             break
         start += 1
-    if start == 0 or _is_header(head[start:], width, expected):
+    if start == 0 or is_header(head[start:], width, expected):
         return start
     # With no header to mark the top, a thin row may be data with many empty cells.
     for count, cells in enumerate(head[:start]):
-        is_lone_phrase = filled[count] == 1 and cells[0] and not _is_value(cells[0])
+        is_lone_phrase = filled[count] == 1 and cells[0] and not is_value(cells[0])
         recurs = any(cells[0] == later[0] for later in head[start:])
         if not (cells[0].startswith("#") or is_lone_phrase) or recurs:
             return count
     return start
 
 
-def _has_row_names(head: list[list[str]], width: int) -> bool:
-    """As R's ``write.table`` leaves them, with no cell above them in the header."""
-    first, *body = head
-    return (
-        len(first) == width - 1
-        and not any(map(_is_value, first))
-        and all(len(cells) == width for cells in body)
-        and any(cells[-1] for cells in body)
-        and len({cells[0] for cells in body}) == len(body)
-    )
+def _below_descriptions(
+    path: FilePath, body: list[Row], names: list[str], is_spaced: bool
+) -> list[Row]:
+    """Without a row of units, or Orange's rows of types and roles."""
+    if is_spaced and len(body) > 1:
+        (line, types), (next_line, roles) = body[:2]
+        roles = roles if next_line == line + 1 else []  # Or else that line was blank.
+        if are_orange_rows(types, roles):
+            marked = [f"{name}: {role}" for name, role in zip(names, roles, strict=False) if role]
+            _warn(
+                f"{path}: skipped line {line}, {line + 1} as Orange's types and roles. "
+                + f"The roles ({listed(marked)}) are not applied: see --target and --drop."
+                * bool(marked)
+            )
+            return body[1 + bool(roles) :]
+    # A later export's header and units are not data, and so must not hide the first's units.
+    rows = [cells for _, cells in body]
+    if body and holds_units([rows[0], *(r for r in rows[1:] if r not in (names, rows[0]))]):
+        _warn(f"{path}: skipped line {body[0][0]} as a row of units.")
+        return body[1:]
+    return body
 
 
-def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or DATE.fullmatch(cell))
-
-
-def _is_header(head: list[list[str]], width: int, expected: set[str]) -> bool:
-    first, body = head[0], [cells for cells in head[1:] if len(cells) == width]
-    if expected & set(map(name_key, first)):
-        return True
-    numbered = [cell for cell in first if cell.isdecimal()]
-    if len(numbered) >= 3 and numbered == [str(place) for place in range(len(numbered))]:
-        return first[:3] == numbered[:3] or not first[0]  # As pandas names columns.
-    names, values, recurring = 0, 0, 0
-    places = range(min(width, len(first)))
-    for place in {*places[:_HEAD_COLUMNS], *places[-_HEAD_COLUMNS:]}:
-        top, below = first[place], [row[place] for row in body if row[place] not in NO_NUMBER]
-        if top in NO_NUMBER:
-            continue
-        values += _is_value(top)
-        recurring += top in below
-        names += not _is_value(top) and sum(map(_is_value, below)) > 0.8 * len(below)
-    if names:
-        return names > recurring or not values
-    return not (values or recurring) and all(len(cell) <= 30 for cell in first)
-
-
-def _holds_units(body: list[list[str]]) -> bool:
-    """Whether the first row has only short words, some of them above columns of numbers."""
-    first, *rest = body
-    if len(rest) < 2 or any(_is_value(cell) or len(cell) > 12 for cell in first):
-        return False
-    above_numbers = []
-    for place, cell in enumerate(first):
-        below = [row[place] for row in rest if len(row) > place and row[place] not in MISSING]
-        if below and all(map(_is_value, below)):
-            above_numbers.append(cell)
-        elif cell in below:
-            return False
-    units = [cell for cell in above_numbers if cell not in MISSING]
-    return bool(units) and not any(re.search(r"\b\d", cell) for cell in units)
+def _without_repeated_tops(
+    path: FilePath, rows: Iterator[Row], top: list[list[str]], names: list[str], found: list[int]
+) -> Iterator[Row]:
+    """Exports that were joined end to end repeat the ``top`` rows. Their lines go in ``found``."""
+    repeats = [[cell.lower() for cell in cells] for cells in top]
+    header = [name.lower() for name in names]
+    starts = {cells[0] for cells in repeats} | set(header)
+    for line, cells in rows:
+        if cells[0].strip().lower() in starts:
+            words = [cell.strip().lower() for cell in cells]
+            if words in repeats:
+                found.append(line)
+                continue
+            if sorted(words) == sorted(header) and not any(map(is_value, words)):
+                raise ValueError(
+                    f"{path}, line {line}: the header appears again, with its columns in another "
+                    "order. Give all parts of the file one order."
+                )
+        yield line, cells
+    if found:
+        _warn(f"{path}: skipped line {listed(found)}, where the header appears again.")
 
 
 def _fitted(path: FilePath, row: Row, names: list[str], model: str) -> list[str]:
@@ -181,32 +190,48 @@ def _fitted(path: FilePath, row: Row, names: list[str], model: str) -> list[str]
 
 
 def _gather(path: FilePath, rows: Iterator[Row], names: list[str], model: str) -> pd.DataFrame:
-    width, lines, batches = len(names), [], []
+    width, total = len(names), 0
+    chunks: list[list[pa.Array]] = [[] for _ in names]
+    batches: list[pa.Array] = []
+    indexes: list[pd.Index] = []
     while True:
         flat: list[str] = []  # Rows are not kept as lists, which the garbage collector would visit.
+        lines: list[int] = []
         for line, cells in islice(rows, max(1, _CELLS_AT_ONCE // width)):
             lines.append(line)
             flat += cells if len(cells) == width else _fitted(path, (line, cells), names, model)
+        check_size(path, total := total + 8 * len(flat))
+        if lines:  # A range takes no memory.
+            has_gaps = lines[-1] - lines[0] >= len(lines)
+            indexes.append(pd.Index(lines if has_gaps else range(lines[0], lines[-1] + 1)))
+        batches.append(pc.utf8_trim_whitespace(pa.array(flat, pa.string())))
+        count, size = sum(map(len, batches)) // width, sum(batch.nbytes for batch in batches)
+        if not flat or count >= _FEWEST_ROWS_A_CHUNK or size >= _MOST_BYTES_A_CHUNK:
+            order = np.arange(count * width, dtype=np.int32).reshape(count, width).T.ravel()
+            by_column, batches = pa.concat_arrays(batches).take(order), []
+            for place, own in enumerate(chunks):
+                own.append(by_column[place * count : (place + 1) * count])
         if not flat:
             break
-        batches.append(pc.utf8_trim_whitespace(pa.array(flat, pa.large_string())))
-    steps = [np.arange(0, len(batch), width) for batch in batches]
-    columns = {
-        place: pd.array(
-            pa.chunked_array(b.take(s + place) for b, s in zip(batches, steps, strict=True)), "str"
-        )
-        for place in range(width)
-    }
-    return pd.DataFrame(columns, index=pd.Index(lines, name="line"))
+    if not indexes:
+        raise ValueError(f"{path} has a header and no rows below it.")
+    index = indexes[0].append(indexes[1:])
+    pa.default_memory_pool().release_unused()
+    columns = (pd.arrays.ArrowExtensionArray(pa.chunked_array(own)) for own in chunks)
+    return pd.DataFrame(dict(enumerate(columns)), index.rename("line"), copy=False)
 
 
-def _without_total(path: FilePath, frame: pd.DataFrame) -> pd.DataFrame:
-    if len(frame) < 3:
+def _without_totals(path: FilePath, frame: pd.DataFrame, ends: list[int]) -> pd.DataFrame:
+    """A total is the last row of the table, or the last before one of the lines ``ends``."""
+    if len(frame) < 3 or frame.shape[1] == 1:
         return frame
-    words = [(i, c) for i, c in enumerate(frame.iloc[-1]) if c and not _NUMBER.fullmatch(c)]
-    if len(words) != 1 or frame.shape[1] == 1 or not _TOTAL.fullmatch(words[0][1]):
-        return frame
-    if (frame.iloc[:-1, words[0][0]] == words[0][1]).any():  # An ordinary value of that column.
-        return frame
-    _warn(f"{path}: skipped line {frame.index[-1]} as a row of totals.")
-    return frame.iloc[:-1]
+    totals: dict[tuple[int, str], list[int]] = {}
+    for row in sorted({bisect(frame.index, end) - 1 for end in [*ends, frame.index[-1]]} - {-1}):
+        words = [(i, c) for i, c in enumerate(frame.iloc[row]) if c and not NUMBER.fullmatch(c)]
+        if len(words) == 1 and _TOTAL.fullmatch(words[0][1]):
+            totals.setdefault(words[0], []).append(frame.index[row])
+    for (place, word), lines in totals.items():
+        if (frame.iloc[:, place] == word).sum() == len(lines):  # Or else it is an ordinary value.
+            _warn(f"{path}: skipped line {listed(lines)} as a row of totals.")
+            frame = frame.drop(index=lines)
+    return frame

@@ -89,8 +89,10 @@ def _classification(subject: Subject, section: Section) -> list[Tile]:
     if len(codes) == 2 and counts.all():
         values = subject.verdicts["margin"].to_numpy()[known] * (2 * actual - 1)
         tiles.append(("auROC", f"{metrics.roc_auc_score(actual, values):.4f}"))
-        caption = f"What moving the threshold would do, with {model.classes[1]} as positive."
-        section.blocks.append(Picture.of("ROC curve", caption, lambda ax: _roc(ax, actual, values)))
+        about = int(getattr(model.table, "_positive", None) != model.classes[0])
+        caption = f"What moving the threshold would do, with {model.classes[about]} as positive."
+        curve = actual == about, values if about else -values
+        section.blocks.append(Picture.of("ROC curve", caption, lambda ax: _roc(ax, *curve)))
     if hasattr(subject.model, "predict_proba"):
         caption = "Probabilities can be trusted where the curve follows the diagonal."
         section.blocks.append(_drawn("Calibration", caption, plot.calibration, subject))
@@ -107,7 +109,7 @@ def _why_counts_differ(subject: Subject, errors: int) -> str:
         return ""
     estimator = subject.opened.estimator
     if getattr(estimator, "probability", False) and estimator._source is None:
-        cause = "the model predicts the most probable class, and odds are not even at the boundary"
+        cause = "the model decides by its probabilities, and odds are not even at the boundary"
     elif len(subject.opened.classes) > 2:
         cause = "a class can lose to one rival and still win overall"
     else:

@@ -9,7 +9,7 @@ from scipy import sparse
 from widemargin.explain.layout import short
 from widemargin.report.blocks import Remark, Section, Table
 from widemargin.report.subject import Subject
-from widemargin.tables.cells import as_text, listed
+from widemargin.tables.cells import listed
 from widemargin.tables.encoding import TableEncoding
 
 _MOST_COLUMNS = 24
@@ -71,7 +71,7 @@ def _table_columns(encoding: TableEncoding, X: Any) -> list[tuple[str, str, str,
             found.append((name, "left out", encoding.dropped.get(name, ""), ""))
             continue
         column, cells = used[name], frame[name]
-        empty = (cells if cells.dtype.kind in "biufM" else as_text(cells)).isna().to_numpy()
+        empty = column.are_missing(cells)
         values = column.describe()
         if column.kind in ("number", "date") and not empty.all():
             known = np.asarray(column.encode(cells).measure)[~empty]

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from widemargin.runtime.arrays import Indices, Mask
+from widemargin.runtime.notes import note
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<NA>", "#N/A", "\\N")
 
-_WHOLE = re.compile(r"[-+]?[0-9]{1,100}")
-_DECIMAL = re.compile(r"[-+]?[0-9]*\.[0-9]+")
+# What programs and people put between a name's words. A minus or an apostrophe is such only inside.
+_GAP = re.compile(r"""^#|(?:[\s_.,:?"()\[\]]|(?<=\w)['-](?=\w)|(?<= )-(?= ))+""")
 
 
 def as_text(cells: pd.Series, missing: Iterable[str] = MISSING) -> pd.Series:
@@ -38,37 +39,46 @@ def blanked(frame: pd.DataFrame, words: Iterable[str]) -> pd.DataFrame:
     return frame
 
 
-def category_key(text: str) -> str:
-    """What is left of a value without its spacing, letter case, full stop or number format."""
-    text = " ".join(unicodedata.normalize("NFKC", text).split())
-    if _WHOLE.fullmatch(text):
-        return str(int(text))
-    if _DECIMAL.fullmatch(text):
-        return repr(float(text)).removesuffix(".0")
-    return text.casefold().removesuffix(".") if len(text) > 2 else text  # AA, Aa and aa differ.
-
-
-def distinct_values(cells: pd.Series) -> tuple[Indices, list[str]]:
+def distinct_values(
+    cells: pd.Series, missing: Iterable[str] = MISSING
+) -> tuple[Indices, list[str]]:
     """Each cell's position in a list of the distinct values as text, or -1 if it is missing."""
     try:
         codes, values = pd.factorize(cells)
     except TypeError:  # Lists, or other things that cannot be hashed.
         codes, values = pd.factorize(cells.astype("str"))
-    renumbered, texts = pd.factorize(as_text(pd.Series(values)))
+    renumbered, texts = pd.factorize(as_text(pd.Series(values), missing))
     return np.append(renumbered, -1)[codes], texts.tolist()
 
 
 def name_key(name: str) -> str:
-    """A column's name without letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    """A column's name without letter case or the gaps between its words.
+
+    Signs and units stay, and so does a gap between digits: CD4+ is not CD4-, nor x1.1 x11.
+    """
+    spaced = _GAP.sub(" ", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"(?<![0-9]) | (?![0-9])", "", spaced) or name
 
 
 def find_name(name: str, names: Sequence[str]) -> str | None:
     """``name`` among ``names``: itself, or else the only one that is spelled nearly the same."""
     if name in names:
         return name
-    close = [other for other in names if name_key(other) == name_key(name)]
+    key = name_key(name)
+    close = [other for other in names if name_key(other) == key]
     return close[0] if len(close) == 1 else None
+
+
+def match_name(name: str, names: Sequence[str]) -> str | None:
+    """``find_name``, with a note if the spelling differs."""
+    if (found := find_name(name, names)) not in (name, None):
+        note(f"Took {found!r} for {name!r}. If they are not the same, rename one.")
+    return found
+
+
+def reading_as(name: Any, kind: str) -> str:
+    """The argument that gives a column a kind, for a message."""
+    return f"`columns={ {str(name): kind} }`"
 
 
 def listed(values: Iterable[Any], most: int = 8) -> str:

@@ -1,9 +1,8 @@
 """One class for each kind of column: what it learns from training cells, and how it encodes.
 
-Their fields are what a model file stores.
+Their fields are what a model file stores. Format 1 lacks some, whose defaults are what it means.
 """
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -12,19 +11,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.tables.cells import as_text, category_key, distinct_values, first_bad, listed
-from widemargin.tables.dates import day_comes_first, to_days
-from widemargin.tables.numerals import numbers_and_unit
+from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
+from widemargin.runtime.notes import note
+from widemargin.tables.cells import MISSING, as_text, distinct_values, first_bad, listed
+from widemargin.tables.dates import day_comes_first, local_days, to_days, zone_of
+from widemargin.tables.numerals import numbers_and_unit, numbers_in
+from widemargin.tables.spellings import alike, loose_key, number_key, plain_spellings, written_key
+from widemargin.tables.tokens import TOKENIZERS
 
 TRUTH = {
     **dict.fromkeys(["true", "yes", "t", "y", "1"], 1.0),
     **dict.fromkeys(["false", "no", "f", "n", "0"], 0.0),
 }
-# Two or more letters, or one character of a script that is written without spaces.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]{{2,}}"
-
+_MISSING_AMONG_CODES = tuple(word for word in MISSING if word != "NA")
 _CYCLES = {"season": 365.2425, "weekday": 7.0, "hour": 1.0}  # Periods, in days.
 
 
@@ -49,6 +48,16 @@ class Column:
     def encode(self, cells: pd.Series) -> Encoded:
         raise NotImplementedError
 
+    def check(self) -> None:
+        """Raise if a field, as a model file has it, names something unknown."""
+
+    def are_missing(self, cells: pd.Series) -> Mask:
+        return (cells if cells.dtype.kind in "biufM" else as_text(cells)).isna().to_numpy()
+
+    def takes_written(self) -> bool:
+        """Whether a file's cells must not be turned into numbers before ``encode`` sees them."""
+        return False
+
     def other_features(self) -> list[str]:
         """The names of ``Encoded.others``."""
         return []
@@ -59,6 +68,10 @@ class Column:
     def unseen(self, cells: pd.Series) -> list[str]:
         """Values that training gave no meaning to."""
         return []
+
+    def respelled(self, cells: pd.Series) -> dict[str, str]:
+        """Values that count as one which training spelled otherwise."""
+        return {}
 
 
 @dataclass
@@ -72,28 +85,18 @@ class Number(Column):
     kind = "number"
     is_measured = True
 
-    def _numbers(self, cells: pd.Series) -> tuple[Floats, str]:
-        return numbers_and_unit(cells)
-
     def learn(self, cells: pd.Series) -> Encoded:
-        numbers, self.unit = self._numbers(cells)
+        numbers, self.unit = numbers_and_unit(cells)
+        return self._learn(numbers)
+
+    def _learn(self, numbers: Floats) -> Encoded:
         known = numbers[~np.isnan(numbers)]
         self.median = float(np.median(known)) if len(known) else 0.0
         self.flags_missing = len(known) < len(numbers)
         return self._encoded(numbers)
 
     def encode(self, cells: pd.Series) -> Encoded:
-        numbers, unit = self._numbers(cells)
-        units = {unit.casefold(), self.unit.casefold()}
-        # A bare number is in the other's unit, except that a spreadsheet keeps 4% as 0.04.
-        if len(units) == 2 and (all(units) or "%" in units) and not np.isnan(numbers).all():
-            now, then = (f"the unit {u!r}" if u else "no unit" for u in (unit, self.unit))
-            warnings.warn(
-                f"Column {self.name!r} has {now}, and had {then} in training. Its numbers are "
-                "used as they are written: convert them if the scale differs.",
-                stacklevel=2,
-            )
-        return self._encoded(numbers)
+        return self._encoded(numbers_in(self.unit, cells))
 
     def _encoded(self, numbers: Floats) -> Encoded:
         missing = np.isnan(numbers)
@@ -109,26 +112,35 @@ class Number(Column):
 
 @dataclass
 class Date(Number):
-    """The time that has passed, and a point on a circle for the season, weekday and hour."""
+    """The time that has passed, and a point on a circle for the season, weekday and hour.
+
+    They are on the clock of ``zone``, as ``zone_of`` names it. With None they are in UTC.
+    """
 
     day_first: bool | None = None
     cycles: list[str] = field(default_factory=list)
+    zone: str | None = None
 
     kind = "date"
 
-    def _numbers(self, cells: pd.Series) -> tuple[Floats, str]:
-        return to_days(cells, self.day_first), ""
+    def check(self) -> None:
+        self.encode(pd.Series([pd.NaT], dtype="datetime64[s]"))
 
     def learn(self, cells: pd.Series) -> Encoded:
-        self.day_first = day_comes_first(cells, self.day_first)
-        days = to_days(cells, self.day_first)
-        days = days[~np.isnan(days)]
+        self.day_first, self.zone = day_comes_first(cells, self.day_first), zone_of(cells)
+        days = local_days(cells, self.day_first, self.zone)
+        known = days[~np.isnan(days)]
         self.cycles = [
             cycle
             for cycle, period in _CYCLES.items()
-            if len(days) and np.ptp(days) > period and np.ptp(days % period) > 1e-6
+            if len(known) and np.ptp(known) > period and np.ptp(known % period) > 1e-6
         ]
-        return super().learn(cells)
+        return self._learn(days)
+
+    def encode(self, cells: pd.Series) -> Encoded:
+        if self.zone is None:
+            return self._encoded(to_days(cells, self.day_first))
+        return self._encoded(local_days(cells, self.day_first, self.zone))
 
     def _encoded(self, numbers: Floats) -> Encoded:
         measure, flags = super()._encoded(numbers)
@@ -142,7 +154,8 @@ class Date(Number):
         return super().other_features() + waves
 
     def describe(self) -> str:
-        return {True: "day first", False: "month first", None: ""}[self.day_first]
+        order = {True: "day first", False: "month first", None: ""}[self.day_first]
+        return ", ".join(filter(None, [order, self.zone]))
 
 
 @dataclass
@@ -161,41 +174,68 @@ class Boolean(Column):
 
     def encode(self, cells: pd.Series) -> Encoded:
         codes, values = distinct_values(cells)
-        truths = [TRUTH.get(category_key(value).lower(), 0.5) for value in values]
+        truths = [TRUTH.get(loose_key(value).lower(), 0.5) for value in values]
         return Encoded(others=np.array([*truths, 0.5])[codes, None])
 
     def other_features(self) -> list[str]:
         return [self.name]
 
     def unseen(self, cells: pd.Series) -> list[str]:
-        return [v for v in distinct_values(cells)[1] if category_key(v).lower() not in TRUTH]
+        return [v for v in distinct_values(cells)[1] if loose_key(v).lower() not in TRUTH]
 
 
 @dataclass
 class Category(Column):
-    """One 0/1 feature for each value, and for "missing" if training had it. New values get none."""
+    """One 0/1 feature for each value, and for "missing" if training had it. New values get none.
+
+    Unless ``as_written``, spellings with one ``loose_key`` are one value.
+    """
 
     categories: list[str] = field(default_factory=list)
     flags_missing: bool = False
+    as_written: bool = False
 
     kind = "category"
 
+    def takes_written(self) -> bool:
+        return self.as_written
+
     def learn(self, cells: pd.Series) -> Encoded:
         codes, values = distinct_values(cells)
-        spellings: dict[str, str] = {}
-        for code, _ in Counter(codes[codes >= 0].tolist()).most_common():
-            spellings.setdefault(category_key(values[code]), values[code])
-        self.categories = [spellings[key] for key in sorted(spellings)]
+        if self.as_written and _are_two_letter_codes(values):
+            codes, values = distinct_values(cells, _MISSING_AMONG_CODES)
+        counts = {values[code]: n for code, n in Counter(codes[codes >= 0].tolist()).most_common()}
+        if self.as_written:
+            usual = plain_spellings(counts)
+            if merged := alike(usual, usual.__getitem__):
+                note(f"Column {self.name!r}: {listed(min(merged))} count as one value.")
+        else:
+            usual = {loose_key(value): value for value in reversed(counts)}
+        self.categories = sorted(set(usual.values()), key=lambda value: (loose_key(value), value))
         self.flags_missing = bool((codes < 0).any())
         return self.encode(cells)
 
+    def _values(self, cells: pd.Series) -> tuple[Indices, list[str]]:
+        return distinct_values(cells, _MISSING_AMONG_CODES if "NA" in self.categories else MISSING)
+
+    def are_missing(self, cells: pd.Series) -> Mask:
+        return self._values(cells)[0] < 0
+
     def _positions(self, values: list[str]) -> Indices:
-        known = {category_key(value): place for place, value in enumerate(self.categories)}
-        return np.array([known.get(category_key(value), -1) for value in values], np.int64)
+        """By the strictest key that finds the value. No key is used that training told apart."""
+        keys = [written_key, number_key, loose_key] if self.as_written else [loose_key, _unquoted]
+        places = np.full(len(values), -1)
+        for key in keys:
+            known = {key(value): place for place, value in enumerate(self.categories)}
+            if len(known) == len(self.categories):
+                for unknown in np.flatnonzero(places < 0):
+                    places[unknown] = known.get(key(values[unknown]), -1)
+        return places
 
     def encode(self, cells: pd.Series) -> Encoded:
-        codes, values = distinct_values(cells)
-        if_missing = len(self.categories) if self.flags_missing else -1
+        codes, values = self._values(cells)
+        # pandas reads NA as no value, and then only its being missing is left of that code.
+        if_missing = len(self.categories) if self.flags_missing else self._positions(["NA"])[0]
         places = np.append(self._positions(values), if_missing)[codes]
         rows = np.flatnonzero(places >= 0)
         shape = (len(cells), len(self.categories) + bool(self.flags_missing))
@@ -209,8 +249,25 @@ class Category(Column):
         return listed(self.categories, 3)
 
     def unseen(self, cells: pd.Series) -> list[str]:
-        values = distinct_values(cells)[1]
+        values = self._values(cells)[1]
         return [v for v, place in zip(values, self._positions(values), strict=True) if place < 0]
+
+    def respelled(self, cells: pd.Series) -> dict[str, str]:
+        values = self._values(cells)[1]
+        pairs = zip(values, self._positions(values), strict=True)
+        found = {value: self.categories[place] for value, place in pairs if place >= 0}
+        return {v: c for v, c in found.items() if v.removesuffix(".0") != c.removesuffix(".0")}
+
+
+def _are_two_letter_codes(values: list[str]) -> bool:
+    """As of countries, among which NA is Namibia. Among genotypes it is no value."""
+    are_pairs = all(len(value) == 2 and value.isupper() for value in values)
+    return are_pairs and not set("".join(values)) <= set("ABCGT")
+
+
+def _unquoted(value: str) -> str:
+    """Format 1 has categories with the quotes that a file of spaced columns put round them."""
+    return loose_key(value.strip('"'))
 
 
 @dataclass
@@ -219,18 +276,28 @@ class Text(Column):
 
     vocabulary: list[str] = field(default_factory=list)
     idf: Floats = field(default_factory=lambda: np.zeros(0))
+    tokenizer: str = "letters"
 
     kind = "text"
+
+    def check(self) -> None:
+        if self.tokenizer not in TOKENIZERS:
+            raise ValueError(f"it has an unknown tokenizer, {self.tokenizer!r}")
+
+    def takes_written(self) -> bool:
+        return self.tokenizer != "letters"
 
     def _vectorizer(self, **settings: Any) -> Any:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
-        return TfidfVectorizer(token_pattern=WORD, sublinear_tf=True, **settings)
+        cut = TOKENIZERS[self.tokenizer]
+        return TfidfVectorizer(tokenizer=cut, token_pattern=None, sublinear_tf=True, **settings)
 
     def _documents(self, cells: pd.Series) -> list[str]:
         return as_text(cells).fillna("").str.normalize("NFKC").tolist()
 
     def learn(self, cells: pd.Series) -> Encoded:
+        self.tokenizer = "words"
         vectorizer = self._vectorizer()
         try:
             weights = vectorizer.fit_transform(self._documents(cells))
@@ -261,6 +328,9 @@ class Sequence(Column):
 
     kind = "sequence"
 
+    def takes_written(self) -> bool:
+        return True
+
     def encode(self, cells: pd.Series) -> Encoded:
         text = as_text(cells, missing=[""])
         if (bad := text.isna().to_numpy()).any():
@@ -274,10 +344,13 @@ class Sequence(Column):
 CLASSES: dict[str, type[Column]] = {
     column.kind: column for column in (Number, Category, Boolean, Date, Text, Sequence)
 }
-KINDS = (*CLASSES, "date-dmy", "date-mdy")
+KINDS = (*CLASSES, "category-loose", "date-dmy", "date-mdy")
+WRITTEN_KINDS = ("category", "text", "sequence")
 
 
 def new_column(name: str, kind: str) -> Column:
+    if kind.startswith("category"):
+        return Category(name, as_written=kind == "category")
     if kind in CLASSES:
         return CLASSES[kind](name)
     return Date(name, day_first=kind == "date-dmy")

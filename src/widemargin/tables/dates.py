@@ -1,12 +1,14 @@
 """Dates and times written as text."""
 
 import re
+import warnings
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from widemargin.runtime.arrays import Mask
+from widemargin.runtime.arrays import Floats, Mask
 from widemargin.tables.cells import as_text, first_bad
 from widemargin.tables.numerals import NO_NUMBER
 
@@ -21,6 +23,10 @@ _DAY = (
 )
 DATE = re.compile(f"(?:{'|'.join(_DAY)}){_TIME}", re.IGNORECASE)
 _YEAR_LAST = rf"^([0-9]{{1,2}})([-/.])([0-9]{{1,2}})[-/.]{_YEAR}\b"
+_OFFSET = r"(?i)(Z|UTC|GMT)$|([-+])([0-9]{1,2}?):?([0-9]{2})?$"
+_SEVERAL_ZONES = "several zones"
+
+SERIAL_OF_1970 = 25569  # Spreadsheets count days from the end of 1899.
 
 
 def is_date(text: pd.Series) -> Mask:
@@ -54,6 +60,8 @@ def day_comes_first(cells: pd.Series, assumed: bool | None = None) -> bool | Non
 
 def to_days(cells: pd.Series, day_first: bool | None = None) -> Any:
     """Days since 1970, with NaN for empty cells. Times with an offset count in UTC."""
+    if cells.dtype.kind in "iuf" and cells.dropna().between(10_000, 100_000).all():
+        return cells.to_numpy(np.float64, na_value=np.nan) - SERIAL_OF_1970
     if cells.dtype.kind == "M":
         stamps = pd.to_datetime(cells, utc=True)
     else:
@@ -69,6 +77,62 @@ def to_days(cells: pd.Series, day_first: bool | None = None) -> Any:
             )
     days = (stamps - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
     return days.to_numpy(np.float64, na_value=np.nan)
+
+
+def zone_of(cells: pd.Series) -> str:
+    """Such as "Asia/Tokyo", "UTC+09:00" or "several zones". Empty if the times have none."""
+    if cells.dtype.kind == "M" and isinstance(getattr(cells.dt, "tz", None), ZoneInfo):
+        return cells.dt.tz.key
+    offsets = pd.Series(_offsets(cells)).dropna().unique()
+    if len(offsets) != 1:
+        return _SEVERAL_ZONES if len(offsets) else ""
+    hours, minutes = divmod(round(abs(offsets[0]) * 1440), 60)
+    return f"UTC{'-' if offsets[0] < 0 else '+'}{hours:02}:{minutes:02}"
+
+
+def local_days(cells: pd.Series, day_first: bool | None, zone: str) -> Floats:
+    """``to_days`` by the clock of ``zone``. A time that has no zone is on that clock already."""
+    days, own = to_days(cells, day_first), _offsets(cells)
+    wanted = own
+    if zone.startswith(("UTC+", "UTC-")):
+        wanted = _offsets(pd.Series([f"0:00{zone[3:]}"]))
+    elif zone not in ("", _SEVERAL_ZONES):
+        stamps = pd.to_datetime(pd.Series(days * 86400).round(), unit="s", utc=True)
+        wanted = _offsets(stamps.dt.tz_convert(ZoneInfo(zone)))
+    if not np.isnan(days).all():
+        _warn_of_other_zone(cells, zone, own, wanted)
+    return days + np.where(np.isnan(own), 0, wanted)
+
+
+def _warn_of_other_zone(cells: pd.Series, zone: str, own: Floats, wanted: Floats) -> None:
+    has_zone = not np.isnan(own).all()
+    lost_its_zones = zone == _SEVERAL_ZONES and not np.nan_to_num(own).any()
+    if has_zone == bool(zone) and not lost_its_zones and not (np.abs(own - wanted) > 1e-9).any():
+        return
+    reading = "used as they are written"
+    if has_zone and zone not in ("", _SEVERAL_ZONES):
+        reading = "converted to that zone"
+    warnings.warn(
+        f"Column {cells.name!r} has times in {zone_of(cells) or 'no zone'}, and had times in "
+        f"{zone or 'no zone'} in training. They are {reading}. Give the zone that is meant.",
+        stacklevel=2,
+    )
+
+
+def _offsets(cells: pd.Series) -> Floats:
+    """How far each cell's clock is ahead of UTC, in days. NaN if it does not say."""
+    if cells.dtype.kind == "M" and getattr(cells.dt, "tz", None) is not None:
+        ahead = cells.dt.tz_localize(None) - cells.dt.tz_convert(None)
+        return (ahead / pd.Timedelta(days=1)).to_numpy(np.float64, na_value=np.nan)
+    if cells.dtype.kind in "iufM":
+        return np.full(len(cells), np.nan)
+    text = as_text(cells)
+    text = text.where(text.str.contains(":", regex=False))  # 2024-01-31 ends like an offset.
+    codes, endings = pd.factorize(text.str.replace(r"^[^:]*:[0-9:.]*", "", regex=True))
+    parts = pd.Series(endings).str.extract(_OFFSET)
+    hours = parts[2].astype(float) + parts[3].astype(float).fillna(0) / 60
+    hours = hours.mask(parts[1] == "-", -hours).mask(parts[0].notna(), 0)
+    return np.append(hours / 24, np.nan)[codes]
 
 
 def _read_any_order(dates: pd.Series, day_first: bool | None) -> pd.Series:

@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from widemargin.runtime.arrays import Indices, Matrix
-from widemargin.tables.cells import blanked, find_name, listed
+from widemargin.tables.cells import blanked, listed, match_name
 from widemargin.tables.columns import CLASSES, Column, Encoded, new_column
+from widemargin.tables.embeddings import spread, vector_columns
 from widemargin.tables.kinds import column_kinds
 from widemargin.tables.scaling import Scaling
 
@@ -73,14 +74,10 @@ class TableEncoding:
         cls, X: Any, chosen: Mapping[Any, str] | None, scale: str
     ) -> tuple["TableEncoding", Matrix]:
         frame = as_frame(X)
+        frame = spread(frame, vector_columns(frame, [str(name) for name in chosen or ()]))
         kinds = column_kinds(frame, chosen)
         columns = [new_column(n, kind.name) for n, kind in kinds.items() if kind.name != "drop"]
         dropped = {name: kind.reason for name, kind in kinds.items() if kind.name == "drop"}
-        if not columns:
-            why = "; ".join(f"{name!r}: {reason}" for name, reason in list(dropped.items())[:8])
-            raise ValueError(
-                f"No column is left to learn from ({why}). Use `columns` to say how to read one."
-            )
         used = {column.kind for column in columns}
         if {"text", "sequence"} <= used:
             raise ValueError(
@@ -98,15 +95,30 @@ class TableEncoding:
         first, *others = self.columns
         return first.name if first.kind in ("sequence", "text") and not others else None
 
-    def select(self, X: Any) -> pd.DataFrame:
-        """The columns in use, found by name, under the names that they had in training."""
-        frame = as_frame(X, self.names, self.lone_strings())
-        present, trained = set(frame.columns), set(self.names)
-        renamed = [name for name in frame.columns if name not in trained]
-        found = {
-            c.name: c.name if c.name in present else find_name(c.name, renamed)
+    def spread(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """``frame`` with its vectors spread over columns, if training's were."""
+        absent = set(self.names) - set(frame.columns)
+        return spread(
+            frame, [name for name in frame if f"{name}_1" in absent and name not in self.names]
+        )
+
+    def find(self, names: list[str]) -> dict[str, str | None]:
+        """Which of ``names`` each column in use has."""
+        present, trained = set(names), set(self.names)
+        renamed = [name for name in names if name not in trained]
+        return {
+            c.name: c.name if c.name in present else match_name(c.name, renamed)
             for c in self.columns
         }
+
+    def select(self, X: Any) -> pd.DataFrame:
+        """The columns in use, found by name, under the names that they had in training."""
+        frame = self.spread(as_frame(X, self.names, self.lone_strings()))
+        found = self.find(list(frame.columns))
+        # pandas takes a column that a Parquet file has marked so for the index.
+        if levels := [n for n in frame.index.names if n in found and found[n] is None]:
+            frame = frame.assign(**{n: frame.index.get_level_values(n) for n in levels})
+            found |= dict(zip(levels, levels, strict=True))
         if missing := [name for name, source in found.items() if source is None]:
             raise ValueError(
                 f"The model needs the column{'s' * (len(missing) > 1)} {listed(missing)}, and the "
@@ -151,6 +163,8 @@ class TableEncoding:
             raise ValueError("its scaling does not match its columns")
         if not {column.name for column in columns} <= set(encoding.names):
             raise ValueError("it uses a column that its table does not have")
+        for column in columns:
+            column.check()
         return encoding
 
 

@@ -1,33 +1,45 @@
 """Deciding what each column of a table holds."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from widemargin.tables.cells import as_text, category_key, find_name, listed
-from widemargin.tables.columns import KINDS, TRUTH, WORD
-from widemargin.tables.dates import is_date
+from widemargin.tables.cells import as_text, listed, match_name, reading_as
+from widemargin.tables.columns import KINDS, TRUTH
+from widemargin.tables.dates import SERIAL_OF_1970, is_date
 from widemargin.tables.numerals import NO_NUMBER, Numerals
+from widemargin.tables.spellings import alike, are_slips, loose_key, plain_spellings
+from widemargin.tables.tokens import tokens
 
 _SAMPLE = 2000  # Distinct values looked at to tell prose from codes.
-_MOSTLY = (
-    0.9  # A column with this share of numbers or dates is one, and its other cells are errors.
-)
+_MOSTLY = 0.9  # With this share of numbers or dates, a column's other cells are errors.
 _FEW = 10  # This few distinct numbers beside words are grades, such as 1, 2, "3 or more".
 _IDENTIFIER_NAME = re.compile(
     r"(^|.* )(id|uuid|guid)|id( .*)|index|idx|unnamed [01]"
     r"|(row|sample|record|serial|case|customer|patient|account|order) ?(id|number|num|no|nr)"
 )
+# These may also name a measurement, so the values must look like a count of the rows as well.
+_COUNTER_NAME = re.compile(
+    r"(subject|subj|participant|respondent|patient|person|sample|specimen|case|record|row|obs"
+    r"|observation|serial|no|nr)( ?(number|num|no|nr))?"
+)
+_DATE_NAME = re.compile(r"\b(date|dated|datum|day|when|dob|time|timestamp|at|on)\b")
+_AMINO_ACIDS = "[AC-IK-NP-TVWXY][AC-IK-NP-TVWXY*-]*"
 
 
 class Kind(NamedTuple):
-    """How a column is read. ``reason`` says why, for a column that is left out."""
+    """How a column is read.
+
+    ``reason`` says why, for a column that is left out. ``caveat`` names another likely reading.
+    """
 
     name: str
     reason: str = ""
+    caveat: str = ""
 
 
 _IDENTIFIER = Kind("drop", "it looks like an identifier")
@@ -38,7 +50,7 @@ def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[
     names = list(frame.columns)
     given = {}
     for name, kind in (chosen or {}).items():
-        if (found := find_name(str(name), names)) is None:
+        if (found := match_name(str(name), names)) is None:
             raise ValueError(f"There is no column {name!r}. The columns are {listed(names, 30)}.")
         if kind not in (*KINDS, "drop"):
             raise ValueError(
@@ -53,6 +65,14 @@ def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[
                 kinds[name] = Kind("number")
             elif as_text(frame[name]).str.contains(" ").any():
                 kinds[name] = Kind("text")
+    if all(kind.name == "drop" for kind in kinds.values()):
+        why = "; ".join(f"{name!r}: {kind.reason}" for name, kind in list(kinds.items())[:8])
+        raise ValueError(
+            f"No column is left to learn from ({why}). Use `columns` to say how to read one."
+        )
+    for name in names:
+        if caveat := kinds[name].caveat:
+            warnings.warn(f"Column {name!r}: {caveat}", stacklevel=5)
     return kinds
 
 
@@ -79,22 +99,52 @@ def infer_kind(cells: pd.Series) -> Kind:
 
 
 def _kind_of_numbers(numbers: pd.Series) -> Kind:
-    values = numbers.to_numpy(np.float64)
-    if (values != np.round(values)).any():
-        return Kind("number")
-    count, distinct = len(values), numbers.nunique()
-    is_counter = distinct == count >= 20 and values.min() >= 0 and values.max() <= 1.5 * count
-    return _IDENTIFIER if is_counter or _is_named_identifier(numbers) else Kind("number")
+    values, name = numbers.to_numpy(np.float64), _words_of(numbers.name)
+    if (values == np.round(values)).all():
+        if _is_named_identifier(numbers):
+            return _IDENTIFIER
+        if (kind := _kind_of_counter(values, numbers.name)) is not None:
+            return kind
+    years = 1970 + (np.array([values.min(), values.max()]) - SERIAL_OF_1970) / 365.25
+    first, last = (1930, 2070) if _DATE_NAME.search(name) else (2005, 2035)
+    if first < years[0] and years[1] < last and np.mean(values % 10 == 0) < 0.5 < np.ptp(values):
+        return Kind(
+            "number",
+            caveat=f"{values[0]:.0f} and the like may be a spreadsheet's numbers for dates. They "
+            f"are read as numbers. If they are dates, give {reading_as(numbers.name, 'date')}.",
+        )
+    return Kind("number")
+
+
+def _kind_of_counter(values: Any, name: Any) -> Kind | None:
+    """In a file that is sorted by class, a count of the rows gives the answer away."""
+    distinct, steps = np.unique(values), np.diff(values)
+    if len(distinct) < 20:
+        return None
+    slack = 0 if len(values) < 30 else max(1, len(values) // 100)  # For a few odd rows.
+    is_unique = len(values) - len(distinct) <= slack
+    low, high = np.sort(values)[[slack, -1 - slack]]
+    if is_unique and low >= 0 and high <= 1.5 * len(values):
+        return _IDENTIFIER
+    is_in_order = min((steps < 0).sum(), (steps > 0).sum()) <= slack
+    is_dense = high - low <= 1.5 * len(distinct) and len(distinct) >= len(values) / 10
+    if np.count_nonzero([is_unique, is_in_order, is_dense]) < 2 or re.search(
+        r"\b(year|age)s?\b", _words_of(name)
+    ):
+        return None
+    if _COUNTER_NAME.fullmatch(_words_of(name)):
+        return _IDENTIFIER
+    return Kind(
+        "number",
+        caveat="it looks like a count of the rows, and is used as a measurement. If it is a "
+        f"count, the score may be far too good: give {reading_as(name, 'drop')}.",
+    )
 
 
 def _kind_of_text(text: pd.Series, complete: bool) -> Kind:
     distinct = text.drop_duplicates().rename(text.name)
-    if len(distinct) <= 16:
-        keys = {category_key(value) for value in distinct}
-        if len(keys) == 1 and complete:
-            return Kind("drop", "it has one value throughout")
-        if len(keys) > 1 and {key.lower() for key in keys} <= TRUTH.keys() - {"0", "1"}:
-            return Kind("boolean")
+    if len(distinct) <= 16 and _are_yes_and_no({loose_key(value).lower() for value in distinct}):
+        return Kind("boolean")
     sample = distinct.head(_SAMPLE)
     if sample.str.contains("[0-9]").any():
         if is_date(as_text(text, NO_NUMBER).dropna()).mean() >= _MOSTLY:
@@ -105,7 +155,38 @@ def _kind_of_text(text: pd.Series, complete: bool) -> Kind:
         are_numbers = share == 1 or (share >= _MOSTLY and numbers.nunique() > _FEW)
         if are_numbers and not _are_codes(numbers):
             return _IDENTIFIER if _is_named_identifier(text) else Kind("number")
-    return _kind_of_words(text, sample, len(distinct) / len(text))
+    if (kind := _kind_of_words(text, sample, len(distinct) / len(text))) is not None:
+        return kind
+    return _kind_of_categories(text, complete)
+
+
+def _are_yes_and_no(words: set[str]) -> bool:
+    """T, F, Y and N together are codes, such as those of amino acids."""
+    letters = {word for word in words if len(word) == 1}
+    is_one_pair = letters <= {"t", "f"} or letters <= {"y", "n"}
+    return is_one_pair and {TRUTH.get(word) for word in words} == {0, 1}
+
+
+def _kind_of_categories(text: pd.Series, complete: bool) -> Kind:
+    counts = text.value_counts().to_dict()
+    counts = {value: counts[value] for value in plain_spellings(counts).values()}
+    groups = alike(counts, loose_key)
+    if kept := [group for group in groups if not are_slips(group, counts)]:
+        return Kind(
+            "category",
+            caveat=f"{listed(kept[0])} count as different values. If they are one, give "
+            f"{reading_as(text.name, 'category-loose')}.",
+        )
+    if complete and len(set(map(loose_key, counts))) == 1:
+        return Kind("drop", "it has one value throughout")
+    if groups:
+        others = f", as do {len(groups) - 1:,} more such groups" * (len(groups) > 1)
+        return Kind(
+            "category-loose",
+            caveat=f"{listed(groups[0])} count as one value{others}. If they differ, give "
+            f"{reading_as(text.name, 'category')}.",
+        )
+    return Kind("category")
 
 
 def _are_codes(numbers: pd.Series) -> bool:
@@ -117,23 +198,34 @@ def _are_codes(numbers: pd.Series) -> bool:
     return len(padded) > (lengths < padded.min()).sum()
 
 
-def _kind_of_words(text: pd.Series, sample: pd.Series, distinct_share: float) -> Kind:
+def _kind_of_words(text: pd.Series, sample: pd.Series, distinct_share: float) -> Kind | None:
     if distinct_share > 0.5 or len(sample) > 200:
         length = sample.str.len().mean()
-        residues = sample.str.fullmatch(r"[ACGTUNacgtun-]+|[A-Z*-]{20,}|[AC-IK-NP-TVWXY]+")
+        residues = sample.str.fullmatch(f"[ACGTUNacgtun-]+|[A-Z*-]{{20,}}|{_AMINO_ACIDS}")
         if residues.mean() >= _MOSTLY and length >= 8:
             return Kind("sequence")
-        if length >= 40 and sample.str.fullmatch("[A-Za-z*-]+").all():
+        if length >= 40 and sample.str.fullmatch("[A-Za-z*-]+").mean() >= _MOSTLY:
             return Kind("sequence")
-        if np.mean([len(re.findall(WORD, value[:200])) for value in sample]) >= 3 and (
+        if np.mean([len(tokens(value[:200])) for value in sample]) >= 3 and (
             sample.str.contains(r"\s|[^\x00-\x7f]").mean() > 0.5
         ):
             return Kind("text")
     is_unique = distinct_share > _MOSTLY and len(text) >= 10
-    return _IDENTIFIER if is_unique or _is_named_identifier(text) else Kind("category")
+    if _is_named_identifier(text):
+        return _IDENTIFIER
+    if not is_unique:
+        return None
+    # Words and codes have B, J, O, U or Z too often to pass for short peptides.
+    are_peptides = sample.str.fullmatch(_AMINO_ACIDS, case=False).mean() >= _MOSTLY
+    is_telling = len(sample) >= 20 and sample.str.len().mean() >= 4
+    return Kind("sequence") if are_peptides and is_telling else _IDENTIFIER
+
+
+def _words_of(name: Any) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", str(name)).lower().strip()
 
 
 def _is_named_identifier(cells: pd.Series) -> bool:
     """Named like one, and with too many values to be a grouping such as a store's."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", str(cells.name)).lower().strip()
-    return bool(_IDENTIFIER_NAME.fullmatch(spaced)) and cells.nunique() > len(cells) / 4
+    is_named = bool(_IDENTIFIER_NAME.fullmatch(_words_of(cells.name)))
+    return is_named and cells.nunique() > len(cells) / 4

@@ -13,11 +13,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.notes import note
 from widemargin.tables.cells import first_bad
 from widemargin.tables.column_kernels import for_encoded_rows
 from widemargin.tables.defaults import default_estimator
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
-from widemargin.tables.numerals import to_numbers
+from widemargin.tables.labels import rarer_class, without_nullable_type
+from widemargin.tables.numerals import numbers_and_unit, numbers_in
 from widemargin.tables.scaling import METHODS, Scaling
 from widemargin.tables.targets import infer_task
 from widemargin.tables.trials import Trials
@@ -38,9 +40,9 @@ class TableModel(BaseEstimator):
         estimator: The machine to train on the encoded rows. By default ``SVC`` or ``SVR``, as the
             target suggests, and their linear versions for a table with text. ``OnColumns`` in its
             kernel refers to the table's own columns.
-        columns: How to read some of the columns, by name: ``"number"``, ``"category"``,
-            ``"boolean"``, ``"date"``, ``"date-dmy"``, ``"date-mdy"``, ``"text"``, ``"sequence"`` or
-            ``"drop"``.
+        columns: How to read some of the columns, by name: ``"number"``, ``"category"`` (as
+            written), ``"category-loose"`` (whatever the letter case), ``"boolean"``, ``"date"``,
+            ``"date-dmy"``, ``"date-mdy"``, ``"text"``, ``"sequence"`` or ``"drop"``.
         scale: ``"standard"`` (mean 0, variance 1), ``"range"`` (-1 to 1), ``"unit"`` (rows of
             length 1) or ``"none"``. ``"auto"`` is ``"standard"``, but ``"range"`` for sparse data
             and for columns that share one range, such as pixels. Sparse data is never centred.
@@ -49,6 +51,11 @@ class TableModel(BaseEstimator):
         estimator_: The fitted machine. It takes the rows that ``encode`` returns.
         target_name_: The name of ``y``, if it had one.
     """
+
+    # Format 1 has none of these.
+    _target_unit: str | None = None
+    _rarer_class: Any = None  # Of two. Precision and recall are about it, unless one was chosen.
+    _positive: Any = None  # The class that the user chose.
 
     def __init__(
         self,
@@ -68,6 +75,7 @@ class TableModel(BaseEstimator):
         estimator, rows, target = fitted._prepare(X, y)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         fitted.estimator_ = estimator.fit(rows, target, **weights)
+        self.__dict__.pop("_names_shown", None)
         self.__dict__.update(vars(fitted))
         return self
 
@@ -83,7 +91,9 @@ class TableModel(BaseEstimator):
         else:
             self._encoding, rows = TableEncoding.learn(X, self.columns, self.scale)
         if self.estimator is None:
-            estimator = default_estimator(infer_task(y)[0], set(self.columns_.values()), rows)
+            task, why = infer_task(y, lambda: rows)
+            note(f"Task: {task}, as {why} (change it with `estimator`).")
+            estimator = default_estimator(task, set(self.columns_.values()), rows)
         else:
             estimator = clone(self.estimator)
         if isinstance(self._encoding, TableEncoding) and hasattr(estimator, "kernel"):
@@ -91,6 +101,7 @@ class TableModel(BaseEstimator):
         name = getattr(y, "name", None)
         self.target_name_ = None if name is None else str(name)
         self._target_scaling: Scaling | None = None
+        self._target_unit = self._rarer_class = self._positive = None
         self._trials: Trials | None = None  # Left by a search that chose this model's settings.
         if y is None or not (is_classifier(estimator) or is_regressor(estimator)):
             return estimator, rows, None
@@ -107,17 +118,20 @@ class TableModel(BaseEstimator):
         return estimator, rows, self._learn_target(y, is_regressor(estimator))
 
     def _learn_target(self, y: Any, is_numeric: bool) -> Any:
+        if isinstance(y, pd.Series):
+            y = without_nullable_type(y)
         values = column_or_1d(y, warn=True)
         cells = y if isinstance(y, pd.Series) else pd.Series(values)
         cells = cells.rename(self.target_name_ or "y")
         if is_numeric:
-            values = to_numbers(cells)
+            values, self._target_unit = numbers_and_unit(cells)
         if (missing := pd.isna(values)).any():
             raise ValueError(
                 f"{first_bad(cells, missing)} is NaN: every training row needs a target. Leave "
                 "out the rows that have none."
             )
         if not is_numeric:
+            self._rarer_class = rarer_class(values)
             return values
         self._target_scaling = Scaling.learn("standard", values[:, None])
         return self._target_scaling.apply(values)
@@ -160,8 +174,11 @@ class TableModel(BaseEstimator):
         from sklearn.metrics import accuracy_score, r2_score
 
         predictions = self.predict(X)
-        metric = r2_score if is_regressor(self) else accuracy_score
-        return float(metric(y, predictions, sample_weight=sample_weight))
+        if not is_regressor(self):
+            return float(accuracy_score(y, predictions, sample_weight=sample_weight))
+        cells = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y), name="y")
+        y = numbers_in(self._target_unit, cells)
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     @property
     def classes_(self) -> Any:
@@ -189,7 +206,12 @@ class TableModel(BaseEstimator):
         """Their names, unless it was a matrix."""
         if isinstance(self._encoding, MatrixEncoding):
             raise AttributeError("The model was trained on a matrix, whose columns have no names.")
-        return np.array(self._encoding.names, dtype=object)
+        return vars(self).get("_names_shown", np.array(self._encoding.names, dtype=object))
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        # SHAP clears them on its copy, and then passes arrays with the columns in training order.
+        self._names_shown = names
 
     @property
     def _inner(self) -> Any:
@@ -213,6 +235,9 @@ class TableModel(BaseEstimator):
             "estimator": getattr(self.estimator_, "best_estimator_", self.estimator_),
             "target_name": self.target_name_,
             "target_scaling": self._target_scaling and vars(self._target_scaling),
+            "target_unit": self._target_unit,
+            "rarer_class": self._rarer_class,
+            "positive": self._positive,
             "trials": (trials := Trials.of(self)) and vars(trials),
         }
 
@@ -225,6 +250,8 @@ class TableModel(BaseEstimator):
         check_is_fitted(self.estimator_)
         self.target_name_ = fitted["target_name"]
         self._target_scaling = fitted["target_scaling"] and Scaling(**fitted["target_scaling"])
+        self._target_unit = fitted.get("target_unit")
+        self._rarer_class, self._positive = fitted.get("rarer_class"), fitted.get("positive")
         self._trials = fitted.get("trials") and Trials(**fitted["trials"])
         if self._target_scaling and len(self._target_scaling.scales) != 1:
             raise ValueError("its target has more than one scale")

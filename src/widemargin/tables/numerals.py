@@ -1,5 +1,8 @@
 """Numbers written as text: decimal points or commas, thousands marks, signs and units."""
 
+import warnings
+from numbers import Number
+
 import numpy as np
 import pandas as pd
 
@@ -16,7 +19,7 @@ NO_NUMBER = (
 _SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}"
 _CURRENCY = "(?:[A-Z]{0,2}[$]|[€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 _UNIT = rf"^(?P<before>{_CURRENCY}?) ?(?P<number>.*[0-9]) ?(?P<after>[^0-9.,]{{0,12}})$"
-_CLOCK = r"^([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?$"
+_CLOCK = r"^(-?)([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?$"  # Or a duration.
 
 
 def _pattern(point: str, thousands: str) -> str:
@@ -28,19 +31,23 @@ PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 class Numerals:
-    """A column of text that may hold numbers.
+    """A column of text that may hold numbers. Cells that are numbers already are not parsed.
 
     Attributes:
         filled: Which cells hold anything.
         valid: Which cells are a number with either decimal mark.
         evidence: The decimal marks that some cell cannot be read without.
+        has_comma: Whether any cell has one.
         unit: The unit that was taken off the cells, or "".
     """
 
     def __init__(self, cells: pd.Series, units: bool = False) -> None:
         self._cells = cells
-        text = as_text(cells, NO_NUMBER)
+        text, self._typed = as_text(cells, NO_NUMBER), _typed_numbers(cells)
+        if self._typed is not None:  # These stand for them, and are no sign of a decimal mark.
+            text = text.mask(self._typed.notna(), "1").mask(self._typed == 0, "0")
         self.filled: Mask = text.notna().to_numpy()
+        self.has_comma = bool(text.str.contains(",", regex=False).any())
         if not text.str.isascii().to_numpy(bool)[self.filled].all():
             text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
         # As accountants write: (12), $(12) and 12-.
@@ -50,6 +57,9 @@ class Numerals:
         self._fits = {m: self._text.str.fullmatch(p).to_numpy(bool) for m, p in PATTERNS.items()}
         self.valid: Mask = self._fits["."] | self._fits[","]
         self.evidence = {m for m, other in (".,", ",.") if (self.valid & ~self._fits[other]).any()}
+
+    def are_all_valid(self) -> bool:
+        return bool((self.valid == self.filled).all())
 
     def values(self, decimal: str | None) -> Floats:
         """The numbers, and NaN for other cells. ``decimal`` settles cells such as ``1,234``."""
@@ -70,7 +80,18 @@ class Numerals:
             mark = "."
         thousands = "," if mark == "." else "."
         text = self._text.where(self.valid).str.replace(f"[{thousands}{_SPACERS}]", "", regex=True)
-        return text.str.replace(",", ".").astype(np.float64).to_numpy()
+        numbers = text.str.replace(",", ".").astype(np.float64)
+        if self._typed is not None:
+            numbers = numbers.mask(self._typed.notna() & self.valid, self._typed)
+        return numbers.to_numpy()
+
+
+def _typed_numbers(cells: pd.Series) -> pd.Series | None:
+    """Of a column of objects, as a spreadsheet gives: its numbers, with NaN for other cells."""
+    if cells.dtype != object or pd.api.types.infer_dtype(cells) == "string":
+        return None
+    are_numbers = [isinstance(cell, Number) and not isinstance(cell, bool) for cell in cells]
+    return cells.where(are_numbers).astype(np.float64)
 
 
 def _without_unit(text: pd.Series) -> tuple[pd.Series, str]:
@@ -80,8 +101,9 @@ def _without_unit(text: pd.Series) -> tuple[pd.Series, str]:
     """
     head = text.dropna().head(100)
     if len(head) and head.str.fullmatch(_CLOCK).mean() > 0.5:
-        clock = text.str.extract(_CLOCK).astype(np.float64).fillna({2: 0})
-        return (clock @ [1, 1 / 60, 1 / 3600]).astype("str"), "hours"
+        clock = text.str.extract(_CLOCK)
+        hours = clock[[1, 2, 3]].astype(np.float64).fillna({3: 0}) @ [1, 1 / 60, 1 / 3600]
+        return clock[0] + hours.astype("str"), "hours"
     if not head.str.contains(f"^[-+]?{_CURRENCY}|[0-9] ?[^0-9.,]+$").any():
         return text, ""
     parts = text.str.replace(f"^([-+])({_CURRENCY}) ?", r"\2\1", regex=True).str.extract(_UNIT)
@@ -111,11 +133,25 @@ def numbers_and_unit(cells: pd.Series) -> tuple[Floats, str]:
                 f"{first_bad(cells, bad)} is not a number{like}. Mend it, name it in `missing`, or "
                 "use `columns` in training to read the column as a category."
             )
-        has_comma = cells.astype("str").str.contains(",", regex=False).any()
-        numbers, unit = numerals.values(None if has_comma else "."), numerals.unit
+        numbers, unit = numerals.values(None if numerals.has_comma else "."), numerals.unit
     if (bad := np.abs(numbers) > 1e150).any():  # Its square would overflow.
         raise ValueError(
             f"{first_bad(cells, bad)} is infinite or too large to compute with. Mend it, or leave "
             "the cell empty."
         )
     return numbers, unit
+
+
+def numbers_in(trained_unit: str | None, cells: pd.Series) -> Floats:
+    """``to_numbers``, with a warning if the unit is not that of training. None stands for any."""
+    numbers, unit = numbers_and_unit(cells)
+    units = {unit.casefold(), (unit if trained_unit is None else trained_unit).casefold()}
+    # A bare number is in the other's unit, except that a spreadsheet keeps 4% as 0.04.
+    if len(units) == 2 and (all(units) or "%" in units) and not np.isnan(numbers).all():
+        now, then = (f"the unit {u!r}" if u else "no unit" for u in (unit, trained_unit))
+        warnings.warn(
+            f"Column {cells.name!r} has {now}, and had {then} in training. Its numbers are "
+            "used as they are written: convert them if the scale differs.",
+            stacklevel=2,
+        )
+    return numbers

@@ -1,0 +1,198 @@
+"""A table's cells as its file has them. They become numbers only once their role is known."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from widemargin.io.streams import FilePath
+from widemargin.runtime.arrays import Floats
+from widemargin.tables.cells import MISSING, blanked, listed, reading_as
+from widemargin.tables.numerals import Numerals
+from widemargin.tables.spellings import codes_that_look_equal
+
+# Codes, which a number could not give back: 007, or more digits than float64 holds.
+_CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
+_ROWS_AT_ONCE = 2**16  # Bounds the temporary arrays, which for short cells dwarf the file.
+_LOOKED_AT = 2000
+_FEW_CODES = 200
+
+
+@dataclass
+class WrittenTable:
+    """Stripped text, with "" for an empty cell, and typed cells as they are.
+
+    Attributes:
+        cells: Indexed by line.
+        missing: More words that mean "no value".
+        decimal: The decimal mark, if the user gave it.
+        separator: Between the cells of a text file.
+        is_typed: Whether every column has its type already, so that text stays text.
+        texts: Columns that are text in any file of this format.
+    """
+
+    path: FilePath
+    cells: pd.DataFrame
+    missing: Collection[str] = ()
+    decimal: str | None = None
+    separator: str | None = None
+    is_typed: bool = False
+    texts: Collection[str] = ()
+
+    def written(self, name: str, blanks: Collection[str] = ("",)) -> pd.Series:
+        """One column, with NaN for its empty cells alone, or for those that are ``blanks``."""
+        cells = self.cells[name]
+        if not _is_text(cells) or self.is_typed:
+            return cells
+        words = pa.array(blanks)
+        parts = (_blanked(part, words).cast(pa.large_string()) for _, part in _parts(cells))
+        text = pa.chunked_array(parts, pa.large_string())
+        return pd.Series(pd.array(text, "str"), cells.index, name=name)
+
+    def words(self, name: str) -> pd.Series:
+        """``written``, with NaN for the ``missing`` words too."""
+        return blanked(self.written(name).to_frame(), self.missing)[name]
+
+    def converted(
+        self,
+        words: Collection[str] = (),
+        unused: Collection[str] = (),
+        blanks: Collection[str] = ("",),
+    ) -> pd.DataFrame:
+        """The table, with numbers in each column that holds nothing else.
+
+        The columns ``words`` and ``unused`` stay as written. The latter still help to show which
+        decimal mark the file has. Other text is missing where it is one of ``blanks``.
+        """
+        numbers: dict[str, Floats] = {}
+        words = {*words, *self.texts}
+        if not self.is_typed:
+            try:
+                numbers = self._numbers([n for n in self.cells if n not in words], set(unused))
+            except ValueError as error:
+                raise ValueError(f"{self.path}, {error}") from None
+        columns = {
+            name: _whole_if_so(numbers[name])
+            if name in numbers
+            else self.written(name, ("",) if name in words else blanks)
+            for name in self.cells
+        }
+        frame = pd.DataFrame(columns, self.cells.index, copy=False)
+        return blanked(frame, self.missing)
+
+    def _numbers(self, names: list[str], unused: set[str]) -> dict[str, Floats]:
+        blanks = pa.array([*MISSING, *map(str.strip, self.missing)])
+        numbers: dict[str, Floats] = {}
+        spelled: dict[str, Numerals] = {}  # Those that are not as Python writes numbers.
+        for name in names:
+            cells = self.cells[name]
+            if cells.dtype == object:  # Of a sheet, with typed numbers among its cells.
+                text = pa.array([cell for cell in cells if isinstance(cell, str)], pa.string())
+            elif _is_text(cells):
+                text = pa.array(cells)
+            else:
+                continue
+            if _has(text, _CODE):
+                continue
+            if cells.dtype != object and (plain := _plain_numbers(cells, blanks)) is not None:
+                numbers[name] = plain
+            elif (cells.dtype == object or _has(text, "[0-9]")) and self._starts_with_numbers(
+                cells
+            ):
+                spelled[name] = self._numerals(cells)
+        spelled = {name: numerals for name, numerals in spelled.items() if numerals.are_all_valid()}
+        if spelled or self.separator == ";" or self.decimal == ",":  # Then 1.234 may be 1234.
+            dotted = [name for name in numbers if _has(pa.array(self.cells[name]), "[.]")]
+            spelled |= {name: self._numerals(self.cells[name]) for name in dotted}
+        marks = set().union(*(numerals.evidence for numerals in spelled.values()))
+        decimal = self.decimal or (marks.pop() if len(marks) == 1 else None)
+        for name, numerals in spelled.items():
+            if (
+                numerals.are_all_valid() and name not in unused
+            ):  # Not so with "inf", which is plain.
+                usual = None if numerals.has_comma or self.separator == ";" else "."
+                values, cells = numerals.values(decimal or usual), self.cells[name]
+                numbers[name] = values[_codes(cells)] if _is_text(cells) else values
+        for name in numbers.keys() - unused:
+            _warn_of_merged_codes(self.path, self.cells[name])
+        return {name: values for name, values in numbers.items() if name not in unused}
+
+    def _starts_with_numbers(self, cells: pd.Series) -> bool:
+        """Prose, dates and identifiers show what they are in their first cells."""
+        return self._numerals(cells.head(100)).are_all_valid()
+
+    def _numerals(self, cells: pd.Series) -> Numerals:
+        """Of a text's distinct cells: where cells are short they are few, and parsing is costly."""
+        if _is_text(cells):
+            cells = cells.iloc[_first_places(cells)].astype("str")
+        return Numerals(cells.mask(cells.isin([word.strip() for word in self.missing])))
+
+
+def _has(text: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def _is_text(cells: pd.Series) -> bool:
+    return isinstance(cells.dtype, pd.StringDtype) or cells.dtype == pd.ArrowDtype(pa.string())
+
+
+def _parts(cells: pd.Series) -> Iterator[tuple[slice, pa.Array]]:
+    text = pa.array(cells)
+    for start in range(0, len(text), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        yield rows, pa.concat_arrays(getattr(text[rows], "chunks", [text[rows]]))
+
+
+def _blanked(text: pa.Array, blanks: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(text, blanks), None, text)
+
+
+def _plain_numbers(cells: pd.Series, blanks: pa.Array) -> Floats | None:
+    numbers = np.empty(len(cells))
+    try:
+        for rows, text in _parts(cells):
+            numbers[rows] = pc.cast(_blanked(text, blanks), pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return numbers
+
+
+def _codes(cells: pd.Series) -> np.ndarray:
+    """Each cell's place among the distinct ones, in the order in which they first appear."""
+    text = pa.array(cells)
+    return np.asarray(pc.index_in(text, pc.unique(text)))
+
+
+def _first_places(cells: pd.Series) -> np.ndarray:
+    highest = np.maximum.accumulate(_codes(cells))
+    return np.searchsorted(highest, np.arange(highest[-1] + 1, dtype=highest.dtype))
+
+
+def _whole_if_so(numbers: Floats) -> np.ndarray:
+    """Integers, in the same memory, if all are."""
+    numbers = np.require(numbers, requirements="W")
+    parts = np.array_split(numbers, 1 + len(numbers) // _ROWS_AT_ONCE)
+    if not all((np.abs(part) < 2**53).all() and (part == np.round(part)).all() for part in parts):
+        return numbers
+    for part in parts:
+        part.view(np.int64)[:] = part.astype(np.int64)
+    return numbers.view(np.int64)
+
+
+def _warn_of_merged_codes(path: FilePath, cells: pd.Series) -> None:
+    if not _is_text(cells):
+        return
+    head = pa.array(cells)[:_LOOKED_AT]
+    distinct = pc.unique(head).drop_null()
+    if len(distinct) <= min(_FEW_CODES, len(head) / 2) and (
+        groups := codes_that_look_equal(distinct.to_pylist())
+    ):
+        warnings.warn(
+            f"{path}, column {cells.name!r}: {listed(groups[0])} are read as one number. If they "
+            f"are different codes, give {reading_as(cells.name, 'category')}.",
+            stacklevel=5,
+        )

@@ -1,0 +1,162 @@
+"""Class labels: as a file writes them, and as a model knows them."""
+
+import re
+import warnings
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from widemargin.runtime.notes import note
+from widemargin.tables.cells import as_text, first_bad, listed, reading_as
+from widemargin.tables.spellings import (
+    alike,
+    is_plainly_whole,
+    loose_key,
+    number_key,
+    plain_spellings,
+)
+
+_LIST_MARK = re.compile(r"\s*[;,|]\s*")
+
+
+def without_nullable_type(target: pd.Series) -> pd.Series:
+    """pandas's ``boolean`` and ``Int64`` as NumPy's types. scikit-learn makes floats of them."""
+    if target.dtype.kind in "biuf" and hasattr(target.dtype, "numpy_dtype") and not target.hasnans:
+        return target.astype(target.dtype.numpy_dtype)
+    return target
+
+
+def _as_labels(target: pd.Series) -> pd.Series:
+    """Numbers that are all whole as integers, and other labels as text, such as ``"0.25"``."""
+    target = without_nullable_type(target.infer_objects())
+    if target.dtype.kind in "biu":
+        return target
+    if target.dtype.kind == "f" and (target == target.round()).all() and target.abs().max() < 2**53:
+        return target.astype(np.int64)
+    text = as_text(target, missing=[]).str.normalize("NFC")
+    return text.str.removesuffix(".0") if target.dtype.kind == "f" else text
+
+
+def _loosest_key(label: Any) -> str:
+    return loose_key(number_key(str(label)).rstrip(".").casefold())
+
+
+def training_labels(target: pd.Series, loose: bool = False, as_written: bool = False) -> pd.Series:
+    """The labels that the cells of a training file stand for."""
+    labels = _as_labels(target)
+    if labels.dtype.kind == "O" and not as_written:
+        labels = _with_plain_spellings(labels)
+    counts = labels.value_counts()
+    usual: dict[str, Any] = {}
+    spelling = {label: usual.setdefault(_loosest_key(label), label) for label in counts.index}
+    if odd := [label for label, common in spelling.items() if label != common]:
+        if loose:
+            labels = labels.map(spelling)
+        elif not as_written:
+            warnings.warn(
+                f"{first_bad(labels, (labels == odd[0]).to_numpy())} counts as another class than "
+                f"{spelling[odd[0]]!r}. If they are one class, give `loose_labels`.",
+                stacklevel=2,
+            )
+    if labels.nunique() < 2:
+        raise ValueError(
+            f"every row has the label {listed(labels[:1])}, and classification needs two classes. "
+            "Check --target, or give --task outliers to learn what is usual for these rows."
+        )
+    return labels
+
+
+def _with_plain_spellings(labels: pd.Series) -> pd.Series:
+    usual = plain_spellings(labels.value_counts().to_dict())
+    if merged := alike(usual, usual.__getitem__):
+        note(
+            f"The labels {listed(min(merged))} count as one class. If they differ, give "
+            f"{reading_as(labels.name, 'category')}."
+        )
+    # Beside 500, 1.000 may be a thousand.
+    thousands = [bool(re.search(r"\.000$", label)) for label in usual.values()]
+    if all(map(is_plainly_whole, usual)) and any(thousands) == all(thousands):
+        return labels.map({label: int(number_key(label)) for label in usual}).astype(np.int64)
+    return labels.map(usual) if merged else labels
+
+
+def warn_of_lists(labels: pd.Series) -> None:
+    """Labels such as ``acq;usd``, whose items each recur among other labels."""
+    lists = [re.sub(r"[][{}'\"]", "", str(label)) for label in labels.unique()]
+    items = [set(_LIST_MARK.split(text)) for text in lists]
+    uses = Counter(item for own in items for item in own)
+    shared = [len(own) > 1 and min(uses[item] for item in own) > 1 for own in items]
+    if sum(shared) >= max(1, len(items) / 4):
+        warnings.warn(
+            f"The labels of {labels.name!r} look like lists, such as "
+            f"{labels.unique()[shared.index(True)]!r}. Each of the {len(items):,} different lists "
+            "counts as a class of its own. To predict the items, give each a column of yes and no, "
+            "and train a model for each.",
+            stacklevel=2,
+        )
+
+
+def find_label(wanted: Any, classes: Any) -> Any:
+    """The class that is spelled so, or else the only one spelled nearly so. None if none is."""
+    labels = np.asarray(classes).tolist()
+    for key in (str, lambda label: number_key(str(label)), _loosest_key):
+        if len(found := [label for label in labels if key(label) == key(wanted)]) == 1:
+            return found[0]
+    return None
+
+
+def model_labels(target: pd.Series, classes: Any, loose: bool = False) -> pd.Series:
+    """``target`` in the model's spelling, as text. Labels that it has never seen are reported."""
+    labels = _as_labels(target)
+    if labels.dtype == bool and np.asarray(classes).dtype.kind in "iuf":
+        labels = labels.astype(np.int64)
+    labels, names = labels.astype("str"), [str(label) for label in classes]
+    spelling = {label: label for label in labels.unique()}
+    unknown, misspelled = [], []
+    for label in sorted(spelling.keys() - set(names)):
+        # Format 1 has labels with the quotes that a file of spaced columns put round them.
+        found = find_label(label, names) or find_label(f'"{label}"', names)
+        spelling[label] = found or label
+        if found is None:
+            unknown.append(label)
+        elif number_key(label) != number_key(found.strip('"')):
+            misspelled.append(label)
+        elif not (is_plainly_whole(label) and is_plainly_whole(found)):
+            note(f"The label {label!r} counts as the model's {found!r}.")
+    mismatch = f"the labels do not match the model's. It knows {listed(names)}, and the file has"
+    if misspelled and not loose:
+        raise ValueError(
+            f"{mismatch} {listed(misspelled)}. They differ only by letter case or a final full "
+            "stop: give `loose_labels` to count them as the same."
+        )
+    if len(unknown) == len(spelling):
+        raise ValueError(f"{mismatch} {listed(unknown)}. Check --target, or rename the labels.")
+    if unknown:
+        warnings.warn(
+            f"Some labels do not match the model's: {labels.isin(unknown).sum():,} rows have "
+            f"{listed(unknown)}, which training never saw. They count as errors.",
+            stacklevel=2,
+        )
+    return labels.map(spelling)
+
+
+def positive_class(wanted: Any, classes: Any) -> Any:
+    """The class that the user names as the positive one of two."""
+    if len(classes) != 2:
+        raise ValueError(
+            f"`positive` chooses one of two classes, and there are {len(classes) or 'none'}. "
+            "Leave it out."
+        )
+    if (found := find_label(wanted, classes)) is None:
+        raise ValueError(f"`positive` must be one of {listed(list(classes))}, not {wanted!r}.")
+    return found
+
+
+def rarer_class(labels: Any) -> Any:
+    """Of two classes, the one with fewer rows, or else the second. None with more classes."""
+    counts = pd.Series(labels).value_counts().sort_index()
+    if len(counts) != 2:
+        return None
+    return counts.index.tolist()[int(counts.iloc[1] <= counts.iloc[0])]
