@@ -253,6 +253,35 @@ def test_a_small_file_is_refused_before_it_takes_much_memory(name, path):
         tracemalloc.stop()
 
 
+def pairs(**fields):
+    return {"type": "dict", "items": list(fields.items())}
+
+
+@pytest.mark.parametrize(
+    ("field", "replace", "cause"),
+    [
+        (
+            "machine",
+            lambda _: pairs(weights={"type": "tuple", "items": [10**9, 1]}),
+            "not a sparse",
+        ),
+        ("n_features_in_", lambda _: strings(9000, 9000)["items"], "not a whole number"),
+        ("intercept_", lambda _: strings(9000, 9000)["items"], "not made of numbers"),
+        (
+            "n_features_in_",
+            lambda old: dict(old.pop("machine")["items"])["weights"],
+            "none belongs",
+        ),
+    ],
+)
+def test_a_field_that_would_be_made_a_large_array_is_refused(field, replace, cause, content, path):
+    def edit(tree):
+        fitted = tree["model"]["fitted"]
+        fitted[field] = replace(fitted)
+
+    assert_refused(rewritten(content, edit), path, cause)
+
+
 @pytest.mark.parametrize(("allowance", "kind"), [(8000, "U"), (7999, "O")])
 def test_labels_of_very_unequal_length_are_saved_in_a_form_that_loads(
     allowance, kind, path, monkeypatch
@@ -263,6 +292,14 @@ def test_labels_of_very_unequal_length_are_saved_in_a_form_that_loads(
     wm.save(model, path)
     assert wm.load(path).classes_.dtype.kind == kind
     assert wm.load(path).predict(X).tolist() == model.predict(X).tolist()
+
+
+def test_sparse_weights_and_an_intercept_set_by_hand_are_loaded(path):
+    X, y = blobs(30)
+    model = wm.LinearSVC().fit(X, y).sparsify()
+    model.intercept_ = [0.5]
+    wm.save(model, path)
+    assert_array_equal(wm.load(path).decision_function(X), model.decision_function(X))
 
 
 def test_what_would_not_load_is_not_saved(path):

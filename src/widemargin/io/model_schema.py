@@ -45,6 +45,9 @@ _NUMBER_TYPES = {
     *("float16", "float32", "float64"),
     *(f"datetime64[{unit}]" for unit in ("D", "s", "ms", "us", "ns")),
 }
+# The fitted fields that may hold a sparse matrix. One of any width costs a file nothing, and
+# comparing it with a number makes it dense.
+_SPARSE_FIELDS = ("machine", "coef_")
 _MOST_PADDING = 64 * MEGABYTE
 _MOST_NESTED_ESTIMATORS = 4  # Asking a wrapper for its tags takes several times its estimator's.
 _MOST_SHARED_HASHES = 64
@@ -161,6 +164,7 @@ class Decoder(_Limits):
     def __init__(self, arrays: list[bytes]) -> None:
         super().__init__()
         self._unused = dict(enumerate(arrays))
+        self._sparse_allowed = True
 
     def decode(self, node: Any) -> Any:
         """The inverse of ``Encoder.encode``, for a tree that cannot be trusted."""
@@ -185,7 +189,7 @@ class Decoder(_Limits):
             case {"type": "array", "dtype": dtype} if dtype in _NUMBER_TYPES:
                 return self._shaped(self._numbers(node["index"], dtype), node["shape"])
             case {"type": "csr", "items": [_, _, _] as items}:
-                return _csr(self.decode(items), node["shape"])
+                return self._csr(self.decode(items), node["shape"])
             case {"type": "object", "class": name} if name in _CLASSES:
                 return self._object(name, node)
         raise ValueError(f"it holds an unknown kind of value, {node.get('class', node['type'])!r}")
@@ -217,11 +221,37 @@ class Decoder(_Limits):
         with self._inside(name):
             value = getattr(import_module(_CLASSES[name]), name)(**self._fields(node["parameters"]))
             if "fitted" in node:
-                value._restore(self._fields(node["fitted"]))
+                value._restore(_checked_fields(self._fields(node["fitted"], are_fitted=True)))
         return value
 
-    def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: self.decode(value) for name, value in fields.items()}
+    def _fields(self, nodes: dict[str, Any], are_fitted: bool = False) -> dict[str, Any]:
+        fields, outside = {}, self._sparse_allowed
+        for name, node in nodes.items():
+            self._sparse_allowed = not are_fitted or name in _SPARSE_FIELDS
+            fields[name] = self.decode(node)
+        self._sparse_allowed = outside
+        return fields
+
+    def _csr(self, parts: list[Any], shape: list[int]) -> Any:
+        if not self._sparse_allowed:
+            raise ValueError("it holds a sparse matrix where none belongs")
+        if not all(isinstance(part, np.ndarray) and part.dtype != object for part in parts):
+            raise ValueError("one of its sparse matrices is not made of arrays")
+        matrix = sparse.csr_matrix(tuple(parts), shape=tuple(shape))
+        matrix.check_format(full_check=True)
+        return matrix
+
+
+def _checked_fields(fitted: dict[str, Any]) -> dict[str, Any]:
+    """These go to NumPy and SciPy, which would pad a list of strings and fill a tuple's shape."""
+    if "machine" in fitted and not sparse.issparse(fitted["machine"]["weights"]):
+        raise ValueError("its weights are not a sparse matrix")
+    intercepts = np.array(fitted.get("intercept_", 0), dtype=object).flat
+    if not all(isinstance(number, int | float) for number in intercepts):
+        raise ValueError("its intercept_ is not made of numbers")
+    if not isinstance(fitted.get("n_features_in_", 0), int):
+        raise ValueError("its n_features_in_ is not a whole number")
+    return fitted
 
 
 def _padding_of(strings: list[str]) -> int:
@@ -235,11 +265,3 @@ def _dictionary(pairs: list[Any]) -> dict[Any, Any]:
     if max(Counter(hash(key) for key, _ in pairs).values(), default=0) > _MOST_SHARED_HASHES:
         raise ValueError("one of its dictionaries has too many keys of one hash")
     return dict(pairs)
-
-
-def _csr(parts: list[Any], shape: list[int]) -> Any:
-    if not all(isinstance(part, np.ndarray) and part.dtype != object for part in parts):
-        raise ValueError("one of its sparse matrices is not made of arrays")
-    matrix = sparse.csr_matrix(tuple(parts), shape=tuple(shape))
-    matrix.check_format(full_check=True)
-    return matrix
