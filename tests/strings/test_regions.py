@@ -3,6 +3,7 @@
 import logging
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -119,3 +120,24 @@ def test_a_name_is_text_on_a_terminal(is_terminal, name, model, chromosome, caps
     monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
     assert main(["scan", "model.wm", write("a\x1b[2J", chromosome[:30])]) == 0
     assert capsys.readouterr().out.startswith(f"{name}\t")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"scan model.wm cut.fa -o t.{end}" for end in ("bw", "bigWig", "wig.gz", "csv", "npz")),
+        "sequences importance model.wm cut.fa -o i.npz",
+        "sequences mutagenesis model.wm cut.fa -o m.h5",
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused(line, model, chromosome, capsys):
+    write("chr1", chromosome[:30])
+    assert main(line.split()) == 1
+    assert "Name the output" in capsys.readouterr().err
+    assert not Path(line.split()[-1]).exists()
+
+
+@pytest.mark.parametrize("name", ["t.bedGraph", "t.bg.gz", "t.bed", "t.tsv", "t.txt", "t"])
+def test_any_name_that_suits_bedgraph_is_written(name, model, chromosome):
+    assert main(["scan", "model.wm", write("chr1", chromosome[:30]), "-o", name]) == 0
+    assert pd.read_csv(name, sep="\t", header=None).iloc[0].tolist()[:3] == ["chr1", 13, 16]

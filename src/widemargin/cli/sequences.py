@@ -10,7 +10,7 @@ import typer
 
 from widemargin.cli.console import announcing_compilation, note, printable, say
 from widemargin.cli.options import ModelPath, Reading
-from widemargin.cli.output import check_output, check_table_output, write_table
+from widemargin.cli.output import check_format, check_output, check_table_output, write_table
 
 Fasta = Annotated[Path, typer.Argument(help="A FASTA file.", show_default=False)]
 Sequences = Annotated[
@@ -51,6 +51,7 @@ def scan(
     from widemargin import sequences
     from widemargin.io.model_file import load
 
+    check_format(output, "scan writes bedGraph text", ".bedgraph", ".bed", ".tsv")
     check_output(output, model, fasta)
     with announcing_compilation():
         frames = sequences.scan(
