@@ -17,6 +17,7 @@ from tests.estimators.cases import all_machines, blobs, gaussian, scores, signed
 from widemargin import kernels as K
 from widemargin.gram import layouts, tiles
 from widemargin.gram.build import build_gram
+from widemargin.gram.nystrom import NystromMap, StreamedRows
 from widemargin.samples import rows as row_products
 from widemargin.samples.vectors import Vectors
 from widemargin.solvers import control
@@ -151,6 +152,16 @@ def test_a_warm_linear_machine_with_no_time_keeps_its_weights(clock):
     rows[:] = 0
     assert_allclose(model.coef_, coef)
     assert_allclose([each.primal for each in model.certificate_], primal)
+
+
+def test_a_check_that_is_left_does_not_copy_an_array_from_disk(tmp_path):
+    X, y = blobs(300)
+    np.save(tmp_path / "X.npy", X)
+    disk = np.load(tmp_path / "X.npy", mmap_mode="r+")
+    rows = wm.LowRankSVC(rank=5)._checked_rows(disk, reset=True)
+    streamed = StreamedRows(NystromMap(K.RBF(), rows, np.flatnonzero(y)[:5]), rows)
+    streamed.detach()
+    assert np.shares_memory(streamed._X, disk)
 
 
 @pytest.fixture

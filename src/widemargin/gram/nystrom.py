@@ -127,8 +127,8 @@ class StreamedRows:
         return int(self._X.shape[0])
 
     def detach(self) -> None:
-        """As for ``Rows``. An array that cannot be written to, as on disk, needs no copy."""
-        if sparse.issparse(self._X) or self._X.flags.writeable:
+        """As for ``Rows``. An array on disk may not fit in memory, and stays where it is."""
+        if not isinstance(getattr(self._X, "base", None), np.memmap):
             self._X = self._X[np.arange(len(self))]
 
     def take(self, index: Indices) -> Rows:

@@ -1,4 +1,4 @@
-"""Names for array types, and read-only views."""
+"""Names for array types, and two small helpers."""
 
 from typing import Any, TypeAlias
 
@@ -9,6 +9,10 @@ Floats: TypeAlias = NDArray[Any]  # float64, unless a docstring says otherwise.
 Indices: TypeAlias = NDArray[Any]  # int64.
 Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # A NumPy array or a SciPy CSR matrix.
+
+
+def serial_dot(a: Floats, b: Floats) -> float:
+    return float(np.einsum("i,i", a, b))  # Not BLAS, whose threads would spin beside ours.
 
 
 def read_only(array: Any) -> Any:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Floats, serial_dot
 from widemargin.solvers.certificate import Objectives
 from widemargin.solvers.problem import Problem
 
@@ -12,8 +12,8 @@ from widemargin.solvers.problem import Problem
 def objectives(problem: Problem, coef: Floats, product: Floats, levels: Floats) -> Objectives:
     """``product`` is ``K @ coef`` by row, and must be exact for support vectors and violators."""
     product = np.tile(product, problem.copies)
-    squared_norm = float(coef @ product)
-    dual = -squared_norm / 2 - float(coef @ (problem.linear + problem.ridge * coef / 2))
+    squared_norm = serial_dot(coef, product)
+    dual = -squared_norm / 2 - serial_dot(coef, problem.linear + problem.ridge * coef / 2)
     slope = product + problem.linear - levels[problem.group]
     lower, upper = problem.lower, problem.upper
     if problem.is_hard and problem.copies == 1:
@@ -27,5 +27,5 @@ def objectives(problem: Problem, coef: Floats, product: Floats, levels: Floats) 
     unbounded = np.where(slope < 0, np.inf, -np.inf)
     best = np.divide(-slope, problem.ridge, out=unbounded, where=problem.ridge > 0)
     best = np.clip(best, lower, upper)
-    gap = slope @ (coef - best) + problem.ridge @ (coef**2 - best**2) / 2
-    return dual + float(gap), dual
+    gap = serial_dot(slope, coef - best) + serial_dot(problem.ridge, coef**2 - best**2) / 2
+    return dual + gap, dual

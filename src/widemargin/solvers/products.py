@@ -11,7 +11,7 @@ from itertools import islice
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, serial_dot
 from widemargin.runtime.jit import jit
 from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.problem import Problem, Solution
@@ -102,11 +102,11 @@ def _walk(
         for members, limits in zip(groups, fixed, strict=True):
             goal[members] = _project(goal[members], *limits)
         direction = goal - coef
-        if not (slope := _dot(push, direction)) < 0:
+        if not (slope := serial_dot(push, direction)) < 0:
             return
         change = _multiply(gram, rows, rows, problem.by_row(direction))
         bend = np.tile(change, problem.copies) + problem.ridge * direction
-        curvature = _dot(direction, bend)
+        curvature = serial_dot(direction, bend)
         share = lengths.share_to_take(slope, curvature)
         coef = goal if share == 1 else np.clip(coef + share * direction, *box)
         product, gradient = product + share * change, gradient + share * bend
@@ -115,18 +115,16 @@ def _walk(
         weights = (direction != 0) / metric
         for members in groups:
             if total := weights[members].sum():
-                bend[members] -= _dot(bend[members], weights[members]) / total
-        lengths.update(_dot(direction, direction * metric), curvature, _dot(bend, bend * weights))
+                bend[members] -= serial_dot(bend[members], weights[members]) / total
+        lengths.update(
+            serial_dot(direction, direction * metric), curvature, serial_dot(bend, bend * weights)
+        )
         _, levels, violation = problem.extremes(coef, gradient)
         yield coef, product, levels, violation
 
 
 def _multiply(gram: Gram, rows: Indices, cols: Indices, weights: Floats) -> Floats:
     return gram.matvec(rows, cols[weights != 0], weights[weights != 0])
-
-
-def _dot(a: Floats, b: Floats) -> float:
-    return float(np.einsum("i,i", a, b))  # Not BLAS, whose threads would spin beside ours.
 
 
 class _StepLengths:
