@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.estimators.training import Fit, Training
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, serial_dot
 from widemargin.runtime.notes import note
 from widemargin.runtime.threads import serial_blas
 from widemargin.solvers.certificate import Certificate, relative_gap
@@ -120,6 +120,10 @@ def check_gap(fit: Fit, certificate: Certificate) -> None:
     problem, solution = fit.problem, fit.solution
     if problem.largest_gap is None or not certificate.converged or certificate.convex is False:
         return
+    # No variable can gain more than the violation over its box, and the dual is at least w.w / 2.
+    most = float(solution.violation + solution.noise) * float((problem.upper - problem.lower).sum())
+    if most <= problem.largest_gap * serial_dot(fit.coef, solution.product) / 2:
+        return
     # The solver's own products spare the float64 pass that the certificate makes.
     gap = relative_gap(*objectives(problem, solution.coef, solution.product, solution.levels))
     if gap > problem.largest_gap:
@@ -153,9 +157,9 @@ def check_flags_outliers(gram: Gram, fit: Fit, nu: float) -> None:
         similarities = _cosines(gram, fit.rows[suspects], others)
         similarities[fit.rows[suspects, None] == others] = 0
         nearest = np.sort(similarities, axis=1)[:, -2]  # Outliers may come in pairs.
-        probes = fit.rows[_spread_over(len(coef), _PROBES)]
-        typical = np.median(_cosines(gram, probes, probes))
-        if typical > _FAR / 2 and 0 <= nearest.min() < min(_FAR, typical / 2):
+        if 0 <= nearest.min() < _FAR and _typical(gram, fit.rows) > max(
+            _FAR / 2, 2 * nearest.min()
+        ):
             place, company = suspects[nearest.argmin()], similarities[nearest.argmin()].max()
             # The offset grows in step with nu, and must pass the most that this score can be.
             highest = weights[place] * diagonal[place] * (1 + company)
@@ -172,6 +176,12 @@ def check_flags_outliers(gram: Gram, fit: Fit, nu: float) -> None:
             f"No training row is flagged: with nu={nu:g} and {len(coef):,} rows, the boundary "
             "can pass through the most unusual ones. Raise nu to flag some."
         )
+
+
+def _typical(gram: Gram, rows: Indices) -> float:
+    """The median similarity of two of these rows."""
+    probes = rows[_spread_over(len(rows), _PROBES)]
+    return float(np.median(_cosines(gram, probes, probes)))
 
 
 def _gives_one_label(fit: Fit) -> bool:
