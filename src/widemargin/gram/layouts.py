@@ -134,7 +134,8 @@ class Layout:
         most = COLUMNS * math.ceil(_LONGEST_PANEL / (PANEL * COLUMNS * (self.terms + _CURVE_COST)))
 
         def along_columns(part: slice) -> None:
-            for start in range(0, cols, most):
+            task(part, slice(most))
+            for start in range(most, cols, most):
                 check_abandoned()
                 task(part, slice(start, start + most))
 
