@@ -10,6 +10,8 @@ from widemargin.estimators.multiclass import pairs
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.jit import jit
 
+BLIND_SLOPE = -2.0  # Where no values can tell one: a row on the margin then gets 0.88.
+
 _EVEN_TRUST = 10  # With this many held-out rows, they and the margin have an equal say.
 _ROUNDING = 1e-12  # Decision values that vary by less are constant.
 
@@ -24,27 +26,32 @@ def fit_sigmoid(
 
     Args:
         held_out: Each row's decision value from a fit without it, or NaN.
-        trained: Each row's decision value from the whole fit.
+        trained: Each row's decision value from the whole fit, or NaN if a limit cut that short.
         positive: Each row's side.
         weights: The rows' own weights, of any scale.
         penalties: Those times the weights of their classes.
     """
-    known, sides = ~np.isnan(held_out), (positive, ~positive)
-    weights = weights / weights.mean()
+    sides, weights = (positive, ~positive), weights / weights.mean()
+    shares = math.log(weights[~positive].sum() / weights[positive].sum())
+    # The log odds at which the class weights make either side equally costly to predict.
+    even = shares - math.log(penalties[~positive].sum() / penalties[positive].sum())
+    ups_and_downs = [trained[side & ~np.isnan(trained)] for side in sides]
+    if not all(map(len, ups_and_downs)):
+        return np.array([BLIND_SLOPE, even])
+    if any(np.isnan(held_out[side]).all() for side in sides):  # A limit left no time for folds.
+        held_out = trained
+    known, trained = ~np.isnan(held_out), np.concatenate(ups_and_downs)
     # Measured from here and in this unit, values of any size suit the same tolerances.
     centre, unit = trained.mean(), max(trained.std(), _ROUNDING)
     slope, shift = _platt((held_out[known] - centre) / unit, positive[known], weights[known])
     slope, shift = slope / unit, shift - slope * centre / unit
     ups, downs = (_effective_count(weights[side & known]) for side in sides)
     evidence = ups + downs
-    shares = math.log(weights[~positive].sum() / weights[positive].sum())
-    if not (slope < 0 and ups and downs):
+    if not slope < 0:
         # Folds that find no signal must not turn the machine upside down. The sides' shares are
         # what is left, and that verdict is only as sure as the smaller side is large.
-        slope, shift, evidence = 0.0, shares, 4 * ups * downs / max(1.0, evidence)
-    # The log odds at which the class weights make either side equally costly to predict.
-    even = shares - math.log(penalties[~positive].sum() / penalties[positive].sum())
-    plain_slope, boundary = _margin(trained[positive], trained[~positive])
+        slope, shift, evidence = 0.0, shares, 4 * ups * downs / evidence
+    plain_slope, boundary = _margin(*ups_and_downs)
     steeper = min(slope, plain_slope)
     pull = 1 / (1 + (evidence / _EVEN_TRUST) ** 2)
     platts, margins = np.array([slope, shift]), np.array([steeper, even - steeper * boundary])
@@ -65,7 +72,7 @@ def _margin(ups: Floats, downs: Floats) -> tuple[float, float]:
     low, high = downs.mean(), ups.mean()
     distance = math.sqrt((high - low) ** 2 + 2 * ups.var() + 2 * downs.var())
     rise = math.log((len(ups) + 1) * (len(downs) + 1))
-    return -rise / distance if distance > _ROUNDING else -1.0, min(max(0.0, low), high)
+    return -rise / distance if distance > _ROUNDING else BLIND_SLOPE, min(max(0.0, low), high)
 
 
 @jit

@@ -1,10 +1,11 @@
 """What the kernel classifiers share: labels, many classes and probabilities."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
@@ -13,19 +14,18 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators import calibration, multiclass
 from widemargin.estimators.base import KernelEstimator
-from widemargin.estimators.held_out import draw_folds, held_out_values, training_values
+from widemargin.estimators.calibrator import Calibrator
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.labels import classes_and_labels, require_two_weighted
-from widemargin.estimators.tempering import Sample, SampledFit, fit_tempering
+from widemargin.estimators.tempering import fit_tempering
 from widemargin.estimators.training import Fit, Task, Training, subset_of
+from widemargin.estimators.unreached import Unreached, adopt_with_means, given_fit, has_unreached
 from widemargin.estimators.weights import class_weights
 from widemargin.gram.build import stored_if_cheaper
-from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
-from widemargin.runtime.threads import run_parallel, thread_count
-from widemargin.solvers.control import Control, Stop
+from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
+from widemargin.runtime.threads import check_abandoned, run_parallel, thread_count
+from widemargin.solvers.control import Control
 from widemargin.solvers.decomposition import SMALL_ROWS
-from widemargin.solvers.formulations import c_svc
-from widemargin.solvers.problem import Solution
 from widemargin.solvers.protocol import Gram
 
 _ROWS_TO_SHARE = 1000  # Smaller fits are over before a second thread could help.
@@ -41,6 +41,23 @@ def _has_probabilities(estimator: Any) -> bool:
     raise AttributeError("predict_proba is not available when probability=False")
 
 
+class _ReadOnlyArray:
+    """A fitted attribute that the model reads, and that therefore cannot be changed in place."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        if self._name not in vars(estimator):
+            raise AttributeError(f"{self._name} is only available after fit")
+        return read_only(vars(estimator)[self._name])
+
+    def __set__(self, estimator: Any, array: Any) -> None:
+        vars(estimator)[self._name] = np.asarray(array)
+
+
 class KernelClassifier(ClassifierMixin, KernelEstimator):
     """``_sigmoids`` has Platt's ``(A, B)`` for each problem, or is None.
 
@@ -48,6 +65,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     have none.
     """
 
+    class_weight_: Any = _ReadOnlyArray()
+    n_support_: Any = _ReadOnlyArray()
     _tempering: Floats | None = None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -69,7 +88,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def _rng(self) -> Any:
         return check_random_state(0 if self.random_state is None else self.random_state)
 
-    def _check_sides(self, totals: Floats, sides: multiclass.Sides) -> None:
+    def _check_sides(self, totals: Floats, code: sparse.csc_array) -> None:
         """Refuse, before any work, problems that the classes' total weights make infeasible."""
 
     def _train(
@@ -89,52 +108,64 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         totals = np.bincount(targets, penalties, n_classes)
         require_two_weighted(totals)
         self._present = totals > 0
-        sides = multiclass.sides(self._code, n_classes)
-        self._check_sides(totals, sides)
-        control.n_problems = len(sides)
+        code = multiclass.as_matrix(self._code, n_classes)
+        self._check_sides(totals, code)
+        count = control.n_problems = code.shape[1]
+        numbers = np.arange(count) if only is None else np.asarray(only)
         used = np.flatnonzero(penalties)
-        labels, shared = targets[used], subset_of(gram, used)
-        numbers = range(len(sides)) if only is None else only
-        # Problems on all rows take turns with one cache and all threads. Others go side by side.
-        in_turn = len(used) < _ROWS_TO_SHARE or (self._code is not None and self._code.all())
-        if self._code is None and only is None:  # A small pair computes all of its block.
-            counts, pairs = np.bincount(labels, minlength=n_classes), multiclass.pairs(n_classes)
-            sizes = counts[pairs[0]] + counts[pairs[1]]
-            wanted = int(np.square(sizes[sizes <= SMALL_ROWS]).sum())
-            if (stored := stored_if_cheaper(shared, wanted, labels)) is not None:
-                shared, in_turn = stored, True  # What is left is Python, which threads only slow.
-        self._sigmoids = folds = sample = None
+        labels = targets[used]
+        shared, in_turn = self._shared_gram(gram, used, labels, only is None, control)
+        share = 1.0 if in_turn else 1 / min(thread_count(), count)
+        self._sigmoids = calibrator = None
         if wants_probabilities(self):
-            self._sigmoids = np.zeros((len(sides), 2))
-            folds = draw_folds(labels, self._rng().random_sample(len(used)))
-            sample = None if self._code is None else Sample.of(used, labels, weights[used], folds)
-        share = 1.0 if in_turn else 1 / min(thread_count(), len(sides))
+            tempers = self._code is not None
+            calibrator = Calibrator(gram, targets, weights, penalties, code, tempers, self._rng())
+            self._sigmoids = calibrator.sigmoids
+        sides = multiclass.side_totals(code, totals)
+        fits: dict[int, Fit] = {}
 
-        def train_one(number: int) -> Fit:
-            signs = np.zeros(n_classes, np.int8)
-            signs[sides[number][0]], signs[sides[number][1]] = 1, -1
-            places = np.flatnonzero(signs[labels])
-            rows, positive = used[places], signs[labels[places]] > 0
-            if not 0 < np.count_nonzero(positive) < len(rows):
-                return _walkover(positive)
-            earlier = previous[number] if previous and len(previous) == len(sides) else None
-            own = subset_of(shared, places, share)
+        def train_one(number: int) -> None:
+            places, positive = multiclass.members(self._code, n_classes, labels, number)
+            earlier = previous[number] if previous and len(previous) == count else None
+            rows, own = used[places], subset_of(shared, places, share)
             task = Task(rows, own, control, number, self.shrinking, earlier, same_gram)
             fit = self._solve(task, positive, penalties[rows])
-            if self._sigmoids is not None and folds is not None:
-                held_out = held_out_values(task, fit, positive, folds[places])
-                self._sigmoids[number] = calibration.fit_sigmoid(
-                    held_out, training_values(fit), positive, weights[rows], penalties[rows]
-                )
-                fit = fit if sample is None else SampledFit.of(fit, held_out, sample, gram)
-                # Folds that were cut short have seen their own rows, and are too sure of them.
-                if control.quiet(0).report(number, 0, 0, 0) is Stop.MAX_TIME:
-                    return replace(fit, solution=replace(fit.solution, stop=Stop.MAX_TIME))
-            return fit
+            # Of several problems, one that had no step counts among the unreached.
+            is_late = count > 1 and control.is_overdue()
+            if not is_late or fit.solution.is_checked or fit.coef.any():
+                fits[number] = calibrator.calibrate(task, fit, positive) if calibrator else fit
 
-        if in_turn:
-            return [train_one(number) for number in numbers]
-        return run_parallel(lambda place: train_one(numbers[place]), len(numbers))
+        # A problem with no weight on one side is won by the other, everywhere.
+        is_open = sides[numbers].all(axis=1)
+        for number in numbers[~is_open].tolist():
+            fits[number] = given_fit(used[:1], np.zeros(1), float(np.sign(sides[number] @ [1, -1])))
+        if count == 1:
+            train_one(0)
+        else:
+            _run_until_overdue(train_one, numbers[is_open].tolist(), in_turn, control)
+        if len(fits) == len(numbers):
+            return [fits[number] for number in numbers.tolist()]
+        C = getattr(self, "C", None)
+        rest = Unreached.of(gram, used, labels, penalties[used], code, C, control)
+        if calibrator:
+            calibrator.guess(np.setdiff1d(numbers, list(fits), assume_unique=True), rest.reach)
+        return [fits.get(number, rest) for number in numbers.tolist()]
+
+    def _shared_gram(
+        self, gram: Gram, used: Indices, labels: Indices, has_all: bool, control: Control
+    ) -> tuple[Gram, bool]:
+        """The matrix of the ``used`` rows, and whether the problems had better take turns on it."""
+        shared = subset_of(gram, used)
+        if self._code is None and has_all:  # A small pair computes all of its block.
+            counts = np.bincount(labels, minlength=len(self.classes_))
+            sizes = np.add(*(counts[side] for side in multiclass.pairs(len(counts))))
+            wanted = int(np.square(sizes[sizes <= SMALL_ROWS]).sum())
+            with control.until_overdue(0):
+                if (stored := stored_if_cheaper(shared, wanted, labels)) is not None:
+                    return stored, True  # What is left is Python, which threads only slow.
+        # Problems on all rows take turns with one cache and all threads. Others go side by side.
+        on_all_rows = self._code is not None and bool(self._code.all())
+        return shared, len(used) < _ROWS_TO_SHARE or on_all_rows
 
     def _temper(self, fits: Sequence[Fit]) -> None:
         """The step of calibration that needs all problems, which ``_train`` may not have seen."""
@@ -146,11 +177,15 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         return targets
 
     def _adopt(self, training: Training, targets: Indices, fits: Sequence[Fit]) -> None:
-        super()._adopt(training, targets, fits)
+        if has_unreached(fits):
+            adopt_with_means(self, training, fits, partial(super()._adopt, training, targets))
+        else:
+            super()._adopt(training, targets, fits)
         self._temper(fits)
         counts = np.bincount(targets[self._machine.index], minlength=len(self.classes_))
         self.n_support_ = counts.astype(np.int32)
-        self.n_iter_ = np.array([min(fit.solution.n_iter, 2**31 - 1) for fit in fits], np.int32)
+        steps = np.array([fit.solution.n_iter for fit in fits])
+        self.n_iter_ = np.minimum(steps, 2**31 - 1).astype(np.int32)
 
     def _dual_coef(self) -> Floats:
         weights, n_classes = self._fitted().weights.tocoo(), len(self.classes_)
@@ -169,13 +204,13 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         self._fitted()
         if self._code is None:
             raise AttributeError("code_ is only available with multi_class='ovr', 'ecoc' or a code")
-        return self._code
+        return read_only(self._code)
 
     @property
     def probA_(self) -> Floats:
         """The slope of each problem's sigmoid. Empty without probabilities."""
         self._fitted()
-        return np.empty(0) if self._sigmoids is None else self._sigmoids[:, 0]
+        return np.empty(0) if self._sigmoids is None else read_only(self._sigmoids[:, 0])
 
     @property
     def probB_(self) -> Floats:
@@ -286,9 +321,15 @@ def _is_absent_or_finite(array: Floats | None, shape: tuple[int, ...]) -> bool:
     return array is None or (array.shape == shape and bool(np.isfinite(array).all()))
 
 
-def _walkover(positive: Mask) -> Fit:
-    """A problem with no weight on one side is won by the other, everywhere."""
-    intercept = float(np.sign(np.where(positive, 1, -1).sum()))
-    zero = np.zeros(1)
-    solution = Solution(zero, zero, zero, zero, zero, 0.0, 0.0, 0, Stop.CONVERGED)
-    return Fit(np.zeros(1, np.int64), c_svc(np.ones(1, bool), zero), solution, intercept)
+def _run_until_overdue(
+    task: Callable[[int], None], numbers: list[int], in_turn: bool, control: Control
+) -> None:
+    """No task starts once the fit is overdue. One that has started ends by its own checks."""
+    tickets = iter(numbers)
+
+    def work(_: int) -> None:
+        while not control.is_overdue() and (number := next(tickets, None)) is not None:
+            check_abandoned()
+            task(number)
+
+    run_parallel(work, 1 if in_turn else min(thread_count(), len(numbers)))

@@ -6,16 +6,18 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin.estimators.classification import KernelClassifier
+from widemargin.estimators.multiclass import side_totals
 from widemargin.estimators.parameters import C_RANGE, NU_RANGE
 from widemargin.estimators.slack_power import solve_slack_power
 from widemargin.estimators.training import Fit, Task
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Mask
 from widemargin.solvers import formulations
-from widemargin.solvers.control import Control, Progress, Stop
+from widemargin.solvers.control import GRACE, Control, Progress
 
 
 class SVC(KernelClassifier):
@@ -152,13 +154,14 @@ class NuSVC(KernelClassifier):
     ) -> None:
         self._keep(locals())
 
-    def _check_sides(self, totals: Floats, sides: list[tuple[Any, Any]]) -> None:
-        weights = np.array([[totals[side].sum() for side in pair] for pair in sides])
+    def _check_sides(self, totals: Floats, code: sparse.csc_array) -> None:
+        weights = side_totals(code, totals)
         limits = np.where(weights.all(axis=1), 2 * weights.min(axis=1), np.inf)
         limits /= np.maximum(weights.sum(axis=1), 1e-300)
         worst = int(limits.argmin())
         if self.nu > limits[worst] * (1 + 1e-14):
-            lighter = self.classes_[sides[worst][weights[worst].argmin()]].tolist()
+            sign = (1, -1)[weights[worst].argmin()]
+            lighter = self.classes_[code[:, [worst]].toarray()[:, 0] == sign].tolist()
             raise ValueError(
                 f"nu={self.nu} is infeasible: class {', '.join(map(repr, lighter))} has only "
                 f"{weights[worst].min():.4g} of its problem's {weights[worst].sum():.4g} samples "
@@ -169,7 +172,7 @@ class NuSVC(KernelClassifier):
         fit = task.solve(formulations.nu_svc(targets, weights, self.nu))
         solution = fit.solution
         margin = float(solution.levels[0] - solution.levels[1]) / 2
-        if solution.stop in (Stop.MAX_ITER, Stop.MAX_TIME, Stop.CALLBACK):
+        if solution.stop.is_limit:
             margin = abs(margin) or 1.0
         elif margin <= 100 * max(solution.noise, solution.violation * (task.control.tol < 0.01)):
             raise ValueError(
@@ -184,7 +187,8 @@ class NuSVC(KernelClassifier):
 def _usable_nu(task: Task, positive: Mask, weights: Floats) -> float:
     """A C-SVC's solution is a nu-SVC's, and at a large C its nu is near the least that works."""
     C = 1e3 / (float(np.abs(task.gram.diag()).mean()) or 1.0)
-    rough = replace(task, control=Control(1e-2, max_time=10), previous=None)
+    seconds = min(10.0, max(GRACE, task.control.seconds_left))
+    rough = replace(task, control=Control(1e-2, max_time=seconds), previous=None)
     coef = rough.solve(formulations.c_svc(positive, C * weights)).coef
     limit = 2 * min(weights[positive].sum(), weights[~positive].sum())
     return float(min(1.02 * np.abs(coef).sum() / C, limit) / weights.sum())

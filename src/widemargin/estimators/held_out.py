@@ -5,6 +5,7 @@ the gradient, which then holds their held-out decision values.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,9 @@ import numpy as np
 from widemargin.estimators.training import Fit, Task
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.jit import jit
+from widemargin.runtime.threads import check_abandoned
 from widemargin.solvers.block import hessian
+from widemargin.solvers.control import Stop
 from widemargin.solvers.decomposition import search
 from widemargin.solvers.problem import Problem, Solution
 from widemargin.solvers.protocol import Gram
@@ -41,16 +44,35 @@ def training_values(fit: Fit) -> Floats:
     return fit.solution.product / fit.divisor + fit.intercept
 
 
-def held_out_values(task: Task, fit: Fit, positive: Mask, folds: Indices) -> Floats:
-    """Each row's decision value from a fit without its fold.
+def held_out_values(
+    task: Task, fit: Fit, positive: Mask, folds: Indices
+) -> tuple[Floats, Stop | None]:
+    """Each row's decision value from a fit without its fold, and what cut the folds short, if any.
 
-    A large problem needs only some of the folds. The rows of the others get NaN.
+    The rows of a fold that did not finish get NaN. So do those that a large problem does not need.
     """
-    solution, soft = scaled(fit.solution, 1 / fit.divisor), _as_soft_margin(fit, positive)
     # Without its only row, a side would teach the sigmoid that the machine is always wrong.
     folds = np.where(np.bincount(positive)[positive.astype(np.intp)] == 1, -1, folds)
+    values, control = np.where(folds < 0, training_values(fit), np.nan), task.control
+    if not fit.solution.is_checked or control.is_overdue():
+        return values, Stop.MAX_TIME
+    with control.until_overdue():
+        for held, found in _solve_folds(task, fit, positive, folds):
+            # A fold that was cut short has not forgotten its own rows, and is too sure of them.
+            if (stop := control.quiet(0).report(task.number, -1, 0, 0)) is not None:
+                return values, stop
+            values[held] = found
+        return values, None
+    return values, Stop.MAX_TIME
+
+
+def _solve_folds(
+    task: Task, fit: Fit, positive: Mask, folds: Indices
+) -> Iterator[tuple[Mask, Floats]]:
+    """Each fold's rows, and their values."""
+    solution, soft = scaled(fit.solution, 1 / fit.divisor), _as_soft_margin(fit, positive)
     whole = training_values(fit)
-    values, drift = np.where(folds < 0, whole, np.nan), _DRIFT * whole.std()
+    drift = _DRIFT * whole.std()
     coefs, products = _head_starts(soft, task.gram, solution, whole, folds)
     needed = math.ceil(_FOLDS * _ENOUGH_SUPPORT / max(1, _informative(solution.coef)))
     for fold in range(min(needed, _FOLDS)):
@@ -64,8 +86,7 @@ def held_out_values(task: Task, fit: Fit, positive: Mask, folds: Indices) -> Flo
         # With few rows or a small C, a fold's intercept jumps towards whichever side has lost less
         # weight, by more than the values vary. So the mean value may move only a little.
         steady = (product - whole).mean()
-        values[held] = product[held] - min(max(level, steady - drift), steady + drift)
-    return values
+        yield held, product[held] - min(max(level, steady - drift), steady + drift)
 
 
 def _informative(coef: Floats) -> int:
@@ -106,6 +127,7 @@ def _head_starts(
     K, coef = hessian(soft, gram, near, exact=values.std() < _LEAST_SPREAD), solution.coef[near]
     gradient = (values + soft.linear + soft.ridge * solution.coef)[near]
     for fold in range(_FOLDS):
+        check_abandoned()
         held = folds[near] == fold
         lower, upper = np.where(held, 0.0, soft.lower[near]), np.where(held, 0.0, soft.upper[near])
         own, slopes = _without(K, gradient, coef, held)

@@ -24,6 +24,14 @@ def classes_and_labels(y: Any) -> tuple[Any, Indices]:
     return classes, np.searchsorted(classes, y)
 
 
+def ranks_in_class(labels: Indices, keys: Indices | None = None) -> Indices:
+    """Each row's place among the rows of its class, in their own order or in that of ``keys``."""
+    counts, ranks = np.bincount(labels), np.empty(len(labels), np.int64)
+    order = np.lexsort((labels,) if keys is None else (keys, labels))
+    ranks[order] = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return ranks
+
+
 def require_two_weighted(totals: Floats) -> None:
     """``totals`` is each class's weight."""
     if np.count_nonzero(totals) < 2:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin.estimators.multiclass import pairs
+from widemargin.estimators.multiclass import as_matrix
 from widemargin.runtime.arrays import Floats
 
 
@@ -14,11 +14,7 @@ def code_of(classifier: Any) -> sparse.csr_array:
     count = len(classifier.classes_)
     if not hasattr(classifier, "_code") and count > 2:  # Linear or low-rank: against the rest.
         return sparse.csr_array(2 * np.eye(count) - 1)
-    if (code := getattr(classifier, "_code", None)) is not None:
-        return sparse.csr_array(code.astype(np.float64))
-    positive, negative = pairs(count)
-    places = np.append(positive, negative), np.tile(np.arange(len(positive)), 2)
-    return sparse.csr_array((np.repeat([1.0, -1.0], len(positive)), places))
+    return sparse.csr_array(as_matrix(getattr(classifier, "_code", None), count))
 
 
 def class_mixture(code: sparse.csr_array, place: int) -> Floats:

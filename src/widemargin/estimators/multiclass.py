@@ -5,9 +5,11 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.memory import machine_bytes
+from widemargin.runtime.threads import serial_blas
 
 MOST_PAIRED_CLASSES = 1000
 
@@ -56,18 +58,21 @@ def _generated_code(n_classes: int, rng: Any) -> Indices:
     def draw() -> Indices:
         columns: dict[bytes, Any] = {}
         while len(columns) < length:
-            column = rng.choice(np.array([-1, 1], np.int8), n_classes)
-            if column.min() < column.max():
-                columns[(column * column[0]).tobytes()] = column  # A mirror image is a repeat.
-        return np.column_stack(list(columns.values()))
+            drawn = (2 * rng.randint(0, 2, (length - len(columns), n_classes)) - 1).astype(np.int8)
+            drawn = drawn[np.ptp(drawn, axis=1) > 0]
+            keys = map(np.ndarray.tobytes, drawn * drawn[:, :1])  # A mirror image is a repeat.
+            columns.update(zip(keys, drawn, strict=True))
+        return np.array(list(columns.values())).T.copy()
 
     def closeness(code: Indices) -> tuple[float, int]:
         rows = code[:2000].astype(np.float32)
-        agreement = (rows @ rows.T)[np.triu_indices(len(rows), 1)]
+        agreement = rows @ rows.T
+        np.fill_diagonal(agreement, -np.inf)
         return agreement.max(), int((agreement == agreement.max()).sum())
 
     tries = max(1, min(_CANDIDATE_CODES, 2**22 // n_classes**2))
-    return min((draw() for _ in range(tries)), key=closeness)
+    with serial_blas:
+        return min((draw() for _ in range(tries)), key=closeness)
 
 
 def _checked_code(given: Any, n_classes: int) -> Indices:
@@ -97,6 +102,38 @@ def sides(code: Indices | None, n_classes: int) -> Sides:
         positive, negative = pairs(n_classes)
         return list(zip(positive[:, None], negative[:, None], strict=True))
     return [(np.flatnonzero(column > 0), np.flatnonzero(column < 0)) for column in code.T]
+
+
+def as_matrix(code: Indices | None, n_classes: int) -> sparse.csc_array:
+    """Each class's side, -1, 0 or 1, in each problem, under one against one too."""
+    if code is None:
+        classes = np.column_stack(pairs(n_classes)).ravel()
+        signs, starts = np.tile([1.0, -1.0], len(classes) // 2), np.arange(0, len(classes) + 1, 2)
+    else:
+        counts, entries = np.count_nonzero(code, axis=0), np.flatnonzero(flat := code.T.ravel())
+        classes, signs = entries % n_classes, flat[entries].astype(np.float64)
+        starts = np.append(0, np.cumsum(counts))
+    return sparse.csc_array((signs, classes, starts), shape=(n_classes, len(starts) - 1))
+
+
+def side_totals(matrix: sparse.csc_array, totals: Floats) -> Floats:
+    """(problems, 2): the classes' ``totals``, summed over the positive and the negative side."""
+    values, starts = totals[matrix.indices], matrix.indptr[:-1]
+    sides = (matrix.data > 0, matrix.data < 0)
+    return np.column_stack([np.add.reduceat(values * side, starts) for side in sides])
+
+
+def members(
+    code: Indices | None, n_classes: int, labels: Indices, number: int
+) -> tuple[Indices, Mask]:
+    """The places among ``labels`` of one problem's rows, and which of those are positive."""
+    if code is None:
+        signs, (positive, negative) = np.zeros(n_classes, np.int8), pairs(n_classes)
+        signs[positive[number]], signs[negative[number]] = 1, -1
+    else:
+        signs = code[:, number]
+    places = np.flatnonzero(signs[labels])
+    return places, signs[labels[places]] > 0
 
 
 def tally(classes: Indices, n_classes: int, values: Floats | None = None) -> Floats:

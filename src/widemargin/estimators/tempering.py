@@ -13,13 +13,14 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from widemargin.estimators.calibration import code_likelihoods
+from widemargin.estimators.labels import ranks_in_class
 from widemargin.estimators.training import Fit
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.threads import check_abandoned, serial_blas
+from widemargin.solvers.control import Stop
 from widemargin.solvers.protocol import Gram
 
 _MOST_ENTRIES = 2**18  # Of rows by classes. More rows would add time, and little precision.
-_FEWEST_A_CLASS = 2
 _MOST_STEPS = 30
 
 
@@ -40,12 +41,14 @@ class Sample:
     shares: Floats
 
     @classmethod
-    def of(cls, rows: Indices, labels: Indices, weights: Floats, folds: Indices) -> "Sample":
+    def of(
+        cls, rows: Indices, labels: Indices, weights: Floats, folds: Indices, count: int
+    ) -> "Sample":
         """From the first folds, as a large problem solves only those."""
-        counts, order = np.bincount(labels), np.lexsort((folds, labels))
-        ranks = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-        kept = np.sort(order[ranks < max(_FEWEST_A_CLASS, _MOST_ENTRIES // len(counts) ** 2)])
-        shares = np.bincount(labels, weights) / weights.sum()
+        ranks, most = ranks_in_class(labels, folds), _MOST_ENTRIES // count
+        kept = np.flatnonzero(ranks < max(1, most // count))
+        kept = kept[:: -(-len(kept) // max(1, most))]  # With very many classes, some get no row.
+        shares = np.bincount(labels, weights, count) / weights.sum()
         return cls(rows[kept], labels[kept], weights[kept], shares)
 
 
@@ -69,23 +72,33 @@ class SampledFit(Fit):
 def fit_tempering(fits: Sequence[Fit], sigmoids: Floats, code: Indices) -> Floats:
     """For each class, the common factor and its own offset."""
     # Between two classes alone, each problem that parts them adds their log odds once.
-    tempering = np.tile([1 / _mean_distance(code), 0.0], (len(code), 1))
-    sampled = {number: fit for number, fit in enumerate(fits) if isinstance(fit, SampledFit)}
-    if not sampled:
-        return tempering
-    sample = next(iter(sampled.values())).sample
-    values = np.tile([fit.intercept for fit in fits], (len(sample.rows), 1))
-    values[:, list(sampled)] = np.column_stack([fit.held_out for fit in sampled.values()])
-    known = ~np.isnan(values).any(axis=1)
-    classes, labels = np.unique(sample.labels[known], return_inverse=True)
-    if len(classes) > 1:
-        weights = sample.weights[known]
-        weights *= (sample.shares[classes] / np.bincount(labels, weights))[labels]
-        with serial_blas:
-            log = code_likelihoods(values[known], sigmoids, code[classes]) * tempering[0, 0]
-            factor, tempering[classes, 1] = _fit_softmax(log, labels, weights / weights.mean())
-        tempering[:, 0] *= factor
-    return tempering
+    factor, offsets = 1 / _mean_distance(code), np.zeros(len(code))
+    sampled = [fit for fit in fits if isinstance(fit, SampledFit)]
+    if sampled and not any(fit.solution.stop is Stop.MAX_TIME for fit in fits):
+        sample = sampled[0].sample
+        unknown = np.zeros(len(sample.rows))  # A problem that a side wins for want of a rival.
+        values = np.column_stack([getattr(fit, "held_out", unknown) for fit in fits])
+        known, present = ~np.isnan(values).any(axis=1), sample.shares > 0
+        labels, weights = (np.cumsum(present) - 1)[sample.labels[known]], sample.weights[known]
+        code, shares = code[present], sample.shares[present]
+        if len(labels):
+            weights *= shares[labels] / np.bincount(labels, weights)[labels]
+            with serial_blas:
+                prior = _prior_likelihoods(code, shares)
+                evidence = factor * (code_likelihoods(values[known], sigmoids, code) - prior)
+                more, shifts = _fit_softmax(
+                    evidence, np.log(shares), labels, weights / weights.mean()
+                )
+            factor *= more
+            offsets[present] = shifts - factor * prior
+    return np.column_stack([np.full(len(offsets), factor), offsets])
+
+
+def _prior_likelihoods(code: Indices, shares: Floats) -> Floats:
+    """The code words' log likelihoods where each problem knows only the shares of its sides."""
+    ups, downs = shares @ (code > 0), shares @ (code < 0)
+    odds = np.log(np.divide(ups, downs, out=np.ones(len(ups)), where=ups * downs > 0))
+    return code_likelihoods(odds[None], np.array([[-1.0, 0.0]]), code)[0]
 
 
 def _mean_distance(code: Indices) -> float:
@@ -94,22 +107,27 @@ def _mean_distance(code: Indices) -> float:
     return float((2 * ups * downs + zeros * (ups + downs)).sum() / (len(code) * (len(code) - 1)))
 
 
-def _fit_softmax(log: Floats, labels: Indices, weights: Floats) -> tuple[float, Floats]:
+def _fit_softmax(
+    log: Floats, start: Floats, labels: Indices, weights: Floats
+) -> tuple[float, Floats]:
     """The factor and offsets of least log loss.
 
-    The factor's logarithm and the offsets have standard normal priors, which matter with few rows.
+    The factor's logarithm has a standard normal prior, and the offsets have one around ``start``.
+    Unless every class has a row, the offsets stay there.
     """
     log = log - log.max(axis=1, keepdims=True)
     targets = np.zeros(log.shape)
     targets[np.arange(len(labels)), labels] = weights
+    totals = targets.sum(axis=0)
     # In these units the loss curves about equally along each parameter, so few steps are needed.
-    units = 1 / np.sqrt(1 + np.append(weights.sum(), np.bincount(labels, weights)) / 4)
+    units = 1 / np.sqrt(1 + np.append(weights.sum(), totals) / 4)
+    units[1:] *= totals.all()
 
     def loss(point: Floats) -> tuple[float, Floats]:
         check_abandoned()
         parameters = point * units
         scaled = np.exp(parameters[0]) * log
-        fitted = log_softmax(scaled + parameters[1:], axis=1)
+        fitted = log_softmax(scaled + start + parameters[1:], axis=1)
         errors = np.exp(fitted) * weights[:, None] - targets
         slopes = np.append(np.vdot(errors, scaled), errors.sum(axis=0)) + parameters
         return parameters @ parameters / 2 - np.vdot(targets, fitted), slopes * units
@@ -118,4 +136,4 @@ def _fit_softmax(log: Floats, labels: Indices, weights: Floats) -> tuple[float, 
         loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", options={"maxiter": _MOST_STEPS}
     )
     parameters = found.x * units
-    return float(np.exp(parameters[0])), parameters[1:]
+    return float(np.exp(parameters[0])), start + parameters[1:]

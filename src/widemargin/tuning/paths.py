@@ -138,7 +138,9 @@ class KernelPath:
         rows = whole.rows[self.train]
         rows = rows[:, self.train] if whole.kernel is None else rows
         training = Training(rows, whole.kernel, SubsetGram(whole.gram, self.train), whole.centre)
-        fits = [replace(fit, rows=places[fit.rows]) for fit in step.fits]
+        distinct = {id(fit): fit for fit in step.fits}
+        moved = {key: replace(fit, rows=places[fit.rows]) for key, fit in distinct.items()}
+        fits = [moved[id(fit)] for fit in step.fits]
         machine._adopt(training, self.prepared.targets[self.train], fits)
         return machine
 

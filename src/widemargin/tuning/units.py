@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
 
 from widemargin.estimators.base import KernelEstimator
+from widemargin.estimators.unreached import has_unreached
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
 from widemargin.runtime.threads import raise_if_interrupted, run_parallel
 from widemargin.solvers.control import Control, Progress
@@ -289,7 +290,7 @@ class _Fold:
     def _scores(self, steps: list[Step], name: str) -> list[Any]:
         assert self._path is not None
         study, front, part = self._walk.study, self._split.front, self._split.parts[name]
-        if self._walk.only_predictions:
+        if self._walk.only_predictions and not any(has_unreached(step.fits) for step in steps):
             with suppress(ValueError):  # The real model, below, then fails in the usual way.
                 values = self._path.decision_values(steps, self._split.encoded[name])
                 return [
