@@ -37,6 +37,7 @@ nav:
       - theory.md
   - Topics:
       - machines.md
+      - probabilities.md
       - kernels.md
       - string-kernels.md
       - linear.md

@@ -1,5 +1,6 @@
 """Saving and loading: identical predictions, and a clear refusal of everything else."""
 
+import dataclasses
 import hashlib
 import io
 import json
@@ -308,3 +309,16 @@ def test_what_would_not_load_is_not_saved(path):
     assert len(wm.load(path).classes_) == 2
     with pytest.raises(ValueError, match="at most 4 deep"):
         wm.save(wm.TableModel(model).fit(*blobs(30)), path)
+
+
+def test_loading_does_not_copy_the_rows_for_each_part_of_a_kernel(path):
+    X, y = np.random.default_rng(0).normal(size=(40, 200)), np.arange(40) % 2
+    model = wm.SVC().fit(X, y)
+    parts = [K.OnColumns(K.RBF(), slice(1, None)) for _ in range(500)]
+    model._machine = dataclasses.replace(model._machine, kernel=sum(parts[1:], parts[0]))
+    wm.save(model, path)
+    tracemalloc.start()
+    wm.load(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(parts) * X.nbytes / 4

@@ -5,7 +5,7 @@ import pandas as pd
 import polars
 import pytest
 from scipy import sparse
-from sklearn import preprocessing
+from sklearn import config_context, preprocessing
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import cross_val_score
@@ -187,3 +187,12 @@ def test_penguins_as_pandas_reads_them(data_dir, name, target):
     X = pd.read_csv(data_dir / "tables" / f"{name}.csv").sample(frac=1, random_state=0)
     y = X.pop(target)
     assert cross_val_score(wm.TableModel(wm.SVC()), X, y).mean() >= 0.97
+
+
+def test_sparse_rows_follow_scikit_learns_sparse_interface(table, tmp_path):
+    (tmp_path / "rows").write_text("1 1:2\n")
+    model = wm.TableModel().fit(notes_for(table[1]), table[1])
+    with config_context(sparse_interface="sparray"):
+        assert isinstance(model.encode(["great"]), sparse.sparray)
+        assert isinstance(wm.io.read_libsvm(tmp_path / "rows")[0], sparse.sparray)
+    assert isinstance(model.encode(["great"]), sparse.spmatrix)

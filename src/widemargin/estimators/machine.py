@@ -120,7 +120,7 @@ class Machine:
             if machine.takes == "vectors":
                 consistent = consistent and machine.support.dtype == np.float64
                 consistent = consistent and machine.support.shape[1:] == (n_features,)
-                consistent = consistent and len(machine.samples) == count  # Refuses NaN.
+                consistent = consistent and len(Vectors.of(machine.support)) == count  # No NaN.
         if not consistent:
             raise ValueError("its support vectors, weights and intercepts do not fit together")
         return machine

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils._sparse import _align_api_if_sparse
 
 from widemargin.io.streams import FilePath, read_chunks
 from widemargin.runtime.arrays import Floats, Indices, Matrix
@@ -68,7 +69,7 @@ def read_libsvm(
     """
     records = parse_libsvm(path)
     first_index = records.first_index if first_index is None else first_index
-    return records.features(first_index, n_features), records.labels
+    return _align_api_if_sparse(records.features(first_index, n_features)), records.labels
 
 
 def parse_libsvm(path: FilePath, chunks: Iterable[bytes] | None = None) -> Records:

@@ -28,6 +28,7 @@ class Scorer:
     @classmethod
     def of(cls, model: Any, label: Any = None) -> "Scorer":
         inner = unwrapped(model)
+        label = getattr(model, "_positive", None) if label is None else label
         model, scale, centre = inner.estimator, inner.scale, inner.centre
         machine = getattr(model, "_machine", None)
         if machine is None or getattr(machine.kernel, "_input", None) != "strings":
