@@ -1,9 +1,10 @@
-"""Models that releases saved must open, whole, for ever. Never rewrite a file in ``format-1``.
+"""Models that releases saved must open, whole, for ever. Never rewrite a file in ``format-1*``.
 
 Running this file writes those that are missing, each with its input and what it then answered.
 """
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,13 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import svm
+from sklearn.base import clone
 
 import widemargin as wm
 from widemargin import kernels as K
 
 FOLDER = Path(__file__).with_name("format-1")
+PICKLES = FOLDER.with_name("format-1-pickles")
 METHODS = ("predict", "decision_function", "predict_proba", "score_samples")
 FORMS = {"array": np.array, "csr": sparse.csr_array, "frame": pd.DataFrame, "list": list}
 
@@ -30,17 +33,43 @@ def answers(model, form, rows):
     }
 
 
+def assert_answers(model, path):
+    record = json.loads(path.with_suffix(".json").read_text())
+    found = answers(model, record["form"], record["rows"])
+    for name, expected in record["answers"].items():
+        if found[name].dtype.kind == "f":
+            np.testing.assert_allclose(found[name], expected, rtol=1e-9, atol=1e-9)
+        else:
+            assert found[name].tolist() == expected
+
+
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.wm")), ids=lambda path: path.stem)
 def test_a_released_model_answers_as_it_did(path, tmp_path):
-    record = json.loads(path.with_suffix(".json").read_text())
     wm.save(wm.load(path), tmp_path / "again.wm")
     for model in (wm.load(path), wm.load(tmp_path / "again.wm")):
-        found = answers(model, record["form"], record["rows"])
-        for name, expected in record["answers"].items():
-            if found[name].dtype.kind == "f":
-                np.testing.assert_allclose(found[name], expected, rtol=1e-9, atol=1e-9)
-            else:
-                assert found[name].tolist() == expected
+        assert_answers(model, path)
+
+
+# scikit-learn warns of its own classes in a pickle from any other version of it.
+@pytest.mark.filterwarnings("ignore:Trying to unpickle")
+@pytest.mark.parametrize("path", sorted(PICKLES.glob("*.pkl")), ids=lambda path: path.stem)
+def test_a_released_pickle_answers_as_it_did(path, tmp_path):
+    model = pickle.loads(path.read_bytes())
+    assert_answers(model, path)
+    assert_answers(pickle.loads(pickle.dumps(model)), path)
+    if not path.stem.startswith("search"):
+        wm.save(model, tmp_path / "again.wm")
+        assert_answers(wm.load(tmp_path / "again.wm"), path)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("svc-warm", "svc-probability"), ("nu-svr-warm", "svr")]
+)
+def test_a_released_pickle_starts_warm(name, kind):
+    model, (*_, rows, targets) = pickle.loads((PICKLES / f"{name}.pkl").read_bytes()), kinds()[kind]
+    model.fit(np.array(rows), targets)
+    assert np.sum(model.n_iter_) < np.sum(clone(model).fit(np.array(rows), targets).n_iter_) / 4
+    assert_answers(model, PICKLES / f"{name}.pkl")
 
 
 def test_every_kind_of_model_is_kept():
