@@ -81,7 +81,7 @@ def reads(n):
         (K.GappedKmer(6, 4, 2, kind=0), 250),
         (K.Spectrum(8), 300),
     ],
-    ids=str,
+    ids=lambda value: getattr(value, "__name__", str(value)),
 )
 def test_wherever_a_fit_is_cut_its_certificate_is_true(kernel, n, clock):
     is_text = getattr(kernel, "_input", None) == "strings"

@@ -171,7 +171,7 @@ def certify(training: Training, fits: Sequence[Fit], machine: Machine) -> Certif
 
     # Where all coefficients are zero, the check reads no kernel value.
     is_read = any(not f.solution.is_checked and np.count_nonzero(f.solution.coef) for f in fits)
-    whole = _kept_for_later(training, machine) if is_read else StoredGram(np.empty((0, 0)))
+    whole = kept_for_later(training, machine) if is_read else StoredGram(np.empty((0, 0)))
     parts = []
     for fit in fits:
         solution = fit.solution
@@ -189,7 +189,7 @@ def certify(training: Training, fits: Sequence[Fit], machine: Machine) -> Certif
     return Certificate._worst_of(parts)
 
 
-def _kept_for_later(training: Training, machine: Machine) -> Gram:
+def kept_for_later(training: Training, machine: Machine) -> Gram:
     """The kernel matrix with no cache, on a copy of the rows: the caller may change its own."""
     kernel, centre, everyone = training.kernel, training.centre, np.arange(len(training.gram))
     if kernel is None:

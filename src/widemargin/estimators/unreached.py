@@ -16,7 +16,7 @@ from scipy import sparse
 from widemargin.estimators import multiclass
 from widemargin.estimators.labels import ranks_in_class
 from widemargin.estimators.machine import Machine
-from widemargin.estimators.training import Fit, Task, Training, _kept_for_later, certify
+from widemargin.estimators.training import Fit, Task, Training, kept_for_later, certify
 from widemargin.gram.base import SubsetGram
 from widemargin.gram.deferred import DeferredGram
 from widemargin.runtime.arrays import Floats, Indices
@@ -211,7 +211,7 @@ def adopt_with_means(
 
 
 def _for_later(training: Training, machine: Machine) -> Training:
-    return replace(training, rows=None, gram=_kept_for_later(training, machine))
+    return replace(training, rows=None, gram=kept_for_later(training, machine))
 
 
 class _LaterParts(Sequence[Certificate]):
