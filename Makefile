@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-COMPILED := tests/core tests/strings/test_definitions.py tests/strings/test_tables.py tests/linear/test_linear_optimum.py
+COMPILED := tests/runtime/test_runtime.py tests/solvers tests/gram tests/kmers
 
 .PHONY: demo test test-portable test-install lint docs bench
 

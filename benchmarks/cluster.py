@@ -24,7 +24,7 @@ import widemargin as wm
 from benchmarks.loopback import Loopback
 from widemargin import cluster
 from widemargin.cluster import rows
-from widemargin.cluster.crew import Crew, find_workers
+from widemargin.cluster.actors import ActorGroup, find_workers
 
 FEATURES = 20
 
@@ -74,7 +74,9 @@ def growth(n):
     with started(2) as servers:
         machine().fit(*problem(3000))
         for size in (n // 4, n):
-            with mock.patch.object(Crew, "_send", autospec=True, side_effect=Crew._send) as send:
+            with mock.patch.object(
+                ActorGroup, "_send", autospec=True, side_effect=ActorGroup._send
+            ) as send:
                 timed_fit(servers, size)
             print(f"{'':>16}{send.call_count // 2} messages to each worker")
 
@@ -127,7 +129,7 @@ def memory(n, features=100):
 
 def rounds(n):
     """Early rounds, in which the block is at its largest and few rows have been set aside."""
-    moved, send = [], Crew._send
+    moved, send = [], ActorGroup._send
 
     def counted(crew, member, message):
         moved.append(len(message))
@@ -146,7 +148,7 @@ def rounds(n):
             flush=True,
         )
 
-    with started(2) as servers, mock.patch.object(Crew, "_send", counted):
+    with started(2) as servers, mock.patch.object(ActorGroup, "_send", counted):
         machine().fit(*problem(3000))
         for size in (n // 16, n // 4, n):
             show(size, 2)

@@ -66,7 +66,7 @@ def tile_product(X, gamma, columns):
     kernel, vectors = RBF(gamma), Vectors.of(X)
     gram = FusedGram(kernel, vectors, Layout(kernel, vectors))
     rows = np.arange(len(vectors))
-    return lambda: gram.rough_matvec(rows, rows[:columns], np.ones(columns))
+    return lambda: gram.approx_matvec(rows, rows[:columns], np.ones(columns))
 
 
 def on_threads(count, call):

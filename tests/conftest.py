@@ -4,6 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytest_plugins = ["tests.fixtures.models", "tests.fixtures.peers", "tests.fixtures.sequences"]
+
 
 @pytest.fixture(scope="session")
 def data_dir():
@@ -17,3 +19,11 @@ def data_dir():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def rings():
+    """Overlapping classes, so that a fit takes many rounds, and sets rows aside."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    return X, np.linalg.norm(X, axis=1) + rng.normal(0, 0.3, len(X)) > 1.8

@@ -3,16 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from widemargin.runtime import renamed as _renamed
+
 if TYPE_CHECKING:
-    from widemargin.estimators.classifiers import SVC, NuSVC
-    from widemargin.estimators.linear import LinearSVC, LinearSVR, l1_min_c
-    from widemargin.estimators.low_rank import LowRankSVC, LowRankSVR
-    from widemargin.estimators.one_class import OneClassSVM
-    from widemargin.estimators.regressors import SVR, NuSVR
+    from widemargin.estimators.exact.classifiers import SVC, NuSVC
+    from widemargin.estimators.exact.one_class import OneClassSVM
+    from widemargin.estimators.exact.regressors import SVR, NuSVR
+    from widemargin.estimators.linear.low_rank import LowRankSVC, LowRankSVR
+    from widemargin.estimators.linear.machines import LinearSVC, LinearSVR, l1_min_c
     from widemargin.io.checkpoint import checkpointing
     from widemargin.io.model_file import load, save
     from widemargin.tables.model import TableModel
     from widemargin.tuning.search import SVMSearchCV
+
+_renamed.install()
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,16 +39,16 @@ __all__ = [
 
 # Imported on first use, so that the command starts without loading scikit-learn or Numba.
 _HOMES = {
-    "SVC": "estimators.classifiers",
-    "NuSVC": "estimators.classifiers",
-    "SVR": "estimators.regressors",
-    "NuSVR": "estimators.regressors",
-    "OneClassSVM": "estimators.one_class",
-    "LinearSVC": "estimators.linear",
-    "LinearSVR": "estimators.linear",
-    "l1_min_c": "estimators.linear",
-    "LowRankSVC": "estimators.low_rank",
-    "LowRankSVR": "estimators.low_rank",
+    "SVC": "estimators.exact.classifiers",
+    "NuSVC": "estimators.exact.classifiers",
+    "SVR": "estimators.exact.regressors",
+    "NuSVR": "estimators.exact.regressors",
+    "OneClassSVM": "estimators.exact.one_class",
+    "LinearSVC": "estimators.linear.machines",
+    "LinearSVR": "estimators.linear.machines",
+    "l1_min_c": "estimators.linear.machines",
+    "LowRankSVC": "estimators.linear.low_rank",
+    "LowRankSVR": "estimators.linear.low_rank",
     "SVMSearchCV": "tuning.search",
     "TableModel": "tables.model",
     "checkpointing": "io.checkpoint",

@@ -79,7 +79,7 @@ def test_fastq_is_named(run, dna):
 
 def test_one_stray_letter_among_dna(dna):
     table = pd.DataFrame({"sequence": [*dna[:-1], dna[-1] + "E"]})
-    with pytest.warns(UserWarning, match=f"11 of 12 sequences look like DNA.*{dna[-1]}E"):
+    with pytest.raises(ValueError, match=f"index 11 .*{dna[-1][:20]}.* holds 'E'"):
         wm.TableModel().fit(table, [0, 1] * 6)
 
 

@@ -12,7 +12,7 @@ import widemargin as wm
 from widemargin import kernels as K
 from widemargin.cli import long_fit
 from widemargin.cli.console import announcing_compilation
-from widemargin.cli.kernel_expression import parse_kernel
+from widemargin.kernels.expression import parse_kernel
 
 TRAIN = ("train", "fruit.csv", "-o", "m.wm", "--target", "fruit")
 ONCE = ("--folds", 0)

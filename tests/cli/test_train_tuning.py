@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import widemargin as wm
 from widemargin.cli import fitting
-from widemargin.tuning.ledger import Ledger
+from widemargin.tuning.results import SearchResults
 
 TRAIN = ("train", "rings.csv", "-o", "m.wm", "--folds", 3)
 
@@ -119,7 +119,7 @@ def interrupt_call(monkeypatch, owner, name, number):
 
 
 def test_ctrl_c_in_the_search_keeps_the_best_setting_so_far(run, rings, monkeypatch):
-    interrupt_call(monkeypatch, Ledger, "_record", 2)
+    interrupt_call(monkeypatch, SearchResults, "_record", 2)
     result = run(*TRAIN, "--jobs", 1)
     assert "the best of 2 settings" in result.out
     assert "Interrupted" in result.err

@@ -22,7 +22,7 @@ from widemargin.solvers import control
 cluster = pytest.importorskip("widemargin.cluster", exc_type=ImportError)
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 
-from widemargin.cluster.crew import Crew  # noqa: E402
+from widemargin.cluster.actors import ActorGroup  # noqa: E402
 from widemargin.cluster.gradient import ShardedGradient  # noqa: E402
 
 
@@ -39,13 +39,13 @@ def on_cluster(servers):
 @pytest.fixture
 def messages(monkeypatch):
     """Each message to a worker: which worker, its size, and its future reply."""
-    log, send = [], Crew._send
+    log, send = [], ActorGroup._send
 
     def logged(crew, member, message):
         log.append((member, len(message), send(crew, member, message)))
         return log[-1][2]
 
-    monkeypatch.setattr(Crew, "_send", logged)
+    monkeypatch.setattr(ActorGroup, "_send", logged)
     return log
 
 
@@ -196,7 +196,7 @@ def test_parquet_files_are_read_by_the_workers_alone(rings, on_cluster, tmp_path
 
 
 def test_a_rounds_bytes_do_not_grow_with_the_rows(rng, on_cluster, messages, monkeypatch):
-    monkeypatch.setattr("widemargin.solvers.decomposition._LARGEST_BLOCK", 128)
+    monkeypatch.setattr("widemargin.solvers.dual.decomposition._LARGEST_BLOCK", 128)
 
     def bytes_a_round(n):
         X, marks = rng.normal(size=(n, 4)), []
@@ -347,7 +347,7 @@ def test_a_loss_at_any_message_ends_at_the_optimum(rings, on_cluster, messages, 
     X, y = rings[0][:1200], rings[1][:1200]
     lazy, model = da.from_array(X), wm.SVC(C=5)
     single, _ = clone(model).fit(X, y), on_cluster(model, lazy, y)
-    total, send = len(messages), Crew._send
+    total, send = len(messages), ActorGroup._send
     # The ends are where the rows are dealt, woken, confirmed and fetched.
     for when in [0, 3, 7, total // 2, *range(max(0, total - 22), total - 4, 3)]:
         countdown = iter(range(when, -(10**6), -1))
@@ -357,7 +357,7 @@ def test_a_loss_at_any_message_ends_at_the_optimum(rings, on_cluster, messages, 
                 raise crew._loss(member)
             return send(crew, member, message)
 
-        monkeypatch.setattr(Crew, "_send", failing)
+        monkeypatch.setattr(ActorGroup, "_send", failing)
         with pytest.warns(RuntimeWarning, match="was lost"):
             assert_same_optimum(on_cluster(model, lazy, y), single)
 
@@ -365,14 +365,14 @@ def test_a_loss_at_any_message_ends_at_the_optimum(rings, on_cluster, messages, 
 def test_a_worker_killed_in_a_search(rings, servers, on_cluster, monkeypatch):
     X, y = rings[0][:600], rings[1][:600]
     search = wm.SVMSearchCV(wm.SVC(), {"gamma": [0.01, 0.1, 0.3, 1, 3]}, cv=2)
-    countdown, send = iter(range(4, -(10**6), -1)), Crew._send
+    countdown, send = iter(range(4, -(10**6), -1)), ActorGroup._send
 
     def fatal(crew, member, message):
         if next(countdown) == 0:
             servers.kill_worker(0)
         return send(crew, member, message)
 
-    monkeypatch.setattr(Crew, "_send", fatal)
+    monkeypatch.setattr(ActorGroup, "_send", fatal)
     with pytest.warns(RuntimeWarning, match="was lost"):
         scores = on_cluster(search, X, y).cv_results_["mean_test_score"]
     assert scores == pytest.approx(search.fit(X, y).cv_results_["mean_test_score"], abs=0.004)

@@ -15,7 +15,7 @@ from sklearn.base import clone
 import widemargin as wm
 from tests.estimators.cases import NAMES, all_machines, blobs, both_sizes, gaussian, scores, task
 from widemargin import kernels as K
-from widemargin.gram.layouts import Recipe
+from widemargin.gram.layouts import KernelParams
 from widemargin.kernels.vector import VectorKernel
 
 with_a_kernel = pytest.mark.parametrize("name", [*NAMES, "LowRankSVC", "LowRankSVR"])
@@ -92,7 +92,7 @@ def test_an_unknown_kernel_class_has_no_fused_formula():
             return dots**3
 
     with pytest.raises(TypeError, match="Cubed"):
-        Recipe.of(Cubed())
+        KernelParams.of(Cubed())
 
 
 def people(n):

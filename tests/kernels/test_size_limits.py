@@ -13,7 +13,7 @@ from sklearn.base import clone
 import widemargin as wm
 from tests.estimators.cases import blobs, gaussian
 from widemargin import kernels as K
-from widemargin.cli.kernel_expression import parse_kernel
+from widemargin.kernels.expression import parse_kernel
 
 WIDTHS = np.linspace(0.01, 4, 400).round(2).tolist()
 

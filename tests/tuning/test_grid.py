@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 import widemargin as wm
 from widemargin import kernels as K
 from widemargin.tuning import sweeps
-from widemargin.tuning.units import run_unit
+from widemargin.tuning.candidate_groups import run_unit
 
 COSTS = {"C": [10.0, 0.1, 1.0, 1000.0]}
 GRID = {**COSTS, "gamma": [0.05, 0.5]}

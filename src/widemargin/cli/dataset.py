@@ -15,20 +15,20 @@ from sklearn.utils import _safe_indexing
 
 from widemargin.cli.console import note
 from widemargin.cli.fasta import fasta_table, has_labels, is_fasta
-from widemargin.cli.options import Reading
-from widemargin.io.fasta import (
+from widemargin.cli.options.groups import Reading
+from widemargin.io.data.fasta import (
     BED_SUFFIXES,
     FASTA_SUFFIXES,
     looks_like_fasta,
     parse_fasta,
     refuse_bed,
 )
-from widemargin.io.header import is_value
-from widemargin.io.libsvm_text import Records, looks_like_libsvm, parse_libsvm
-from widemargin.io.residue_list import looks_like_residue_list, parse_residue_list
+from widemargin.io.data.header import is_value
+from widemargin.io.data.libsvm_text import Records, looks_like_libsvm, parse_libsvm
+from widemargin.io.data.residue_list import looks_like_residue_list, parse_residue_list
+from widemargin.io.data.table_file import BINARY_SUFFIXES, Dialect, parse_table
+from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import format_suffix, read_chunks
-from widemargin.io.table_file import BINARY_SUFFIXES, Dialect, parse_table
-from widemargin.io.written import WrittenTable
 from widemargin.samples.strings import SequenceError
 from widemargin.tables.cells import MISSING, as_text, find_name, listed, match_name, reading_as
 from widemargin.tables.embeddings import spread, vector_columns

@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from widemargin.cli.console import note
-from widemargin.cli.options import Reading
-from widemargin.io.fasta import parse_fasta, read_fasta
+from widemargin.cli.options.groups import Reading
+from widemargin.io.data.fasta import parse_fasta, read_fasta
+from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import read_chunks
-from widemargin.io.written import WrittenTable
 from widemargin.tables.cells import listed
 
 

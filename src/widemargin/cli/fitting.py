@@ -13,7 +13,7 @@ from sklearn.base import clone
 from widemargin.cli.console import note, say, settings_text
 from widemargin.cli.dataset import Dataset
 from widemargin.cli.folds import Folds
-from widemargin.cli.options import Tuning
+from widemargin.cli.options.groups import Tuning
 from widemargin.tables.trials import Trials
 from widemargin.tuning.ranges import searchable
 from widemargin.tuning.search import SVMSearchCV

@@ -13,7 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from widemargin.cli.console import note
 from widemargin.cli.dataset import Dataset
-from widemargin.cli.options import Tuning
+from widemargin.cli.options.groups import Tuning
 from widemargin.runtime.arrays import Indices
 
 _FEWEST_OF_A_CLASS = 100

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from widemargin.cli.console import note
-from widemargin.cli.kernel_expression import parse_kernel, parse_value
-from widemargin.cli.options import Machine
+from widemargin.cli.options.groups import EstimatorOptions
+from widemargin.kernels.expression import parse_kernel, parse_value
 from widemargin.tables.cells import listed, name_key
 from widemargin.tables.defaults import default_estimator, new_machine
 from widemargin.tables.labels import find_label
@@ -31,7 +31,7 @@ _KERNELS_WITH = {
 }
 
 
-def _family_and_task(options: Machine) -> tuple[str | None, Any]:
+def _family_and_task(options: EstimatorOptions) -> tuple[str | None, Any]:
     if options.machine is None:
         return None, options.task
     key = name_key(options.machine)
@@ -49,12 +49,12 @@ def _family_and_task(options: Machine) -> tuple[str | None, Any]:
     )
 
 
-def requested_task(options: Machine) -> Task | None:
+def requested_task(options: EstimatorOptions) -> Task | None:
     """The task that --task or --machine settles, if either does."""
     return _family_and_task(options)[1]
 
 
-def given_parameters(options: Machine) -> dict[str, Any]:
+def given_parameters(options: EstimatorOptions) -> dict[str, Any]:
     """The estimator's parameters that the user set, by their names in Python."""
     given = {name: getattr(options, name) for name in _PARAMETERS}
     for name in ("loss", "multi_class"):
@@ -76,7 +76,7 @@ def given_parameters(options: Machine) -> dict[str, Any]:
 
 
 def build_estimator(
-    options: Machine,
+    options: EstimatorOptions,
     task: Task,
     kinds: Collection[str],
     y: pd.Series | None,

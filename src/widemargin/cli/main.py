@@ -12,16 +12,17 @@ from typing import Annotated
 import typer
 
 from widemargin import __version__
-from widemargin.cli import libsvm, sequences
+from widemargin.cli import libsvm
+from widemargin.cli.commands import sequences
+from widemargin.cli.commands.convert import convert
+from widemargin.cli.commands.demo import demo
+from widemargin.cli.commands.evaluate import evaluate
+from widemargin.cli.commands.explain import explain
+from widemargin.cli.commands.predict import predict
+from widemargin.cli.commands.report import report
+from widemargin.cli.commands.train import train
 from widemargin.cli.console import LastingStream, note, plain_warnings, say
-from widemargin.cli.convert import convert
-from widemargin.cli.demo import demo
-from widemargin.cli.evaluate import evaluate
-from widemargin.cli.explain import explain
-from widemargin.cli.groups import Command, with_option_groups
-from widemargin.cli.predict import predict
-from widemargin.cli.report import report
-from widemargin.cli.train import train
+from widemargin.cli.options.command import Command, with_option_groups
 
 app = typer.Typer(
     name="widemargin",

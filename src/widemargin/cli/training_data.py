@@ -17,15 +17,15 @@ from widemargin.cli.dataset import (
     with_vectors_spread,
 )
 from widemargin.cli.fasta import describe_fasta, is_fasta, require_labels, with_labels
-from widemargin.cli.options import Columns, Reading
-from widemargin.io.header import is_value
-from widemargin.io.libsvm_text import Records
-from widemargin.io.written import WrittenTable
+from widemargin.cli.options.groups import Columns, Reading
+from widemargin.io.data.header import is_value
+from widemargin.io.data.libsvm_text import Records
+from widemargin.io.data.written import WrittenTable
 from widemargin.runtime.arrays import Matrix
 from widemargin.tables.cells import distinct_values, first_bad, listed, name_key
 from widemargin.tables.columns import WRITTEN_KINDS
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
-from widemargin.tables.kinds import Kind, column_kinds, infer_kind
+from widemargin.tables.kinds import ColumnKind, column_kinds, infer_kind
 from widemargin.tables.labels import training_labels, warn_of_lists
 from widemargin.tables.model import TableModel
 from widemargin.tables.numerals import Numerals, numbers_and_unit, to_numbers
@@ -44,7 +44,7 @@ def read_training(
     columns: Columns,
     task: Task | None,
     residue_labels: Path | None = None,
-) -> tuple[Dataset, dict[str, Kind]]:
+) -> tuple[Dataset, dict[str, ColumnKind]]:
     """The rows, and how to read each column. LIBSVM text has no columns to tell apart."""
     choices = [_split_choice(choice) for choice in columns.column or ()]
     choices += [(name, "drop") for name in columns.drop or ()]
@@ -172,7 +172,7 @@ def _likeness_to_target(cells: pd.Series) -> int:
 
 
 def settle_target(
-    data: Dataset, kinds: dict[str, Kind], task: Task | None, loose_labels: bool
+    data: Dataset, kinds: dict[str, ColumnKind], task: Task | None, loose_labels: bool
 ) -> tuple[Dataset, Task, str]:
     """Decide the task unless it is given, say which, and put the target in the form for it.
 
@@ -214,13 +214,13 @@ def settle_target(
     return data, task, ""
 
 
-def _encoded(data: Dataset, kinds: dict[str, Kind]) -> Matrix:
+def _encoded(data: Dataset, kinds: dict[str, ColumnKind]) -> Matrix:
     if not kinds:
         return MatrixEncoding.learn(data.X, "auto")[1]
     return TableEncoding.learn(data.X, {name: kind.name for name, kind in kinds.items()}, "auto")[1]
 
 
-def describe_columns(data: Dataset, kinds: dict[str, Kind], model: TableModel) -> None:
+def describe_columns(data: Dataset, kinds: dict[str, ColumnKind], model: TableModel) -> None:
     """Print how ``model``, whose encoding is fitted, reads each column."""
     encoding = model._encoding
     if is_fasta(data.X) and len(encoding.columns) == 1:  # type: ignore[union-attr]
@@ -243,7 +243,9 @@ def describe_columns(data: Dataset, kinds: dict[str, Kind], model: TableModel) -
         say(f"Scaling: {encoding.scaling.method} (change it with --scale). The rows are {form}.")
 
 
-def warn_of_copies(data: Dataset, kinds: dict[str, Kind], task: Task, is_scored: bool) -> None:
+def warn_of_copies(
+    data: Dataset, kinds: dict[str, ColumnKind], task: Task, is_scored: bool
+) -> None:
     """A row whose copy is in another fold is scored from memory. One in two classes is a slip."""
     used = {name: kind.name for name, kind in kinds.items() if kind.name != "drop"}
     has_strings = not {"sequence", "text"}.isdisjoint(used.values())

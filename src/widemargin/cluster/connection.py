@@ -7,9 +7,9 @@ from numbers import Integral
 
 from distributed import Client, LocalCluster
 
-from widemargin.cluster.crew import find_workers
-from widemargin.cluster.venue import Cluster
-from widemargin.estimators.venue import current_venue, setting
+from widemargin.cluster.actors import find_workers
+from widemargin.cluster.backend import DaskBackend
+from widemargin.estimators.fitting.backend import current_venue, setting
 from widemargin.runtime.threads import permitted_cores
 
 
@@ -34,7 +34,7 @@ def connect(scheduler: str | Client, *, timeout: float = 10.0) -> Iterator[Clien
         else:
             client = stack.enter_context(_reach(scheduler, timeout))
         find_workers(client, timeout)
-        with closing(Cluster(client)) as venue, setting(current_venue, venue):
+        with closing(DaskBackend(client)) as venue, setting(current_venue, venue):
             yield client
 
 

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from widemargin.cluster.crew import Call
+from widemargin.cluster.actors import Call
 from widemargin.cluster.shard import ACTIVE, DOUBTFUL, Report
 from widemargin.runtime.arrays import Floats, Indices, Mask
-from widemargin.solvers import selection
 from widemargin.solvers.control import Snapshot
-from widemargin.solvers.gradient import Gradient, Survey
-from widemargin.solvers.problem import Problem, Solution
+from widemargin.solvers.dual import selection
+from widemargin.solvers.dual.gradient import Gradient, Survey
+from widemargin.solvers.dual.problem import DualSolution, Problem
 
 Result = TypeVar("Result")
 
@@ -27,7 +27,7 @@ class ShardedGradient(Gradient):
     survey, and travel with it, so that a round is one message to each worker and one reply.
     """
 
-    def __init__(self, problem: Problem, gram: Any, known: Solution | None = None) -> None:
+    def __init__(self, problem: Problem, gram: Any, known: DualSolution | None = None) -> None:
         known = None if known is None or np.isnan(known.product).any() else known
         super().__init__(problem, gram, known)
         self._sharded = gram
@@ -36,14 +36,14 @@ class ShardedGradient(Gradient):
         self._queued: list[Call] = []
         self._change: tuple[Indices, Floats] | None = None
 
-    def _surely(self, action: Callable[[], Result]) -> Result:
+    def _with_retries(self, action: Callable[[], Result]) -> Result:
         def resume() -> Result:
             self._sharded.select()
             if self._sharded.rows.holding.get("gradient") is not self._token:
                 self._install()
             return action()
 
-        return self._sharded.rows.surely(resume)
+        return self._sharded.rows.with_retries(resume)
 
     def _install(self) -> None:
         """Give the workers the last snapshot, and bring it up to date."""
@@ -57,7 +57,7 @@ class ShardedGradient(Gradient):
             own = replace(problem, n_rows=len(places), **arrays)
             calls[member] = "begin", own, self.product[places], self.doubt[places], self._longest
         self._sharded.rows.crew.ask_each(calls)
-        self._queued, self._asleep, self._change = [], [], None
+        self._queued, self._shrunk, self._change = [], [], None
         self._n_active, self._survey_is_stale = len(self.coef), True
         self._send_since(ACTIVE, self._snapshot_coef)
         self._sharded.rows.holding["gradient"] = self._token
@@ -100,7 +100,7 @@ class ShardedGradient(Gradient):
             share = min(count, math.ceil(mean + 2 * math.sqrt(mean)))
             return self._ask(("survey", share, kept, spread, gram.rows.is_lazy))
 
-        replies = self._surely(ask)
+        replies = self._with_retries(ask)
         self._survey_is_stale = False
         self._reports = reports = Report(*map(list, zip(*replies, strict=True)))  # type: ignore[arg-type]
         if gram.rows.is_lazy:
@@ -144,19 +144,19 @@ class ShardedGradient(Gradient):
 
     def _set_aside(self) -> None:
         self._queued.append(("on_part", "_set_aside"))
-        self._asleep.append((self._active[:0], self._row_coef.copy()))
+        self._shrunk.append((self._active[:0], self._row_coef.copy()))
         self._n_active = self._n_playing
 
-    def catch_up(self) -> bool:
+    def reconstruct_gradient(self) -> bool:
         def wake() -> bool:
-            for group, (_, seen) in enumerate(self._asleep):
+            for group, (_, seen) in enumerate(self._shrunk):
                 self._send_since(group, seen)
-            if self._asleep:
-                self._queued.append(("on_part", "catch_up"))
-                self._asleep, self._n_active, self._survey_is_stale = [], len(self.coef), True
+            if self._shrunk:
+                self._queued.append(("on_part", "reconstruct_gradient"))
+                self._shrunk, self._n_active, self._survey_is_stale = [], len(self.coef), True
             return self._survey_is_stale
 
-        return self._surely(wake)
+        return self._with_retries(wake)
 
     def confirm(self, survey: Survey, negligible: float) -> bool:
         def recompute() -> bool:
@@ -166,14 +166,14 @@ class ShardedGradient(Gradient):
             return self._survey_is_stale
 
         self.is_exact = True
-        return self.needs_proof and self._surely(recompute)
+        return self.needs_proof and self._with_retries(recompute)
 
     def as_left(self) -> Snapshot:
         return self.coef, np.full(len(self.product), np.nan), self.doubt
 
     def snapshot(self) -> Snapshot:
-        self.catch_up()
-        parts = self._surely(lambda: self._ask(("on_part", "snapshot")))
+        self.reconstruct_gradient()
+        parts = self._with_retries(lambda: self._ask(("on_part", "snapshot")))
         for places, (_, product, doubt) in zip(self._sharded.places.values(), parts, strict=True):
             self.product[places], self.doubt[places] = product, doubt
         self._snapshot_coef = self._row_coef.copy()

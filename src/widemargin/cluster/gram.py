@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.cluster.crew import Call
+from widemargin.cluster.actors import Call
 from widemargin.cluster.gradient import ShardedGradient
 from widemargin.cluster.rows import ShardedRows
 from widemargin.cluster.shard import Encoding
@@ -31,7 +31,7 @@ class ShardedGram:
     def __init__(self, rows: ShardedRows, encoding: Encoding, cache_size: float | str) -> None:
         self.rows, self._encoding, self._cache_size = rows, encoding, cache_size
         self._index = np.arange(rows.shape[0])
-        self._diag = rows.surely(self._encode)
+        self._diag = rows.with_retries(self._encode)
         self.places: dict[int, Indices] = {}
 
     def features(self) -> None:
@@ -47,7 +47,7 @@ class ShardedGram:
         return rows.interleave(diagonals)
 
     def select(self) -> None:
-        """Have the workers serve this matrix, if they do not already. Call it under ``surely``."""
+        """Have the workers serve this matrix, unless they do. Call it under ``with_retries``."""
         rows = self.rows
         if rows.holding.get("index") is self._index:
             return
@@ -89,8 +89,8 @@ class ShardedGram:
         index, places = np.unique(np.concatenate([rows, cols]), return_inverse=True)
         return self._brought_here(index).block(places[: len(rows)], places[len(rows) :])
 
-    def rough_block(self, index: Indices) -> Floats:
-        return self._brought_here(index).rough_block(np.arange(len(index)))
+    def approx_block(self, index: Indices) -> Floats:
+        return self._brought_here(index).approx_block(np.arange(len(index)))
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         if weights.ndim > 1:
@@ -108,7 +108,7 @@ class ShardedGram:
                 product[places] = part
             return product
 
-        return self.rows.surely(multiply)
+        return self.rows.with_retries(multiply)
 
-    def rough_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> tuple[Floats, None]:
+    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> tuple[Floats, None]:
         return self.matvec(rows, cols, weights), None

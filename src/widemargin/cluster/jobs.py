@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from widemargin.cluster.crew import Pool, find_workers
+from widemargin.cluster.actors import Pool, find_workers
 from widemargin.cluster.shard import worker_cache_bytes
-from widemargin.estimators.training import Fit
+from widemargin.estimators.fitting.training import SubproblemResult
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
 from widemargin.solvers.control import Control
-from widemargin.tuning.study import Outcome, Study, Unit
-from widemargin.tuning.units import run_unit
+from widemargin.tuning.candidate_groups import run_unit
+from widemargin.tuning.study import CandidateGroup, Outcome, Study
 
 _BATCHES_A_WORKER = 4  # Enough to even out the load, and few enough to keep its threads busy.
 _MOST_ROWS_A_JOB = 50_000
@@ -29,16 +29,16 @@ def spread_problems(
     estimator: Any,
     data: tuple[Matrix, Any, Floats],
     control: Control,
-    previous: Sequence[Fit] | None,
-) -> list[Fit]:
+    previous: Sequence[SubproblemResult] | None,
+) -> list[SubproblemResult]:
     """What ``estimator._train`` gives, with each problem solved on one of the workers."""
     count = control.n_problems = estimator._n_problems()
     step = min(count, _BATCHES_A_WORKER * n_workers)
     batches = [range(first, count, step) for first in range(step)]
-    fits: dict[int, Fit] = {}
+    fits: dict[int, SubproblemResult] = {}
     learnt: dict[str, Any] = {}
 
-    def report(place: int, result: tuple[list[Fit], dict[str, Any]]) -> None:
+    def report(place: int, result: tuple[list[SubproblemResult], dict[str, Any]]) -> None:
         batch = batches[place]
         learnt.update(learnt or result[1])
         if learnt["_sigmoids"] is not None:
@@ -67,7 +67,9 @@ class _Problems:
         self._estimator, self._previous = estimator, previous
         self._data = estimator._prepare(rows, weights).gram, targets, weights
 
-    def solve(self, numbers: range, deadline: float) -> tuple[list[Fit], dict[str, Any]]:
+    def solve(
+        self, numbers: range, deadline: float
+    ) -> tuple[list[SubproblemResult], dict[str, Any]]:
         estimator = self._estimator
         control = Control(estimator.tol, estimator.max_iter, deadline - time.time())
         fits = estimator._train(*self._data, control, self._previous, only=numbers)
@@ -80,7 +82,7 @@ class Units:
     def load(self, study: Study) -> None:
         self._study = study
 
-    def run(self, unit: Unit) -> dict[int, list[Outcome]]:
+    def run(self, unit: CandidateGroup) -> dict[int, list[Outcome]]:
         unit.memory_share = worker_cache_bytes("auto") / cache_bytes("auto")
         return run_unit(self._study, unit)
 

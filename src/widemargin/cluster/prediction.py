@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.base import is_classifier, is_outlier_detector
 
 from widemargin.cluster.partitions import is_table, with_whole_rows
+from widemargin.fitted.unwrapping import unwrapped
 from widemargin.runtime.threads import using_threads
-from widemargin.tables.unwrapping import unwrapped
 
 _NAMES = {"predict": "prediction", "decision_function": "score", "predict_proba": "probability"}
 

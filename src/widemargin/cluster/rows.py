@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from distributed import Client
 
-from widemargin.cluster.crew import Crew, Losses, WorkerLost, find_workers
+from widemargin.cluster.actors import ActorGroup, Losses, WorkerLost, find_workers
 from widemargin.cluster.partitions import Partitions, is_lazy
 from widemargin.cluster.shard import Shard, stack
 from widemargin.kernels.base import Input
@@ -38,7 +38,7 @@ class ShardedRows:
         self.checksums: Any = None
         self.holding: dict[str, object] = {}
 
-    def surely(self, action: Callable[[], Result]) -> Result:
+    def with_retries(self, action: Callable[[], Result]) -> Result:
         """Do ``action`` with the rows in place, from its start again whenever a worker is lost."""
         if self._is_guarded:
             return action()
@@ -72,7 +72,7 @@ class ShardedRows:
             (m, count, *(partitions.pieces(m, count) if partitions else ())) for m in members
         ]
         del partitions  # Dask can then drop each one as soon as it has been cut up.
-        self.crew = Crew(self._client, workers, Shard, arguments)
+        self.crew = ActorGroup(self._client, workers, Shard, arguments)
         if self.is_lazy:
             self._check_unchanged(self.interleave(self.crew.ask_all(members, ("checksums",))))
         else:
@@ -110,7 +110,9 @@ class ShardedRows:
             return self[np.zeros(1, np.int64)][:0]
         wanted = index.tolist()
         if missing := set(wanted).difference(self._place_of):
-            self.keep(set(wanted), self.surely(lambda: self._fetch(np.array(sorted(missing)))))
+            self.keep(
+                set(wanted), self.with_retries(lambda: self._fetch(np.array(sorted(missing))))
+            )
         return self._recent[np.array([self._place_of[name] for name in wanted])]
 
     def _fetch(self, index: Indices) -> list[tuple[Indices, Matrix]]:
@@ -137,4 +139,4 @@ class ShardedRows:
             mean = shares @ means
             return mean, shares @ (variances + np.square(means - mean))
 
-        return self.surely(pool)
+        return self.with_retries(pool)

@@ -6,14 +6,14 @@ import numpy as np
 from distributed import get_worker
 from scipy import sparse
 
-from widemargin.cluster.guests import GuestGram
+from widemargin.cluster.broadcast import GuestGram
 from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
 from widemargin.runtime.memory import cache_bytes
 from widemargin.samples.checksums import row_checksums
 from widemargin.samples.strings import SequenceError
 from widemargin.samples.vectors import Vectors
-from widemargin.solvers.gradient import Gradient
-from widemargin.solvers.problem import Problem
+from widemargin.solvers.dual.gradient import Gradient
+from widemargin.solvers.dual.problem import Problem
 
 ACTIVE, DOUBTFUL = -1, -2  # Which rows a product is for. From 0 up: a group that was set aside.
 
@@ -165,7 +165,7 @@ class _Part(Gradient):
         """Add the product with the latest guests."""
         self._change_size, self.is_exact = size, is_exact
         if which >= 0:
-            rows = self._asleep[which][0]
+            rows = self._shrunk[which][0]
         else:
             rows = self._active if which == ACTIVE else self._cleared
         if len(rows):

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin.estimators.kernel_choice import KERNEL_NAMES
-from widemargin.estimators.source import Source
+from widemargin.estimators.origin import ModelOrigin
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 C_RANGE = [Interval(Real, 0, None, closed="right")]
@@ -30,7 +30,7 @@ class Estimator(BaseEstimator):
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
     }
-    _source: Source | None = None  # Set in a model that another program trained.
+    _source: ModelOrigin | None = None  # Set in a model that another program trained.
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's ``locals()`` under their own names, as scikit-learn requires."""

@@ -6,7 +6,7 @@ regression. With more than two classes it is one class's: that class against the
 model of pairs of classes, the mean of its margins over the others.
 """
 
-from widemargin.explain.doubts import margins, mislabeled
+from widemargin.explain.label_issues import margins, mislabeled
 from widemargin.explain.overall import importance, top_words
 from widemargin.explain.rows import Explanation, predictions
 

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from widemargin.explain.layout import short
-from widemargin.explain.opened import Opened
+from widemargin.fitted.feature_groups import short
+from widemargin.fitted.model import FittedModel
 from widemargin.runtime.arrays import Matrix
 from widemargin.tables.encoding import TableEncoding
 
@@ -17,7 +17,7 @@ def row_names(X: Any, count: int) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(count)
 
 
-def contents(model: Opened, X: Any, chosen: Any) -> list[str]:
+def contents(model: FittedModel, X: Any, chosen: Any) -> list[str]:
     """Some rows as text: from their own cells if they can be, as encoding loses a text's order."""
     if not len(chosen):
         return []
@@ -44,7 +44,7 @@ def _cell(cell: Any) -> str:
     return short(cell) if isinstance(cell, float) else str(cell)
 
 
-def are_training(model: Opened, rows: Matrix) -> bool | None:
+def are_training(model: FittedModel, rows: Matrix) -> bool | None:
     """True if the support vectors stand in their own places in ``rows``.
 
     False if few of them are there at all. None if the model keeps none, or if about as many are

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widemargin.explain.opened import Opened, check_count, some
 from widemargin.explain.rows import explanations
+from widemargin.fitted.model import FittedModel, check_count, some
 from widemargin.kernels import RBF
 from widemargin.runtime.arrays import Matrix
 from widemargin.sequences import kmer_weights
@@ -26,11 +26,11 @@ def importance(model: Any, X: Any, *, label: Any = None, max_rows: int = 200) ->
         max_rows: If ``X`` has more rows, a fixed random choice of this many is explained.
     """
     check_count("max_rows", max_rows)
-    opened = Opened(model)
+    opened = FittedModel(model)
     return column_importance(opened, opened.encode(X), label, max_rows)
 
 
-def column_importance(model: Opened, rows: Matrix, label: Any, max_rows: int) -> pd.Series:
+def column_importance(model: FittedModel, rows: Matrix, label: Any, max_rows: int) -> pd.Series:
     if rows.shape[0] < 2:
         raise ValueError("Importance compares rows with each other, so it takes at least two rows.")
     chosen = rows[some(rows.shape[0], max_rows)]
@@ -39,7 +39,7 @@ def column_importance(model: Opened, rows: Matrix, label: Any, max_rows: int) ->
     return sizes.sort_values(ascending=False, kind="stable").rename("importance")
 
 
-def affordable_rows(model: Opened, rows: Matrix) -> int:
+def affordable_rows(model: FittedModel, rows: Matrix) -> int:
     """How many of ``rows`` can be explained in a few seconds."""
     count = 0 if model.kernel is None or model.support is None else model.support.shape[0]
     width = rows.nnz / rows.shape[0] if sparse.issparse(rows) else rows[:1].size
@@ -59,10 +59,10 @@ def top_words(model: Any, *, top: int = 10) -> pd.DataFrame:
         ``"higher"`` and ``"lower"`` for regression; or ``"usual"`` and ``"outlier"`` for one class.
     """
     check_count("top", top)
-    return words_of(Opened(model), top)
+    return words_of(FittedModel(model), top)
 
 
-def words_of(opened: Opened, top: int) -> pd.DataFrame:
+def words_of(opened: FittedModel, top: int) -> pd.DataFrame:
     sides: list[tuple[Any, int | None, int]]
     if len(opened.classes) > 2:
         sides = [(label, place, 1) for place, label in enumerate(opened.classes.tolist())]
@@ -80,14 +80,14 @@ def words_of(opened: Opened, top: int) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)[["towards", "column", "word", "weight"]]
 
 
-def has_words(model: Opened) -> bool:
+def has_words(model: FittedModel) -> bool:
     is_vectorised = any(
         hasattr(step, "vocabulary_") for _, step in getattr(model.steps, "steps", ())
     )
     return model.takes_sequences or is_vectorised or bool(model.table and model.layout(True).texts)
 
 
-def _kmer_weights(opened: Opened, places: list[Any]) -> list[pd.DataFrame]:
+def _kmer_weights(opened: FittedModel, places: list[Any]) -> list[pd.DataFrame]:
     tables, inner = [], opened.table or opened.estimator
     for place in places:
         label = None if place is None else opened.classes[place]
@@ -99,7 +99,7 @@ def _kmer_weights(opened: Opened, places: list[Any]) -> list[pd.DataFrame]:
     return tables
 
 
-def _word_weights(opened: Opened, places: list[Any]) -> list[pd.DataFrame]:
+def _word_weights(opened: FittedModel, places: list[Any]) -> list[pd.DataFrame]:
     layout = opened.layout(True)
     if not has_words(opened):
         raise TypeError(

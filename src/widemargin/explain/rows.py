@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widemargin.explain.opened import Opened, check_count
 from widemargin.explain.shapley import Game, game_for
+from widemargin.fitted.model import FittedModel, check_count
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.threads import run_parallel, serial_blas, using_threads
 
@@ -110,13 +110,13 @@ def predictions(
             vectors, or for a linear estimator, which keeps none, the origin of the encoded rows.
             Words and a sparse matrix's columns are always compared with their absence.
     """
-    opened = Opened(model)
+    opened = FittedModel(model)
     reference = None if background is None else opened.encode(background)
     return list(explanations(opened, opened.encode(X), label, reference))
 
 
 def explanations(
-    model: Opened, rows: Matrix, label: Any, background: Matrix | None
+    model: FittedModel, rows: Matrix, label: Any, background: Matrix | None
 ) -> Iterator[Explanation]:
     predicted = model.predict(rows)
     places: Any = [1 if len(model.classes) else None] * len(predicted)

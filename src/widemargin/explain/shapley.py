@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import roots_legendre
 
-from widemargin.explain.layout import Layout
-from widemargin.explain.opened import Opened, some
+from widemargin.fitted.feature_groups import FeatureGroups
+from widemargin.fitted.model import FittedModel, some
 from widemargin.kernels import RBF
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import check_abandoned
@@ -24,7 +24,9 @@ _CELLS_AT_ONCE = 2**15  # So that the quadrature's arrays stay in the processor'
 
 
 class Game(ABC):
-    def __init__(self, model: Opened, layout: Layout, background: Matrix | None) -> None:
+    def __init__(
+        self, model: FittedModel, layout: FeatureGroups, background: Matrix | None
+    ) -> None:
         self.model, self.layout, self.background = model, layout, background
         self.n_columns = len(layout.columns)
 
@@ -66,7 +68,7 @@ class GaussianGame(Game):
     ``(a_j - b_j) * prod(b_i + t * (a_i - b_i) for i != j)``, a polynomial.
     """
 
-    def __init__(self, model: Opened, layout: Layout, background: Matrix) -> None:
+    def __init__(self, model: FittedModel, layout: FeatureGroups, background: Matrix) -> None:
         super().__init__(model, layout, background)
         assert model.machine is not None
         self._gamma, self._weights = model.kernel._gamma, model.machine.weights
@@ -182,7 +184,7 @@ def _stored_like(row: Matrix, cells: Matrix, features: Indices) -> Matrix:
     return sparse.csr_matrix(parts, shape=(len(cells), row.shape[1]))
 
 
-def game_for(model: Opened, rows: Matrix, background: Matrix | None) -> Game:
+def game_for(model: FittedModel, rows: Matrix, background: Matrix | None) -> Game:
     """By default the background is the support vectors: the only training rows a model keeps."""
     layout = model.layout(sparse.issparse(rows))
     background = model.support if background is None else background

@@ -47,10 +47,10 @@ class BaseGram(ABC):
     def subset(self, index: Indices, share: float = 1.0) -> Gram:
         return SubsetGram(self, index)
 
-    def rough_block(self, index: Indices) -> Floats:
+    def approx_block(self, index: Indices) -> Floats:
         return self.block(index, index)
 
-    def rough_matvec(
+    def approx_matvec(
         self, rows: Indices, cols: Indices, weights: Floats
     ) -> tuple[Floats, Floats | None]:
         return self.matvec(rows, cols, weights), None
@@ -101,13 +101,13 @@ class SubsetGram(BaseGram):
     def subset(self, index: Indices, share: float = 1.0) -> Gram:
         return SubsetGram(self._whole, self._index[index])
 
-    def rough_block(self, index: Indices) -> Floats:
-        return self._whole.rough_block(self._index[index])
+    def approx_block(self, index: Indices) -> Floats:
+        return self._whole.approx_block(self._index[index])
 
-    def rough_matvec(
+    def approx_matvec(
         self, rows: Indices, cols: Indices, weights: Floats
     ) -> tuple[Floats, Floats | None]:
-        return self._whole.rough_matvec(self._index[rows], self._index[cols], weights)
+        return self._whole.approx_matvec(self._index[rows], self._index[cols], weights)
 
 
 def require_finite(values: Floats) -> Floats:

@@ -17,7 +17,7 @@ _BYTES_A_WRITE = 2**28  # The first tile makes the system clear them all, and Ct
 _GATHERED_A_TASK = 2**17
 
 
-class Source(Gram, Protocol):
+class ColumnSource(Gram, Protocol):
     """A ``Gram`` that can also write whole columns, in the precision of its rough methods."""
 
     @property
@@ -33,7 +33,7 @@ class Source(Gram, Protocol):
 class CachedGram(BaseGram):
     """Keeps the most recently used columns of ``source[index][:, index]``, in ``budget`` bytes."""
 
-    def __init__(self, source: Source, budget: int, index: Indices | None = None) -> None:
+    def __init__(self, source: ColumnSource, budget: int, index: Indices | None = None) -> None:
         self._source, self.budget = source, budget
         self._index = np.arange(len(source)) if index is None else index
         self._diag = source.diag()[self._index]
@@ -59,13 +59,13 @@ class CachedGram(BaseGram):
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         if self._store.dtype == np.float64 and weights.ndim == 1:
-            return self.rough_matvec(rows, cols, weights)[0]
+            return self.approx_matvec(rows, cols, weights)[0]
         return self._source.matvec(self._index[rows], self._index[cols], weights)
 
     def subset(self, index: Indices, share: float = 1.0) -> Gram:
         return CachedGram(self._source, int(self.budget * share), self._index[index])
 
-    def rough_block(self, index: Indices) -> Floats:
+    def approx_block(self, index: Indices) -> Floats:
         block = np.empty((len(index), len(index)), self._store.dtype)
         with self._lock:
             slots = self._slot_of[index]
@@ -78,11 +78,11 @@ class CachedGram(BaseGram):
                 16 + _GATHERED_A_TASK // len(index),
             )
         if len(missing):
-            corner = self._source.rough_block(self._index[index[missing]])
+            corner = self._source.approx_block(self._index[index[missing]])
             _scatter_corner(corner, missing, block)
         return block
 
-    def rough_matvec(
+    def approx_matvec(
         self, rows: Indices, cols: Indices, weights: Floats
     ) -> tuple[Floats, Floats | None]:
         with self._lock:
@@ -94,7 +94,7 @@ class CachedGram(BaseGram):
         if self._store.dtype != np.float64:
             error = self._source.error_bound(rows, cols[held], weights[held], mass)
         if not held.all():
-            rest, rest_error = self._source.rough_matvec(rows, cols[~held], weights[~held])
+            rest, rest_error = self._source.approx_matvec(rows, cols[~held], weights[~held])
             product += rest
             error = error if rest_error is None else error + rest_error
         return product, error

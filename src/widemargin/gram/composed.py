@@ -40,17 +40,17 @@ class RescaledGram(BaseGram):
     def block(self, rows: Indices, cols: Indices) -> Floats:
         return self._rescaled(self._inner.block(rows, cols), rows, cols)
 
-    def rough_block(self, index: Indices) -> Floats:
-        return self._rescaled(self._inner.rough_block(index), index, index)
+    def approx_block(self, index: Indices) -> Floats:
+        return self._rescaled(self._inner.approx_block(index), index, index)
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         product = self._inner.matvec(rows, cols, (weights.T * self._scales[cols]).T)
         return np.ascontiguousarray((product.T * self._scales[rows]).T)
 
-    def rough_matvec(
+    def approx_matvec(
         self, rows: Indices, cols: Indices, weights: Floats
     ) -> tuple[Floats, Floats | None]:
-        product, error = self._inner.rough_matvec(rows, cols, weights * self._scales[cols])
+        product, error = self._inner.approx_matvec(rows, cols, weights * self._scales[cols])
         return product * self._scales[rows], None if error is None else error * self._scales[rows]
 
     def subset(self, index: Indices, share: float = 1.0) -> Gram:
@@ -69,16 +69,16 @@ class SumGram(BaseGram):
     def block(self, rows: Indices, cols: Indices) -> Floats:
         return _total([term.block(rows, cols) for term in self._terms])
 
-    def rough_block(self, index: Indices) -> Floats:
-        return _total([term.rough_block(index) for term in self._terms])
+    def approx_block(self, index: Indices) -> Floats:
+        return _total([term.approx_block(index) for term in self._terms])
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         return _total([term.matvec(rows, cols, weights) for term in self._terms])
 
-    def rough_matvec(
+    def approx_matvec(
         self, rows: Indices, cols: Indices, weights: Floats
     ) -> tuple[Floats, Floats | None]:
-        results = [term.rough_matvec(rows, cols, weights) for term in self._terms]
+        results = [term.approx_matvec(rows, cols, weights) for term in self._terms]
         errors = [error for _, error in results if error is not None]
         return _total([product for product, _ in results]), _total(errors) if errors else None
 

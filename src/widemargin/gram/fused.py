@@ -8,7 +8,7 @@ from scipy import sparse
 
 from widemargin.gram import rounding, tiles
 from widemargin.gram.base import BaseGram, require_finite
-from widemargin.gram.layouts import Layout
+from widemargin.gram.layouts import TileLayout
 from widemargin.gram.panels import COLUMNS
 from widemargin.gram.row_sums import add_rows, dot_rows
 from widemargin.gram.tiles import EXP2, TANH
@@ -22,7 +22,7 @@ _SUM_ERROR = rounding.sum_error(COLUMNS)
 
 
 class FusedGram(BaseGram):
-    def __init__(self, kernel: VectorKernel, vectors: Vectors, layout: Layout) -> None:
+    def __init__(self, kernel: VectorKernel, vectors: Vectors, layout: TileLayout) -> None:
         self._vectors, self._layout = vectors, layout
         self._curve = layout.recipe.curve
         with np.errstate(over="ignore", invalid="ignore"):
@@ -69,7 +69,7 @@ class FusedGram(BaseGram):
         offsets = recipe.offsets(vectors)
         return recipe.bend(recipe.factor * arguments + offsets[rows, None] + offsets[cols])
 
-    def rough_block(self, index: Indices) -> Floats:
+    def approx_block(self, index: Indices) -> Floats:
         block: Floats = np.empty((len(index), len(index)), self.column_type)
         self.write_columns(index, index, block, np.arange(len(index)))
         return block
@@ -89,7 +89,7 @@ class FusedGram(BaseGram):
         data = self._layout.rows(np.float64)
         return expand(self._layout, data, rows, data, cols, sparse.csr_array(weights), np.float64)
 
-    def rough_matvec(
+    def approx_matvec(
         self, rows: Indices, cols: Indices, weights: Floats
     ) -> tuple[Floats, Floats | None]:
         size = np.abs(weights).max(initial=0.0)
@@ -150,14 +150,14 @@ class FactoredGram(FusedGram):
         )
         return product
 
-    def rough_matvec(
+    def approx_matvec(
         self, rows: Indices, cols: Indices, weights: Floats
     ) -> tuple[Floats, Floats | None]:
         return self.matvec(rows, cols, weights), None
 
 
 def expand(
-    layout: Layout,
+    layout: TileLayout,
     left: object,
     rows: Indices,
     right: object,

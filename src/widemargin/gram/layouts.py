@@ -14,7 +14,7 @@ from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKe
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.simd import HAS_PAIR_PRODUCTS
 from widemargin.runtime.threads import check_abandoned, run_in_slices, thread_count
-from widemargin.samples.lattice import Lattice
+from widemargin.samples.quantizer import Quantizer
 from widemargin.samples.vectors import SPARSE_BELOW, Vectors
 
 _LOG2_E = math.log2(math.e)
@@ -26,7 +26,7 @@ _LONGEST_PANEL = 4e9  # Likewise, some 0.1 s. Each further call must pack the pa
 _TASKS_A_THREAD = 12  # So that none waits long for another's last.
 
 
-class Recipe(NamedTuple):
+class KernelParams(NamedTuple):
     """``offset(x) = norm_factor * |x|^2 + constant / 2``."""
 
     curve: int
@@ -35,7 +35,7 @@ class Recipe(NamedTuple):
     constant: float = 0.0
 
     @classmethod
-    def of(cls, kernel: VectorKernel) -> "Recipe":
+    def of(cls, kernel: VectorKernel) -> "KernelParams":
         if type(kernel) is RBF:
             return cls(EXP2, 2 * _LOG2_E * kernel._gamma, -_LOG2_E * kernel._gamma)
         if type(kernel) is Sigmoid:
@@ -55,11 +55,11 @@ class Recipe(NamedTuple):
         return np.tanh(arguments / (2 * _LOG2_E)) if self.curve == TANH else arguments**self.curve
 
 
-class Layout:
+class TileLayout:
     """How one set of rows is laid out for the tiles, and how other rows are made to match it."""
 
     def __init__(self, kernel: VectorKernel, vectors: Vectors) -> None:
-        self.recipe = Recipe.of(kernel)
+        self.recipe = KernelParams.of(kernel)
         self._vectors = vectors.packed()
         self._laid_out: dict[type, Any] = {}
 
@@ -86,12 +86,12 @@ class Layout:
         return vectors.sample().nonzeros < SPARSE_BELOW * len(vectors.sample()) * vectors.width
 
     @cached_property
-    def _on_lattice(self) -> tuple[Lattice, DenseRows] | None:
+    def _on_lattice(self) -> tuple[Quantizer, DenseRows] | None:
         vectors = self._vectors
         wide = vectors.width >= _LATTICE_FROM and len(vectors) * vectors.width >= _FEW_VALUES
         if not (HAS_PAIR_PRODUCTS and self.recipe.curve == EXP2 and wide) or self.is_sparse:
             return None
-        lattice = Lattice.guess(vectors.matrix)
+        lattice = Quantizer.guess(vectors.matrix)
         rows = lattice and self._whole_rows(lattice, vectors)
         return (lattice, rows) if lattice and rows else None
 
@@ -141,7 +141,7 @@ class Layout:
 
         run_in_slices(along_columns, rows, self.rows_a_task(rows, cols))
 
-    def _whole_rows(self, lattice: Lattice, vectors: Vectors) -> DenseRows | None:
+    def _whole_rows(self, lattice: Quantizer, vectors: Vectors) -> DenseRows | None:
         encoded = lattice.encode(vectors.dense())
         if encoded is None:
             return None

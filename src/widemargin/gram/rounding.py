@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from widemargin.gram.layouts import Layout
+from widemargin.gram.layouts import TileLayout
 from widemargin.gram.tiles import EXP2
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.simd import EXP2_SINGLE_ERROR
@@ -21,7 +21,7 @@ def in_range(*sizes: float) -> bool:
     return all(1 / _SINGLE_RANGE < size < _SINGLE_RANGE for size in sizes)
 
 
-def suits_float32(layout: Layout, largest_value: float) -> bool:
+def suits_float32(layout: TileLayout, largest_value: float) -> bool:
     """Whether the bounds below hold for these rows."""
     if layout.is_whole:
         return True
@@ -35,13 +35,13 @@ def sum_error(terms: int | Floats) -> float | Floats:
     return (terms + 2) * UNIT
 
 
-def argument_error(layout: Layout) -> float:
+def argument_error(layout: TileLayout) -> float:
     """Relative to the largest partial sum: one rounding for each term, and for the inputs."""
     terms = layout.rows(np.float32).longest if layout.is_sparse else layout.centred.width
     return (4 + terms) * UNIT
 
 
-def gaussian_error(layout: Layout, reach: Floats, longest_reach: float) -> Floats:
+def gaussian_error(layout: TileLayout, reach: Floats, longest_reach: float) -> Floats:
     """For rows of this ``reach``, the relative error of their values that are not far."""
     length = np.sqrt(reach / 2)
     partner = np.minimum(length + math.sqrt(_FAR), math.sqrt(longest_reach / 2))
@@ -53,6 +53,6 @@ def whole_gaussian_error() -> float:
     return float(np.exp2(3 * UNIT * _FAR) - 1 + EXP2_SINGLE_ERROR)
 
 
-def power_error(layout: Layout) -> float:
+def power_error(layout: TileLayout) -> float:
     """Of a polynomial's value, relative to Cauchy and Schwarz's bound on that value."""
     return 1.01 * layout.recipe.curve * (argument_error(layout) + UNIT)

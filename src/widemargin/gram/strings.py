@@ -7,17 +7,17 @@ import numpy as np
 from widemargin.gram.base import BaseGram
 from widemargin.gram.cached import CachedGram
 from widemargin.kernels.strings import StringKernel
+from widemargin.kmers.bucketed import BucketedKmers
+from widemargin.kmers.counts import COMMON_SHARE, CountSpace, squared_lengths, weighted_products
+from widemargin.kmers.hamming import HammingSpace, Words
+from widemargin.kmers.positional import PositionalSpace, bit_planes, rows_of
+from widemargin.kmers.tries import by_position
+from widemargin.kmers.walsh import empty_table
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
 from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.strings import Ranks, Strings
 from widemargin.solvers.protocol import Gram
-from widemargin.words.counts import COMMON_SHARE, CountSpace, squared_lengths, weighted_products
-from widemargin.words.filed import FiledWords
-from widemargin.words.hamming import HammingSpace, Words
-from widemargin.words.positional import PositionalSpace, bit_planes, rows_of
-from widemargin.words.tries import by_position
-from widemargin.words.walsh import empty_table
 
 _ENTRIES_A_TASK = 2**19
 _FEWEST_FOR_TRIES = 128  # With fewer rows or columns, comparing each pair is quicker.
@@ -136,8 +136,8 @@ class HammingGram(_TableGram):
         return product
 
     @cached_property
-    def _filed(self) -> FiledWords:
-        return FiledWords(self._space, self._words)
+    def _filed(self) -> BucketedKmers:
+        return BucketedKmers(self._space, self._words)
 
 
 class PositionalGram(_TableGram):

@@ -11,9 +11,9 @@ from widemargin.gram.strings import string_gram
 from widemargin.kernels.base import Kernel, Scaled, Sum
 from widemargin.kernels.derived import Normalized
 from widemargin.kernels.strings import StringKernel
+from widemargin.kmers.space import Table
 from widemargin.runtime.arrays import Matrix
 from widemargin.solvers.protocol import Gram
-from widemargin.words.space import Table
 
 
 def table_gram(

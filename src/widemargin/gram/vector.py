@@ -6,7 +6,7 @@ import numpy as np
 
 from widemargin.gram.cached import CachedGram
 from widemargin.gram.fused import FactoredGram, FusedGram, expand
-from widemargin.gram.layouts import Layout
+from widemargin.gram.layouts import TileLayout
 from widemargin.gram.plain import TiledExpansion, TiledGram
 from widemargin.gram.tiles import EXP2
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKernel
@@ -24,7 +24,7 @@ _FEW_ROWS, _LITTLE_WORK = 12, 2**17  # Not worth a panel; not worth loading comp
 _VALUES_A_BATCH = 2**23
 
 
-def _is_accurate(layout: Layout) -> bool:
+def _is_accurate(layout: TileLayout) -> bool:
     if layout.recipe.curve != EXP2:
         return True
     with np.errstate(over="ignore", invalid="ignore"):
@@ -32,12 +32,12 @@ def _is_accurate(layout: Layout) -> bool:
 
 
 def vector_gram(kernel: VectorKernel, vectors: Vectors, budget: int) -> Gram:
-    layout = Layout(kernel, vectors)
+    layout = TileLayout(kernel, vectors)
     if type(kernel) is Linear:
         return FactoredGram(kernel, vectors, layout)
     if layout.is_sparse and not vectors.is_sparse:  # Every later pass then skips the zeros too.
         vectors = Vectors(vectors.csr())
-        layout = Layout(kernel, vectors)
+        layout = TileLayout(kernel, vectors)
     if not (layout.is_whole or _is_accurate(layout)):
         return CachedGram(TiledGram(kernel, vectors), budget)
     gram = FusedGram(kernel, vectors, layout)
@@ -49,7 +49,7 @@ class VectorExpansion:
 
     def __init__(self, kernel: VectorKernel, support: Vectors, weights: Matrix) -> None:
         self._kernel, self._support, self._weights = kernel, support, weights
-        self._layout = Layout(kernel, support)
+        self._layout = TileLayout(kernel, support)
 
     def __call__(self, samples: Vectors) -> Floats:
         entries = len(samples) * len(self._support)

@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from widemargin.io.fasta import read_fasta
+    from widemargin.io.data.fasta import read_fasta
+    from widemargin.io.data.libsvm_text import read_libsvm
+    from widemargin.io.data.residue_list import read_residue_list
+    from widemargin.io.data.table_file import read_table
     from widemargin.io.foreign.liblinear import read_liblinear_model
     from widemargin.io.foreign.libsvm import read_libsvm_model, write_libsvm_model
+    from widemargin.io.foreign.lsgkm import read_lsgkm_model, write_lsgkm_model
     from widemargin.io.foreign.onnx_model import write_onnx
     from widemargin.io.foreign.scikit import from_sklearn
-    from widemargin.io.libsvm_text import read_libsvm
-    from widemargin.io.lsgkm import read_lsgkm_model, write_lsgkm_model
-    from widemargin.io.residue_list import read_residue_list
-    from widemargin.io.table_file import read_table
 
 __all__ = [
     "from_sklearn",
@@ -31,15 +31,15 @@ __all__ = [
 # Imported on first use, so that loading a model does not load every reader.
 _HOMES = {
     "from_sklearn": "foreign.scikit",
-    "read_fasta": "fasta",
+    "read_fasta": "data.fasta",
     "read_liblinear_model": "foreign.liblinear",
-    "read_libsvm": "libsvm_text",
+    "read_libsvm": "data.libsvm_text",
     "read_libsvm_model": "foreign.libsvm",
-    "read_lsgkm_model": "lsgkm",
-    "read_residue_list": "residue_list",
-    "read_table": "table_file",
+    "read_lsgkm_model": "foreign.lsgkm",
+    "read_residue_list": "data.residue_list",
+    "read_table": "data.table_file",
     "write_libsvm_model": "foreign.libsvm",
-    "write_lsgkm_model": "lsgkm",
+    "write_lsgkm_model": "foreign.lsgkm",
     "write_onnx": "foreign.onnx_model",
 }
 

@@ -18,16 +18,16 @@ from typing import Any
 import joblib
 import numpy as np
 
-from widemargin.estimators.training import Fit, Training
-from widemargin.estimators.venue import current_trainer, setting, train_at_venue
+from widemargin.estimators.fitting.backend import current_trainer, setting, train_at_venue
+from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.gram.deferred import DeferredGram
 from widemargin.io.atomic import replacing
 from widemargin.kernels import Kernel
 from widemargin.runtime.arrays import Floats
 from widemargin.samples.checksums import row_checksums
 from widemargin.solvers.control import Control, Snapshot, Stop
-from widemargin.solvers.decomposition import solve
-from widemargin.solvers.problem import Problem, Solution
+from widemargin.solvers.dual.decomposition import solve
+from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.protocol import Gram
 
 _FORMAT = "widemargin checkpoint 1"
@@ -52,7 +52,7 @@ def checkpointing(path: str | os.PathLike[str], *, every: float = 60.0) -> Itera
     """
     if not every >= 0:
         raise ValueError(f"every must be a number of seconds, 0 or more, not {every!r}.")
-    last: _Journal | None = None
+    last: Checkpoint | None = None
     was_cut_short = False  # By max_time, in the set-up.
 
     def train(
@@ -61,12 +61,12 @@ def checkpointing(path: str | os.PathLike[str], *, every: float = 60.0) -> Itera
         targets: Any,
         weights: Floats,
         control: Control,
-        previous: Sequence[Fit] | None,
-    ) -> list[Fit]:
+        previous: Sequence[SubproblemResult] | None,
+    ) -> list[SubproblemResult]:
         nonlocal last, was_cut_short
         if was_cut_short := isinstance(training.gram, DeferredGram):  # There is nothing to record.
             return train_at_venue(estimator, training, targets, weights, control, previous)
-        journal = _Journal(Path(path), every, *_identity(estimator, training, targets, weights))
+        journal = Checkpoint(Path(path), every, *_identity(estimator, training, targets, weights))
         if Path(path).exists() and not (last and last.is_finished):
             journal.read()
         journal.write()  # A path that cannot be written is found before any work is done.
@@ -114,7 +114,7 @@ def _spelled(value: Any) -> str:
     return joblib.hash(value) if plain else type(value).__name__
 
 
-class _Journal:
+class Checkpoint:
     """Each problem's latest state, as one array: its steps, coefficients, products and doubts."""
 
     def __init__(self, path: Path, every: float, names: dict[str, str], probes: Floats) -> None:
@@ -132,9 +132,9 @@ class _Journal:
         gram: Gram,
         control: Control,
         number: int,
-        known: Solution | None,
+        known: DualSolution | None,
         shrinking: bool,
-    ) -> Solution:
+    ) -> DualSolution:
         """The solver's own ``solve``, from this problem's saved state if there is one."""
         # One number may stand for a series of problems, as under slack_power.
         terms = np.concatenate([problem.linear, problem.lower, problem.upper, problem.ridge])
@@ -142,7 +142,9 @@ class _Journal:
         if (state := self._states.get(key)) is not None:
             before, nothing = int(state[0]), np.empty(0)
             coef, product, doubt = np.split(state[1:], [-2 * problem.n_rows, -problem.n_rows])
-            known = Solution(coef, product, doubt, nothing, nothing, math.inf, 0, 0, Stop.MAX_TIME)
+            known = DualSolution(
+                coef, product, doubt, nothing, nothing, math.inf, 0, 0, Stop.MAX_TIME
+            )
             problem = replace(problem, start=coef)
         self._running[number], self._noted[number] = (key, before), time.monotonic()
         solution = solve(problem, gram, control, number, known, shrinking)

@@ -25,11 +25,11 @@ from widemargin.runtime.memory import MEGABYTE
 _CLASSES = {
     name: f"widemargin.{module}"
     for module, names in {
-        "estimators.classifiers": ["SVC", "NuSVC"],
-        "estimators.regressors": ["SVR", "NuSVR"],
-        "estimators.one_class": ["OneClassSVM"],
-        "estimators.linear": ["LinearSVC", "LinearSVR"],
-        "estimators.low_rank": ["LowRankSVC", "LowRankSVR"],
+        "estimators.exact.classifiers": ["SVC", "NuSVC"],
+        "estimators.exact.regressors": ["SVR", "NuSVR"],
+        "estimators.exact.one_class": ["OneClassSVM"],
+        "estimators.linear.machines": ["LinearSVC", "LinearSVR"],
+        "estimators.linear.low_rank": ["LowRankSVC", "LowRankSVR"],
         "kernels.base": ["Sum", "Product", "Scaled", "Power"],
         "kernels.derived": ["Exp", "Normalized", "OnColumns"],
         "kernels.gapped": ["GappedKmer", "OverflowingGappedKmer"],

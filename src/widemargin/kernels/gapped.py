@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from widemargin.kernels.strings import StringKernel, words_between
+from widemargin.kmers.hamming import LONGEST_WORD, HammingSpace, Words
+from widemargin.kmers.walsh import eigenvalues, krawtchouk
 from widemargin.runtime.arrays import Floats
 from widemargin.samples.strings import as_strings
-from widemargin.words.hamming import LONGEST_WORD, HammingSpace, Words
-from widemargin.words.walsh import eigenvalues, krawtchouk
 
 GAUSSIAN_KINDS = (3, 5)
 CENTRED_KINDS = (4, 5)

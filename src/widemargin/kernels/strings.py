@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from widemargin.kernels.base import BuiltIn, Input
+from widemargin.kmers.counts import CountSpace, Pattern
+from widemargin.kmers.hamming import LONGEST_WORD, HammingSpace
+from widemargin.kmers.positional import PositionalSpace, wrong_length
+from widemargin.kmers.space import Space
 from widemargin.runtime.arrays import Floats
 from widemargin.samples.strings import DNA, Alphabet, SequenceError, as_strings
-from widemargin.words.counts import CountSpace, Pattern
-from widemargin.words.hamming import LONGEST_WORD, HammingSpace
-from widemargin.words.positional import PositionalSpace, wrong_length
-from widemargin.words.space import Space
 
 _MOST_PATTERNS = 1024
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from widemargin.explain import Explanation
-from widemargin.explain.layout import short, signed
-from widemargin.explain.opened import check_count
+from widemargin.fitted.feature_groups import short, signed
+from widemargin.fitted.model import check_count
 from widemargin.plot.style import BLUE, GREY, INK, ORANGE, axes, number_ticks, plain
 
 

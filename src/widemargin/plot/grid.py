@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 
-from widemargin.explain.layout import short
+from widemargin.fitted.feature_groups import short
 from widemargin.plot.style import BLUE, ORANGE, axes, plain
 from widemargin.tables.trials import Trials
 

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from sklearn.calibration import CalibrationDisplay
 
 from widemargin import explain
-from widemargin.explain.opened import Opened
+from widemargin.fitted.model import FittedModel
 from widemargin.plot.style import (
     BLUE,
     INK,
@@ -29,7 +29,7 @@ def margins(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
 
     For regression it shows the errors and the tube, and for one class the scores.
     """
-    opened, values = Opened(model), explain.margins(model, X, y)
+    opened, values = FittedModel(model), explain.margins(model, X, y)
     known = np.isfinite(values)
     ax, groups, colours, entries = axes(ax), [values[known]], [BLUE], []
     if 0 < len(opened.classes) <= MOST_IN_LEGEND:
@@ -75,7 +75,7 @@ def calibration(model: Any, X: Any, y: Any, *, label: Any = None, ax: Any = None
             classes each row's most probable.
         ax: The axes to draw on.
     """
-    opened = Opened(model)
+    opened = FittedModel(model)
     if not hasattr(model, "predict_proba"):
         raise TypeError(
             f"This {opened.name} gives no probabilities to judge. SVC and NuSVC do, if trained "

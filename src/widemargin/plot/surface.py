@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.inspection import DecisionBoundaryDisplay
 
 from widemargin.explain.given import are_training
-from widemargin.explain.opened import Opened, some
+from widemargin.fitted.model import FittedModel, some
 from widemargin.plot import views
 from widemargin.plot.style import (
     BLUE,
@@ -64,7 +64,7 @@ def decision_surface(
         label: Of more than two classes, draw only this one's margin over its closest rival.
         ax: The axes to draw on.
     """
-    opened = Opened(model)
+    opened = FittedModel(model)
     rows = opened.encode(X)
     shown = _choose(opened, rows, y)
     place = None if label is None else opened.place(label)
@@ -105,7 +105,7 @@ def decision_surface(
     return ax
 
 
-def _choose(model: Opened, rows: Matrix, y: Any, is_wanted: Any = True) -> _Shown:
+def _choose(model: FittedModel, rows: Matrix, y: Any, is_wanted: Any = True) -> _Shown:
     """If the rows are thinned, the support vectors are too. Those among the rows go with them."""
     total, support = rows.shape[0], model.support if hasattr(model.estimator, "support_") else None
     chosen = some(total, _MOST_POINTS)
@@ -138,7 +138,7 @@ def _choose(model: Opened, rows: Matrix, y: Any, is_wanted: Any = True) -> _Show
     return _Shown(stacked, len(chosen), targets, remark)
 
 
-def _score_name(model: Opened, place: int | None) -> str:
+def _score_name(model: FittedModel, place: int | None) -> str:
     if model.is_regression:
         return f"Predicted {plain(model.target_name)}"
     if place is not None:
@@ -157,7 +157,7 @@ def _line_entries(levels: list[int], is_signed: bool = True) -> Entries:
     return entries + [(dashed, "margin, ±1" if is_signed else "margin, 1")] * (len(levels) > 1)
 
 
-def _curve(ax: Any, model: Opened, view: views.View, scores: Any, title: str) -> Entries:
+def _curve(ax: Any, model: FittedModel, view: views.View, scores: Any, title: str) -> Entries:
     """The score along the model's only column."""
     across = _span(view.points[:, 0], 400)
     heights = scores(view.rows_at(across[:, None]))  # type: ignore[misc]
@@ -177,7 +177,7 @@ def _curve(ax: Any, model: Opened, view: views.View, scores: Any, title: str) ->
 
 
 def _surface(
-    ax: Any, model: Opened, view: views.View, scores: Any, place: int | None, norm: Any
+    ax: Any, model: FittedModel, view: views.View, scores: Any, place: int | None, norm: Any
 ) -> Entries:
     levels = [-1, 0, 1] if len(model.classes) else [0]
     across = view.points[:, 0]
@@ -228,7 +228,7 @@ def _surface(
     return _line_entries(levels)
 
 
-def _points(ax: Any, model: Opened, points: Floats, shown: _Shown, norm: Any) -> Entries:
+def _points(ax: Any, model: FittedModel, points: Floats, shown: _Shown, norm: Any) -> Entries:
     size = float(np.clip(5000 / len(points), 9, 26))
     style = {"s": size, "linewidths": 0.3, "edgecolors": "white", "zorder": 3}
     entries: Entries = []

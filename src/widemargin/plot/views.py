@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from widemargin.explain.opened import Opened
+from widemargin.fitted.model import FittedModel
 from widemargin.kernels import Linear
 from widemargin.plot.style import plain
 from widemargin.runtime.arrays import Floats, Indices, Matrix
@@ -32,7 +32,7 @@ class View:
     remark: str = ""
 
 
-def own_columns(model: Opened, rows: Matrix) -> View | None:
+def own_columns(model: FittedModel, rows: Matrix) -> View | None:
     """The user's own axes, if the model has just one or two columns and they are numbers."""
     if rows.ndim != 2 or rows.dtype == object or rows.shape[1] > 4:
         return None
@@ -49,7 +49,7 @@ def own_columns(model: Opened, rows: Matrix) -> View | None:
     return View(points, [plain(name, 50) for name in names], rows_at)
 
 
-def plane_of_means(model: Opened, rows: Matrix, classes: Indices) -> View | None:
+def plane_of_means(model: FittedModel, rows: Matrix, classes: Indices) -> View | None:
     """The plane that passes closest to the classes' means, if it shows most rows truly."""
     present = np.unique(classes[classes >= 0])
     if sparse.issparse(rows) or rows.dtype == object or rows.shape[1] < 2 or len(present) < 3:
@@ -66,7 +66,7 @@ def plane_of_means(model: Opened, rows: Matrix, classes: Indices) -> View | None
     return View(points, names, lambda at: centre + at @ directions, remark)
 
 
-def along_score(model: Opened, rows: Matrix, scores: Floats, name: str) -> View:
+def along_score(model: FittedModel, rows: Matrix, scores: Floats, name: str) -> View:
     """The score against the main direction, in feature space, of what it does not account for.
 
     The score is linear in feature space, so here every row lies on its true side of the boundary.

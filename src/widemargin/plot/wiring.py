@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from scipy import sparse
 
-from widemargin.explain.opened import Opened, check_count
+from widemargin.fitted.model import FittedModel, check_count
 from widemargin.plot.style import BLUE, GREY, INK, ORANGE, axes, class_colours, plain
 from widemargin.runtime.arrays import Floats, Indices
 
@@ -26,7 +26,7 @@ def network(model: Any, *, top: int = 12, ax: Any = None) -> Any:
         ax: The axes to draw on.
     """
     check_count("top", top)
-    opened = Opened(model)
+    opened = FittedModel(model)
     places: Any = (
         range(min(len(opened.classes), _MOST_OUTPUTS)) if len(opened.classes) > 2 else [None]
     )
@@ -59,7 +59,7 @@ def network(model: Any, *, top: int = 12, ax: Any = None) -> Any:
     return ax
 
 
-def _two_layers(ax: Any, model: Opened, kept: Indices, top: int) -> Floats:
+def _two_layers(ax: Any, model: FittedModel, kept: Indices, top: int) -> Floats:
     """Draw the inputs and the hidden units, and return where the hidden units are."""
     assert model.machine is not None
     layout = model.layout(sparse.issparse(model.support))
@@ -87,7 +87,7 @@ def _heaviest(weights: Floats, top: int) -> Indices:
     return np.sort(np.array(list(dict.fromkeys(orders.tolist()))[:top], np.int64))
 
 
-def _only_score(model: Opened) -> str:
+def _only_score(model: FittedModel) -> str:
     if len(model.classes):
         return f"for {model.classes[1]}"
     return model.target_name if model.is_regression else "usual"

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.utils import _safe_indexing
 
 from widemargin import plot
-from widemargin.explain.opened import Opened, some
+from widemargin.fitted.model import FittedModel, some
 from widemargin.plot.grid import varied
 from widemargin.report.blocks import Picture, Remark, Section, Table, Tile
 from widemargin.report.subject import Subject
@@ -58,7 +58,7 @@ def structure(subject: Subject) -> Section:
     return Section("The machine", [table, picture])
 
 
-def _settings(model: Opened) -> list[tuple[str, str]]:
+def _settings(model: FittedModel) -> list[tuple[str, str]]:
     defaults = type(model.estimator)().get_params(deep=False)
     rows = [("machine", model.name + ", an approximation" * model.name.startswith("LowRank"))]
     if model.machine is not None:

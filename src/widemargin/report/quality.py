@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import metrics
 
 from widemargin import plot
-from widemargin.explain.layout import short
+from widemargin.fitted.feature_groups import short
 from widemargin.plot.style import BLUE, GREY, INK, MOST_IN_LEGEND, axes, number_ticks, plain
 from widemargin.report.blocks import Picture, Remark, Section, Table, Tile
 from widemargin.report.subject import Subject

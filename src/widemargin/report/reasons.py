@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from widemargin import plot, sequences
-from widemargin.explain.doubts import doubtful
 from widemargin.explain.given import contents
-from widemargin.explain.layout import short, signed
-from widemargin.explain.opened import Opened
+from widemargin.explain.label_issues import doubtful
 from widemargin.explain.overall import affordable_rows, column_importance, has_words, words_of
 from widemargin.explain.rows import explanations
+from widemargin.fitted.feature_groups import short, signed
+from widemargin.fitted.model import FittedModel
 from widemargin.report.blocks import Picture, Remark, Section, Table
 from widemargin.report.subject import Subject
 
@@ -36,7 +36,7 @@ def reliance(subject: Subject) -> Section:
     return section
 
 
-def _words(model: Opened) -> Table | Remark:
+def _words(model: FittedModel) -> Table | Remark:
     try:
         words = words_of(model, _TOP + 2)
     except TypeError as error:  # Under some string kernels a word has no weight of its own.
@@ -74,7 +74,7 @@ def _contributions(explanation: Any, ax: Any) -> None:
     plot.contributions(explanation, top=_TOP, ax=ax)
 
 
-def _verdict(model: Opened, value: Any) -> str:
+def _verdict(model: FittedModel, value: Any) -> str:
     if not model.has_labels:
         return "a usual row" if value > 0 else "an outlier"
     return short(value) if model.is_regression else str(value)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.explain.doubts import judge
 from widemargin.explain.given import are_training, row_names
-from widemargin.explain.opened import Opened
+from widemargin.explain.label_issues import judge
+from widemargin.fitted.model import FittedModel
 
 
 class Subject:
@@ -22,7 +22,7 @@ class Subject:
     """
 
     def __init__(self, model: Any, X: Any, y: Any) -> None:
-        self.model, self.X, self.opened = model, X, Opened(model)
+        self.model, self.X, self.opened = model, X, FittedModel(model)
         self.y = y if self.opened.has_labels else None
         self.rows = self.opened.encode(X)
         self.count: int = self.rows.shape[0]

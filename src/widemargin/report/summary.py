@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widemargin.explain.layout import short
+from widemargin.fitted.feature_groups import short
 from widemargin.report.blocks import Remark, Section, Table
 from widemargin.report.subject import Subject
 from widemargin.tables.cells import listed

@@ -8,8 +8,8 @@ of pairs of classes, the mean of its margins over the others.
 
 from widemargin.sequences.effects import allele_scores, mutagenesis
 from widemargin.sequences.kmers import kmer_weights
+from widemargin.sequences.letter_importance import importance
 from widemargin.sequences.residues import ResidueLabeler
 from widemargin.sequences.scanning import scan
-from widemargin.sequences.shares import importance
 
 __all__ = ["ResidueLabeler", "allele_scores", "importance", "kmer_weights", "mutagenesis", "scan"]

@@ -11,13 +11,13 @@ from scipy import sparse
 from widemargin.kernels.base import Scaled
 from widemargin.kernels.derived import Normalized
 from widemargin.kernels.strings import StringKernel
+from widemargin.kmers.bits import reverse_complement
+from widemargin.kmers.counts import CountSpace, Pattern, Vocabulary
+from widemargin.kmers.hamming import HammingSpace
+from widemargin.kmers.positional import PositionalSpace, rows_of
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.samples.strings import Alphabet, Codes, Strings
 from widemargin.sequences.scorer import Scorer
-from widemargin.words.bits import reverse_complement
-from widemargin.words.counts import CountSpace, Pattern, Vocabulary
-from widemargin.words.hamming import HammingSpace
-from widemargin.words.positional import PositionalSpace, rows_of
 
 _POSITIONAL_LENGTH = 3
 

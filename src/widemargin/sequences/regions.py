@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
-from widemargin.io.fasta import Header, stream_fasta
+from widemargin.io.data.fasta import FastaHeader, stream_fasta
 from widemargin.io.streams import FilePath
 from widemargin.runtime.memory import MEGABYTE
 from widemargin.runtime.notes import note
@@ -37,7 +37,7 @@ class Region(NamedTuple):
 
 def placed_records(
     path: FilePath, relative: bool
-) -> Iterator[tuple[Header, Region, Iterator[str]]]:
+) -> Iterator[tuple[FastaHeader, Region, Iterator[str]]]:
     """Each record, its region, and the pieces of its sequence in the order of the chromosome.
 
     A name does not say whether it counts from 0 or from 1, but the record's length does. To learn
@@ -74,7 +74,7 @@ def _named_region(name: str) -> Region | None:
     return Region(found["name"], first, last - first, is_reversed)
 
 
-def _tell(header: Header, length: int, region: Region, origin: int | None) -> None:
+def _tell(header: FastaHeader, length: int, region: Region, origin: int | None) -> None:
     if origin is None:
         warnings.warn(
             f"Record {header.name!r} has {length:,} letters, which is not the length of the region "

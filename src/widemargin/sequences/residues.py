@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.estimators.classifiers import SVC
+from widemargin.estimators.exact.classifiers import SVC
 from widemargin.runtime.arrays import Indices, Mask
 from widemargin.samples.strings import Alphabet, SequenceError, as_strings
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin.estimators.mixtures import class_mixture, code_of
+from widemargin.estimators.multiclass.class_scores import class_mixture, code_of
+from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.build import Expansion, build_expansion
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.strings import StringKernel
 from widemargin.runtime.arrays import Floats
 from widemargin.samples.strings import DNA, PROTEIN, Alphabet, as_strings
-from widemargin.tables.unwrapping import unwrapped
 
 
 @dataclass

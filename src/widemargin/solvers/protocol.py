@@ -33,10 +33,10 @@ class Gram(Protocol):
     def subset(self, index: Indices, share: float = 1.0) -> "Gram":
         """``K[index][:, index]``, allowed ``share`` of this one's cache."""
 
-    def rough_block(self, index: Indices) -> Floats:
+    def approx_block(self, index: Indices) -> Floats:
         """``block(index, index)``, in float32 where that is faster. It only guides the search."""
 
-    def rough_matvec(
+    def approx_matvec(
         self, rows: Indices, cols: Indices, weights: Floats
     ) -> tuple[Floats, Floats | None]:
         """A faster ``matvec`` of one vector, and a bound on each entry's error (None if exact)."""

@@ -31,7 +31,7 @@ _DATE_NAME = re.compile(r"\b(date|dated|datum|day|when|dob|time|timestamp|at|on)
 _AMINO_ACIDS = "[AC-IK-NP-TVWXY][AC-IK-NP-TVWXY*-]*"
 
 
-class Kind(NamedTuple):
+class ColumnKind(NamedTuple):
     """How a column is read.
 
     ``reason`` says why, for a column that is left out. ``caveat`` names another likely reading.
@@ -42,10 +42,10 @@ class Kind(NamedTuple):
     caveat: str = ""
 
 
-_IDENTIFIER = Kind("drop", "it looks like an identifier")
+_IDENTIFIER = ColumnKind("drop", "it looks like an identifier")
 
 
-def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[str, Kind]:
+def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[str, ColumnKind]:
     """Each column's kind: the one ``chosen`` for it, or else the one that its cells suggest."""
     names = list(frame.columns)
     given = {}
@@ -56,15 +56,15 @@ def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[
             raise ValueError(
                 f"{kind!r} is no kind of column. Choose from {', '.join(KINDS)} and drop."
             )
-        given[found] = Kind(kind, "as asked" if kind == "drop" else "")
+        given[found] = ColumnKind(kind, "as asked" if kind == "drop" else "")
     kinds = {name: given.get(name) or infer_kind(frame[name]) for name in names}
     if all(kind.name == "drop" for kind in kinds.values()):
         # With nothing else to learn from, 1, 2, 3, ... is a measurement and short phrases are text.
         for name in (name for name in names if kinds[name] == _IDENTIFIER):
             if frame[name].dtype.kind in "iuf":
-                kinds[name] = Kind("number")
+                kinds[name] = ColumnKind("number")
             elif as_text(frame[name]).str.contains(" ").any():
-                kinds[name] = Kind("text")
+                kinds[name] = ColumnKind("text")
     if all(kind.name == "drop" for kind in kinds.values()):
         why = "; ".join(f"{name!r}: {kind.reason}" for name, kind in list(kinds.items())[:8])
         raise ValueError(
@@ -76,29 +76,29 @@ def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[
     return kinds
 
 
-def infer_kind(cells: pd.Series) -> Kind:
+def infer_kind(cells: pd.Series) -> ColumnKind:
     if cells.dtype.kind not in "biufmM":
         if isinstance(cells.dtype, pd.CategoricalDtype):
-            return Kind("category")
+            return ColumnKind("category")
         cells = as_text(cells)
     filled = cells.dropna()
     if filled.empty:
-        return Kind("drop", "it is empty")
+        return ColumnKind("drop", "it is empty")
     if len(filled) == len(cells) and (filled == filled.iloc[0]).all():
-        return Kind("drop", "it has one value throughout")
+        return ColumnKind("drop", "it has one value throughout")
     match cells.dtype.kind:
         case "b":
-            return Kind("boolean")
+            return ColumnKind("boolean")
         case "M":
-            return Kind("date")
+            return ColumnKind("date")
         case "m":
-            return Kind("number")
+            return ColumnKind("number")
         case "i" | "u" | "f":
             return _kind_of_numbers(filled)
     return _kind_of_text(filled, complete=len(filled) == len(cells))
 
 
-def _kind_of_numbers(numbers: pd.Series) -> Kind:
+def _kind_of_numbers(numbers: pd.Series) -> ColumnKind:
     values, name = numbers.to_numpy(np.float64), _words_of(numbers.name)
     if (values == np.round(values)).all():
         if _is_named_identifier(numbers):
@@ -108,15 +108,15 @@ def _kind_of_numbers(numbers: pd.Series) -> Kind:
     years = 1970 + (np.array([values.min(), values.max()]) - SERIAL_OF_1970) / 365.25
     first, last = (1930, 2070) if _DATE_NAME.search(name) else (2005, 2035)
     if first < years[0] and years[1] < last and np.mean(values % 10 == 0) < 0.5 < np.ptp(values):
-        return Kind(
+        return ColumnKind(
             "number",
             caveat=f"{values[0]:.0f} and the like may be a spreadsheet's numbers for dates. They "
             f"are read as numbers. If they are dates, give {reading_as(numbers.name, 'date')}.",
         )
-    return Kind("number")
+    return ColumnKind("number")
 
 
-def _kind_of_counter(values: Any, name: Any) -> Kind | None:
+def _kind_of_counter(values: Any, name: Any) -> ColumnKind | None:
     """In a file that is sorted by class, a count of the rows gives the answer away."""
     distinct, steps = np.unique(values), np.diff(values)
     if len(distinct) < 20:
@@ -134,27 +134,27 @@ def _kind_of_counter(values: Any, name: Any) -> Kind | None:
         return None
     if _COUNTER_NAME.fullmatch(_words_of(name)):
         return _IDENTIFIER
-    return Kind(
+    return ColumnKind(
         "number",
         caveat="it looks like a count of the rows, and is used as a measurement. If it is a "
         f"count, the score may be far too good: give {reading_as(name, 'drop')}.",
     )
 
 
-def _kind_of_text(text: pd.Series, complete: bool) -> Kind:
+def _kind_of_text(text: pd.Series, complete: bool) -> ColumnKind:
     distinct = text.drop_duplicates().rename(text.name)
     if len(distinct) <= 16 and _are_yes_and_no({loose_key(value).lower() for value in distinct}):
-        return Kind("boolean")
+        return ColumnKind("boolean")
     sample = distinct.head(_SAMPLE)
     if sample.str.contains("[0-9]").any():
         if is_date(as_text(text, NO_NUMBER).dropna()).mean() >= _MOSTLY:
-            return Kind("date")
+            return ColumnKind("date")
         numerals = Numerals(text, units=True)
         share = numerals.valid.sum() / max(1, numerals.filled.sum())
         numbers = text[numerals.valid]
         are_numbers = share == 1 or (share >= _MOSTLY and numbers.nunique() > _FEW)
         if are_numbers and not _are_codes(numbers):
-            return _IDENTIFIER if _is_named_identifier(text) else Kind("number")
+            return _IDENTIFIER if _is_named_identifier(text) else ColumnKind("number")
     if (kind := _kind_of_words(text, sample, len(distinct) / len(text))) is not None:
         return kind
     return _kind_of_categories(text, complete)
@@ -167,26 +167,26 @@ def _are_yes_and_no(words: set[str]) -> bool:
     return is_one_pair and {TRUTH.get(word) for word in words} == {0, 1}
 
 
-def _kind_of_categories(text: pd.Series, complete: bool) -> Kind:
+def _kind_of_categories(text: pd.Series, complete: bool) -> ColumnKind:
     counts = text.value_counts().to_dict()
     counts = {value: counts[value] for value in plain_spellings(counts).values()}
     groups = alike(counts, loose_key)
     if kept := [group for group in groups if not are_slips(group, counts)]:
-        return Kind(
+        return ColumnKind(
             "category",
             caveat=f"{listed(kept[0])} count as different values. If they are one, give "
             f"{reading_as(text.name, 'category-loose')}.",
         )
     if complete and len(set(map(loose_key, counts))) == 1:
-        return Kind("drop", "it has one value throughout")
+        return ColumnKind("drop", "it has one value throughout")
     if groups:
         others = f", as do {len(groups) - 1:,} more such groups" * (len(groups) > 1)
-        return Kind(
+        return ColumnKind(
             "category-loose",
             caveat=f"{listed(groups[0])} count as one value{others}. If they differ, give "
             f"{reading_as(text.name, 'category')}.",
         )
-    return Kind("category")
+    return ColumnKind("category")
 
 
 def _are_codes(numbers: pd.Series) -> bool:
@@ -198,18 +198,18 @@ def _are_codes(numbers: pd.Series) -> bool:
     return len(padded) > (lengths < padded.min()).sum()
 
 
-def _kind_of_words(text: pd.Series, sample: pd.Series, distinct_share: float) -> Kind | None:
+def _kind_of_words(text: pd.Series, sample: pd.Series, distinct_share: float) -> ColumnKind | None:
     if distinct_share > 0.5 or len(sample) > 200:
         length = sample.str.len().mean()
         residues = sample.str.fullmatch(f"[ACGTUNacgtun-]+|[A-Z*-]{{20,}}|{_AMINO_ACIDS}")
         if residues.mean() >= _MOSTLY and length >= 8:
-            return Kind("sequence")
+            return ColumnKind("sequence")
         if length >= 40 and sample.str.fullmatch("[A-Za-z*-]+").mean() >= _MOSTLY:
-            return Kind("sequence")
+            return ColumnKind("sequence")
         if np.mean([len(tokens(value[:200])) for value in sample]) >= 3 and (
             sample.str.contains(r"\s|[^\x00-\x7f]").mean() > 0.5
         ):
-            return Kind("text")
+            return ColumnKind("text")
     is_unique = distinct_share > _MOSTLY and len(text) >= 10
     if _is_named_identifier(text):
         return _IDENTIFIER
@@ -218,7 +218,7 @@ def _kind_of_words(text: pd.Series, sample: pd.Series, distinct_share: float) ->
     # Words and codes have B, J, O, U or Z too often to pass for short peptides.
     are_peptides = sample.str.fullmatch(_AMINO_ACIDS, case=False).mean() >= _MOSTLY
     is_telling = len(sample) >= 20 and sample.str.len().mean() >= 4
-    return Kind("sequence") if are_peptides and is_telling else _IDENTIFIER
+    return ColumnKind("sequence") if are_peptides and is_telling else _IDENTIFIER
 
 
 def _words_of(name: Any) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from widemargin.kernels import GappedKmer, Kernel, MixedSpectrum, Normalized, WeightedDegree
 from widemargin.runtime.notes import note
 from widemargin.samples.strings import AMINO_ACIDS_ONLY
-from widemargin.tables.sequence_layout import Layout, layout_of
+from widemargin.tables.sequence_layout import SequenceLayout, layout_of
 
 _ODD_SHARE = 0.01  # Of records that the kernel may refuse.
 _MINORITY = 0.1  # Of records that it takes, though it suits them less.
@@ -64,14 +64,14 @@ def _choose(columns: list[list[str]]) -> tuple[Kernel, str, dict[str, Kernel]]:
 
     by_position = Normalized(WeightedDegree(20 if is_dna else 3, alphabet=alphabet))
     both, layouts = is_gapped and not is_rna, _layouts(columns, alphabet)
-    if Layout.ALIGNED in layouts:
+    if SequenceLayout.ALIGNED in layouts:
         reading = f"{what}, aligned on a conserved position"
         return by_position, reading, {"If motifs may lie anywhere": by_words(both)}
     others: dict[str, Kernel] = {"If position matters": by_position} if layouts else {}
     if is_dna:
         what += " on both strands" if both else " on one strand"
         others["For one strand" if both else "For both strands"] = by_words(not both)
-    where = " between constant flanks" if Layout.FLANKED in layouts else ""
+    where = " between constant flanks" if SequenceLayout.FLANKED in layouts else ""
     return by_words(both), f"{what}, with motifs anywhere{where}", others
 
 
@@ -108,7 +108,7 @@ def _suits_gapped_kmers(column: list[str]) -> bool:
     return _are_few(lengths < word) and _are_few(lengths < 2 * word, _MINORITY)
 
 
-def _layouts(columns: list[list[str]], alphabet: str | None) -> list[Layout]:
+def _layouts(columns: list[list[str]], alphabet: str | None) -> list[SequenceLayout]:
     """Each column's, or none at all unless each has sequences of one length."""
     layouts = []
     for column in columns:

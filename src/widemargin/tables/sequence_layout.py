@@ -20,27 +20,27 @@ _WORD = 8
 _SAMPLE = 500
 
 
-class Layout(Enum):
+class SequenceLayout(Enum):
     ALIGNED = auto()
     FLANKED = auto()  # Constant flanks, with no conserved position between them.
     FREE = auto()
 
 
-def layout_of(strings: list[str], alphabet: str | None) -> Layout:
+def layout_of(strings: list[str], alphabet: str | None) -> SequenceLayout:
     """Of strings of one length. Letters outside the alphabet, such as padding, are no evidence."""
     letters = Alphabet.named(alphabet).encode(strings).codes.reshape(len(strings), -1)[:, :-1]
     seen = Ranks(letters.ravel()).codes
     counts = np.array([(letters == letter).sum(axis=0) for letter in seen], float)
     if not (len(counts) and _has_conserved_position(counts)):
-        return Layout.FREE
+        return SequenceLayout.FREE
     varies = ~(_in_constant_ends(counts) | _in_common_words(letters))
     edges = np.flatnonzero(np.diff(varies, prepend=False, append=False)).reshape(-1, 2)
     start, stop = max(edges.tolist(), key=lambda edge: edge[1] - edge[0], default=(0, 0))
     # Beside an insert only a barcode varies. A constant core with two arms is a site.
     is_insert = stop - start >= max(_SHORTEST_INSERT, 2 / 3 * varies.sum())
     if is_insert and not _has_conserved_position(counts[:, start:stop]):
-        return Layout.FLANKED
-    return Layout.ALIGNED
+        return SequenceLayout.FLANKED
+    return SequenceLayout.ALIGNED
 
 
 def _has_conserved_position(counts: Floats) -> bool:

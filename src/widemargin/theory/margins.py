@@ -8,10 +8,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from widemargin.estimators import multiclass
-from widemargin.estimators.classification import KernelClassifier
+from widemargin.estimators.exact.classification import KernelClassifier
+from widemargin.estimators.fitting.training import subset_of
 from widemargin.estimators.kernel_choice import checked_rows, checked_targets
-from widemargin.estimators.training import subset_of
+from widemargin.estimators.multiclass import strategies
+from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.build import build_gram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel, Linear, Polynomial
@@ -19,10 +20,9 @@ from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import using_threads
 from widemargin.solvers.control import Control
-from widemargin.solvers.decomposition import solve
-from widemargin.solvers.formulations import enclosing_ball
+from widemargin.solvers.dual.decomposition import solve
+from widemargin.solvers.dual.formulations import enclosing_ball
 from widemargin.solvers.protocol import Gram
-from widemargin.tables.unwrapping import unwrapped
 from widemargin.theory.features import dimension
 from widemargin.theory.mercer import check_matrix
 from widemargin.theory.report import MarginReport
@@ -44,7 +44,7 @@ class _Hyperplanes:
     rows: Matrix
     values: Floats
     squared_norms: Floats
-    sides: multiclass.Sides
+    sides: strategies.Sides
     support: Matrix | None
 
 
@@ -88,7 +88,7 @@ def _of_kernel_machine(estimator: KernelClassifier, X: Any) -> _Hyperplanes:
     else:
         support = rows[machine.index] if machine.kernel is None else machine.support
         squared_norms = machine.weights.multiply(machine._sums(support)).sum(axis=0)
-    sides = multiclass.sides(estimator._code, len(estimator.classes_))
+    sides = strategies.sides(estimator._code, len(estimator.classes_))
     values = machine.decision_values(rows)
     return _Hyperplanes(machine.kernel, rows, values, squared_norms, sides, machine.weights.tocsc())
 
@@ -99,17 +99,17 @@ def _of_linear_machine(estimator: Any, X: Any) -> _Hyperplanes:
     rows = checked_rows(estimator, X, machine.takes if machine else "vectors", reset=False)
     values = estimator.decision_function(X).reshape(rows.shape[0], -1)
     n_classes = len(estimator.classes_)
-    code = multiclass.choose_code("ovr", n_classes, 0, None)
+    code = strategies.choose_code("ovr", n_classes, 0, None)
     if machine:
         squared_norms = machine.weights.multiply(machine._sums(machine.support)).sum(axis=0)
     elif estimator.multi_class == "crammer_singer" and n_classes > 2:
         # Only differences of its scores mean anything, so its margins lie between pairs of classes.
-        code, (first, second) = None, multiclass.pairs(n_classes)
+        code, (first, second) = None, strategies.pairs(n_classes)
         values, weights = values[:, first] - values[:, second], Linear()._encode(estimator.coef_)
         squared_norms = weights.squared_distances(weights)[first, second]
     else:
         squared_norms = Linear()._diag(Linear()._encode(estimator.coef_))
-    sides = multiclass.sides(code, n_classes)
+    sides = strategies.sides(code, n_classes)
     kernel = machine.kernel if machine else Linear()
     return _Hyperplanes(kernel, rows, values, squared_norms, sides, None)
 

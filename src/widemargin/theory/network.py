@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.estimators.base import KernelEstimator
-from widemargin.estimators.classification import KernelClassifier
+from widemargin.estimators.exact.base import KernelEstimator
+from widemargin.estimators.exact.classification import KernelClassifier
 from widemargin.estimators.kernel_choice import checked_rows
+from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.base import TILE
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats
-from widemargin.tables.unwrapping import unwrapped
 
 _ACTIVATIONS = {Linear: "identity", Polynomial: "power", Sigmoid: "tanh", RBF: "gaussian"}
 

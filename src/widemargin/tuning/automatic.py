@@ -11,9 +11,9 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import ParameterGrid
 
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.tuning.fronts import locate
-from widemargin.tuning.ledger import Ledger
+from widemargin.tuning.preprocessing import locate
 from widemargin.tuning.ranges import Axis, find_axes, searchable
+from widemargin.tuning.results import SearchResults
 from widemargin.tuning.study import Params, Study
 
 Point = tuple[int, ...]  # A step on each axis.
@@ -43,7 +43,7 @@ def is_automatic(param_grid: Any) -> bool:
 
 
 @dataclass
-class Climb:
+class LocalSearch:
     """Looks around its centre, and moves to the best point seen until that gains nothing.
 
     Attributes:
@@ -76,13 +76,13 @@ class Climb:
         inside = all(axis.lowest <= step <= axis.highest for axis, step in steps)
         return inside and point not in self.hopeless
 
-    def move(self, ledger: Ledger, least_gain: float) -> None:
+    def move(self, ledger: SearchResults, least_gain: float) -> None:
         scores = self._scores(ledger)
         best = max(scores, key=lambda point: scores[point].mean())
         if _leads(scores[best], scores[self.centre], least_gain):
             self.centre = best
 
-    def graduate(self, ledger: Ledger) -> bool:
+    def graduate(self, ledger: SearchResults) -> bool:
         """Get ready for a larger sample, and say whether this climb deserves one."""
         self.move(ledger, 0)
         scores, self.numbers = self._scores(ledger), {}
@@ -91,7 +91,7 @@ class Climb:
             self.hopeless |= {point for point in scores if _leads(best, scores[point], _HOPELESS)}
         return self.centre not in self.hopeless
 
-    def _scores(self, ledger: Ledger) -> dict[Point, Floats]:
+    def _scores(self, ledger: SearchResults) -> dict[Point, Floats]:
         return {point: np.array(ledger.scores(number)) for point, number in self.numbers.items()}
 
 
@@ -102,7 +102,7 @@ def _leads(first: Floats, second: Floats, errors: float) -> bool:
     return bool(first.mean() - second.mean() > errors * first.std() / np.sqrt(len(first)))
 
 
-def climb(whole: Ledger, param_grid: Any, kept: list[Ledger]) -> bool:
+def climb(whole: SearchResults, param_grid: Any, kept: list[SearchResults]) -> bool:
     """Search, and say whether it finished in time. ``kept[-1]`` is always the ledger to report."""
     climbs = _climbs(whole.study, param_grid)
     size, seconds = 0, 0.0
@@ -127,7 +127,7 @@ def climb(whole: Ledger, param_grid: Any, kept: list[Ledger]) -> bool:
     return True
 
 
-def _climb_stage(ledger: Ledger, climbs: list[Climb], is_first: bool) -> None:
+def _climb_stage(ledger: SearchResults, climbs: list[LocalSearch], is_first: bool) -> None:
     near = _AROUND if is_first else _WITH_MORE_ROWS
     is_cheap = is_first and ledger.n_samples < _GROWTH * _FEWEST_ROWS
     proposed = [(c, p) for c in climbs for p in c.untried(_FIRST_LOOK if is_first else near)]
@@ -145,7 +145,7 @@ def _climb_stage(ledger: Ledger, climbs: list[Climb], is_first: bool) -> None:
         ]
 
 
-def _climbs(study: Study, param_grid: Any) -> list[Climb]:
+def _climbs(study: Study, param_grid: Any) -> list[LocalSearch]:
     """One for each combination of the values that the grid lists."""
     climbs = []
     for grid in param_grid if isinstance(param_grid, list) else [param_grid]:
@@ -153,7 +153,7 @@ def _climbs(study: Study, param_grid: Any) -> list[Climb]:
         for given in ParameterGrid(listed):
             names = _open_names(study.model(given), grid)
             axes = find_axes(study, given, names) if names else []
-            climbs.append(Climb(given, axes, (0,) * len(axes)))
+            climbs.append(LocalSearch(given, axes, (0,) * len(axes)))
     return climbs
 
 
@@ -174,7 +174,7 @@ def _open_names(model: Any, grid: Params | None) -> list[str]:
     return [name for name in names if name in known]
 
 
-def _stages(whole: Ledger) -> Iterator[Ledger]:
+def _stages(whole: SearchResults) -> Iterator[SearchResults]:
     """Ledgers whose splits keep a growing share of the rows, and last ``whole``."""
     study, n = whole.study, whole.n_samples
     labels = np.zeros(n, np.intp)

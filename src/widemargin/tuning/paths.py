@@ -10,12 +10,12 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from widemargin.estimators import kernel_choice
-from widemargin.estimators.base import KernelEstimator
-from widemargin.estimators.classification import wants_probabilities
-from widemargin.estimators.classifiers import SVC
-from widemargin.estimators.regressors import SVR
-from widemargin.estimators.training import Fit, Task, Training, assemble
-from widemargin.estimators.venue import Venue
+from widemargin.estimators.exact.base import KernelEstimator
+from widemargin.estimators.exact.classification import wants_probabilities
+from widemargin.estimators.exact.classifiers import SVC
+from widemargin.estimators.exact.regressors import SVR
+from widemargin.estimators.fitting.backend import Backend
+from widemargin.estimators.fitting.training import Subproblem, SubproblemResult, Training, assemble
 from widemargin.estimators.weights import sample_weights
 from widemargin.gram.base import SubsetGram
 from widemargin.runtime.arrays import Floats, Indices
@@ -43,7 +43,7 @@ class Prepared:
     ) -> None:
         self.machine = machine = copy.copy(machine)
         machine._validate_params()
-        here = Venue()
+        here = Backend()
         rows, y, sample_weight = here.read(machine, X, y, sample_weight)
         self.weights = sample_weights(sample_weight, rows.shape[0])
         self.targets = machine._read_targets(y, rows, self.weights)
@@ -107,7 +107,13 @@ class KernelPath:
         del machine._solve
         return fits
 
-    def _solve(self, solve: Callable[..., Fit], only_looser: bool, task: Task, *data: Any) -> Fit:
+    def _solve(
+        self,
+        solve: Callable[..., SubproblemResult],
+        only_looser: bool,
+        task: Subproblem,
+        *data: Any,
+    ) -> SubproblemResult:
         if task.number not in self._grams:
             self._grams[task.number] = self.prepared.shared.of(task.rows)
         task.gram = self._grams[task.number]
@@ -172,7 +178,7 @@ def is_looser(machine: Any, earlier: Any) -> bool:
     return same and "squared" not in machine.loss and machine.C >= earlier.C
 
 
-def ignores_its_bounds(fit: Fit) -> bool:
+def ignores_its_bounds(fit: SubproblemResult) -> bool:
     """If no coefficient has reached C, the same solution is optimal at every larger C."""
     coef = fit.solution.coef
     reached = (np.abs(coef) >= fit.problem.upper - fit.problem.lower) & (coef != 0)

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import _safe_split
 from widemargin.estimators import kernel_choice
 from widemargin.kernels import RBF, Linear
 from widemargin.samples.vectors import Vectors
-from widemargin.tuning.fronts import Front, is_ours, locate
+from widemargin.tuning.preprocessing import Preprocessing, is_ours, locate
 from widemargin.tuning.study import Params, Study
 
 _ENCODED_ROWS, _PROBES = 2000, 256
@@ -60,7 +60,7 @@ def find_axes(study: Study, params: Params, names: list[str]) -> list[Axis]:
     rng = np.random.default_rng(0)
     if not prefix:  # Preprocessing may depend on the number of rows, so it gets all of them.
         train = rng.permutation(train)[:_ENCODED_ROWS]
-    front = Front.fit(model, *_safe_split(model, study.X, study.y, train))
+    front = Preprocessing.fit(model, *_safe_split(model, study.X, study.y, train))
     machine = front.suit(machine)
     probes = rng.permutation(len(train))[:_PROBES]
     if get_tags(machine).input_tags.pairwise:

@@ -22,16 +22,21 @@ from sklearn.utils import indexable
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _check_method_params, _num_samples
 
-from widemargin.estimators.feedback import fitting
-from widemargin.estimators.venue import current_trainer, current_venue, setting, train_at_venue
+from widemargin.estimators.fitting.backend import (
+    current_trainer,
+    current_venue,
+    setting,
+    train_at_venue,
+)
+from widemargin.estimators.fitting.feedback import fitting
 from widemargin.runtime.threads import serial_blas, using_threads
 from widemargin.tables.model import TableModel
 from widemargin.tables.trials import Trials
 from widemargin.tuning.automatic import climb, is_automatic
 from widemargin.tuning.callbacks import CallbackTask
-from widemargin.tuning.ledger import Ledger, map_on_threads, progress_bar
-from widemargin.tuning.study import Study, Unit
-from widemargin.tuning.units import Report
+from widemargin.tuning.candidate_groups import Report
+from widemargin.tuning.results import SearchResults, map_on_threads, progress_bar
+from widemargin.tuning.study import CandidateGroup, Study
 
 
 class SVMSearchCV(GridSearchCV):
@@ -132,7 +137,7 @@ class SVMSearchCV(GridSearchCV):
                     self._refit(study, root.refitting())
         return self
 
-    def _map_units(self, study: Study, units: Sequence[Unit], report: Report) -> None:
+    def _map_units(self, study: Study, units: Sequence[CandidateGroup], report: Report) -> None:
         """The one place that decides where ``run_unit`` runs."""
         with setting(current_trainer, train_at_venue):  # Only the refit keeps checkpoints.
             (current_venue.get().map_units or map_on_threads)(study, units, report)
@@ -153,15 +158,15 @@ class SVMSearchCV(GridSearchCV):
         rules = (scorer, fit_params, score_params, self.return_train_score, self.error_score)
         return Study(estimator, X, y, splits, *rules)
 
-    def _search(self, study: Study, deadline: float, root: CallbackTask) -> Ledger:
+    def _search(self, study: Study, deadline: float, root: CallbackTask) -> SearchResults:
         metric = self.refit if isinstance(self.refit, str) else None
-        kept: list[Ledger] = []
+        kept: list[SearchResults] = []
         grid = None if is_automatic(self.param_grid) else list(ParameterGrid(self.param_grid))
         task = root.searching(None if grid is None else len(grid) * len(study.splits))
         tasks = map(task.evaluating, itertools.count()) if task.is_watched else None
         with task.running(), progress_bar(self.verbose, deadline) as show, serial_blas:
             size = _num_samples(study.X)
-            whole = Ledger(study, self._map_units, metric, size, deadline, show, tasks)
+            whole = SearchResults(study, self._map_units, metric, size, deadline, show, tasks)
             try:
                 if grid is None:
                     # The user did not ask for the settings that the climb tries and rejects.
@@ -182,7 +187,7 @@ class SVMSearchCV(GridSearchCV):
         study.folds.clear()
         return kept[-1]
 
-    def _tabulate(self, ledger: Ledger) -> None:
+    def _tabulate(self, ledger: SearchResults) -> None:
         finished = dict(ledger.outcomes)
         numbers, automatic = sorted(finished), is_automatic(self.param_grid)
         if automatic:

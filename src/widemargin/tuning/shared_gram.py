@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from widemargin.estimators.training import subset_of
+from widemargin.estimators.fitting.training import subset_of
 from widemargin.gram.base import SubsetGram
 from widemargin.runtime.arrays import Indices
 from widemargin.solvers.protocol import Gram

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widemargin.estimators.training import Fit, Task
+from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
 from widemargin.solvers.control import Stop
-from widemargin.solvers.decomposition import SMALL_ROWS
-from widemargin.solvers.problem import Problem, Solution
-from widemargin.solvers.selection import State, free_levels, gather, midpoints, survey
-from widemargin.solvers.smo import LANES, smo
+from widemargin.solvers.dual.decomposition import SMALL_ROWS
+from widemargin.solvers.dual.problem import DualSolution, Problem
+from widemargin.solvers.dual.selection import State, free_levels, gather, midpoints, survey
+from widemargin.solvers.dual.smo import LANES, smo
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 32, 256
 _STEPS_A_ROW = 100  # Past this, the general solver's Newton steps are the better bet.
@@ -24,8 +24,8 @@ _ROUNDING = 16 * float(np.finfo(np.float64).eps)
 
 
 @dataclass(kw_only=True)
-class StoredTask(Task):
-    """For problems of one group that sums to zero. Those it cannot finish go to ``Task``.
+class StoredTask(Subproblem):
+    """For problems of one group that sums to zero. Those it cannot finish go to ``Subproblem``.
 
     Attributes:
         matrix: What ``gram`` holds.
@@ -35,7 +35,7 @@ class StoredTask(Task):
     matrix: Floats
     active: Indices
 
-    def solve(self, problem: Problem) -> Fit:
+    def solve(self, problem: Problem) -> SubproblemResult:
         if problem.is_hard:
             return super().solve(problem)
         coef, product = problem.start.copy(), np.zeros(problem.n_rows)
@@ -50,8 +50,8 @@ class StoredTask(Task):
         )
         solved = violation <= aim and noise <= tol
         stop, doubt = Stop.CONVERGED if solved else Stop.STALLED, np.full(len(product), noise)
-        solution = Solution(coef, product, doubt, levels, least, violation, noise, steps, stop)
-        fit = Fit(self.rows, problem, solution, -float(levels[0]))
+        solution = DualSolution(coef, product, doubt, levels, least, violation, noise, steps, stop)
+        fit = SubproblemResult(self.rows, problem, solution, -float(levels[0]))
         if solved:
             return fit
         self.previous = fit
@@ -90,7 +90,7 @@ def _descend(
     group: Indices,
     tol: float,
 ) -> tuple[Floats, Floats, float, float, int]:
-    """Improve ``coef`` and ``product`` in place. Return the last fields of a ``Solution``."""
+    """Improve ``coef`` and ``product`` in place. Return the last fields of a ``DualSolution``."""
     state = State(product, np.zeros(0), coef, linear, ridge, lower, upper, group)
     space = np.empty(_LARGEST_BLOCK * (_LARGEST_BLOCK + LANES))
     size, kept, steps, taken = _FIRST_BLOCK, np.empty(0, np.int64), 0, 1

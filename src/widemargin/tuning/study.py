@@ -15,7 +15,7 @@ from sklearn.utils.validation import _num_samples
 
 from widemargin.runtime.arrays import Indices
 from widemargin.tuning.callbacks import CallbackTask
-from widemargin.tuning.fronts import is_ours, locate, weight_name
+from widemargin.tuning.preprocessing import is_ours, locate, weight_name
 
 Params = dict[str, Any]
 # The scores and times of one candidate on one split, in the form that ``GridSearchCV`` collects.
@@ -66,7 +66,7 @@ class OutOfTime(BaseException):
 
 
 @dataclass
-class Unit:
+class CandidateGroup:
     """Candidates that have one kernel matrix, to be scored on every split.
 
     Attributes:
@@ -92,8 +92,8 @@ class Unit:
 
 def plan_units(
     study: Study, candidates: Iterable[tuple[int, Params]], may_share: bool = True
-) -> list[Unit]:
-    units: dict[Any, Unit] = {}
+) -> list[CandidateGroup]:
+    units: dict[Any, CandidateGroup] = {}
     difficulty = {}
     for number, params in candidates:
         model = study.model(params)
@@ -106,7 +106,7 @@ def plan_units(
             difficulty[number] = [_ALONG[name] * value for name, value in along.items()]
         else:
             key, is_path, difficulty[number] = number, False, []
-        units.setdefault(key, Unit([], is_path)).candidates.append((number, params))
+        units.setdefault(key, CandidateGroup([], is_path)).candidates.append((number, params))
     for unit in units.values():
         unit.candidates.sort(key=lambda candidate: difficulty[candidate[0]])
     return list(units.values())

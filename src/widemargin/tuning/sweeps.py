@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.estimators.classification import wants_probabilities
-from widemargin.estimators.classifiers import SVC
-from widemargin.estimators.regressors import SVR
-from widemargin.estimators.training import Fit, Task
+from widemargin.estimators.exact.classification import wants_probabilities
+from widemargin.estimators.exact.classifiers import SVC
+from widemargin.estimators.exact.regressors import SVR
+from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
 from widemargin.gram.plain import StoredGram
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.memory import cache_bytes
@@ -36,7 +36,7 @@ class _Posed(NamedTuple):
 
 
 class _Solved(NamedTuple):
-    """What prediction needs of a ``Fit``."""
+    """What prediction needs of a ``SubproblemResult``."""
 
     rows: Indices
     coef: Floats
@@ -44,7 +44,7 @@ class _Solved(NamedTuple):
     converged: bool
 
     @classmethod
-    def of(cls, fit: Fit) -> "_Solved":
+    def of(cls, fit: SubproblemResult) -> "_Solved":
         coef = fit.coef
         used = coef.nonzero()[0]
         return cls(fit.rows[used], coef[used], fit.intercept, fit.solution.stop is Stop.CONVERGED)
@@ -140,9 +140,9 @@ class Sweep:
 
 
 def _pose(path: KernelPath) -> tuple[Any, list[Any]]:
-    """The fold's machine and problems. One that has nothing to solve comes as its ``Fit``."""
+    """The fold's machine and problems. One that has nothing to solve comes as its result."""
 
-    def record(task: Task, targets: Any, weights: Floats) -> _Posed:
+    def record(task: Subproblem, targets: Any, weights: Floats) -> _Posed:
         return _Posed(task.rows, targets, weights)
 
     machine = copy.copy(path.prepared.machine)

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 from widemargin.cli.console import say
 
 
-class Kind(NamedTuple):
+class FlagType(NamedTuple):
     """What a flag's value must be. ``read`` returns None for any other."""
 
     description: str
     read: Callable[[str], Any]
 
 
-def number(description: str, allows: Callable[[float], bool], to: type = float) -> Kind:
+def number(description: str, allows: Callable[[float], bool], to: type = float) -> FlagType:
     def read(word: str) -> Any:
         try:
             value = float(word)
@@ -24,17 +24,17 @@ def number(description: str, allows: Callable[[float], bool], to: type = float) 
             return None
         return to(value) if math.isfinite(value) and to(value) == value and allows(value) else None
 
-    return Kind(description, read)
+    return FlagType(description, read)
 
 
-def up_to(most: int) -> Kind:
+def up_to(most: int) -> FlagType:
     return number(f"a whole number from 0 to {most}", lambda value: 0 <= value <= most, int)
 
 
 NUMBER = number("a number", lambda _: True)
 POSITIVE = number("a number above 0", lambda value: value > 0)
 NOT_NEGATIVE = number("a number of 0 or more", lambda value: value >= 0)
-FILE = Kind("a file's name", Path)
+FILE = FlagType("a file's name", Path)
 
 
 class Flag(NamedTuple):
@@ -48,7 +48,7 @@ class Flag(NamedTuple):
 
     values: str
     meaning: str
-    kind: Kind = NUMBER
+    kind: FlagType = NUMBER
     default: Any = None
     repeats: bool = False
     only_with: tuple[str, Collection[int]] | None = None
@@ -98,7 +98,7 @@ def _read(flag: Flag, uses: list[tuple[str, list[str]]]) -> Any:
     return factors
 
 
-def _value(name: str, kind: Kind, word: str) -> Any:
+def _value(name: str, kind: FlagType, word: str) -> Any:
     if not word or (value := kind.read(word)) is None:
         raise ValueError(f"{name} must be {kind.description}, not {word!r}.")
     return value

@@ -12,8 +12,8 @@ from widemargin.cli.libsvm import flags
 from widemargin.cli.libsvm.flags import FILE, Flag
 from widemargin.cli.output import check_output
 from widemargin.io.atomic import replacing
+from widemargin.io.data.libsvm_text import parse_libsvm
 from widemargin.io.foreign.ranges import Ranges, Stretch, on_columns
-from widemargin.io.libsvm_text import parse_libsvm
 from widemargin.runtime.arrays import Matrix
 
 _FLAGS = {

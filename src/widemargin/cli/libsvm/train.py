@@ -15,8 +15,9 @@ from widemargin.cli.libsvm.folds import fold_numbers
 from widemargin.cli.libsvm.predict import regression_scores
 from widemargin.cli.libsvm.weightless import with_weightless
 from widemargin.cli.output import check_output
+from widemargin.estimators.fitting.training import SubproblemResult
 from widemargin.estimators.kernel_choice import resolve_kernel
-from widemargin.estimators.training import Fit
+from widemargin.io.data.libsvm_text import Records, parse_libsvm
 from widemargin.io.foreign.libsvm import KERNELS, kernel_columns, row_numbers, write_model
 from widemargin.io.foreign.pairwise import (
     CLASSIFIERS,
@@ -27,7 +28,6 @@ from widemargin.io.foreign.pairwise import (
 )
 from widemargin.io.foreign.ranges import on_columns
 from widemargin.io.foreign.text import are_ints, spelled
-from widemargin.io.libsvm_text import Records, parse_libsvm
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 
 _SHARE = number("above 0 and at most 1", lambda value: 0 < value <= 1)
@@ -211,7 +211,7 @@ def _in_order_of_appearance(y: Floats) -> tuple[Floats, Indices]:
     return labels[order], np.argsort(order)[places]
 
 
-def _log(machine: str, fit: Fit, rho: float) -> Iterator[str]:
+def _log(machine: str, fit: SubproblemResult, rho: float) -> Iterator[str]:
     """LIBSVM's lines about one problem."""
     problem, solution = fit.problem, fit.solution
     coef = problem.by_row(solution.coef)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin.estimators.linear import LinearSVC, LinearSVR
-from widemargin.estimators.source import Source
+from widemargin.estimators.linear.machines import LinearSVC, LinearSVR
+from widemargin.estimators.origin import ModelOrigin
 from widemargin.io.foreign.libsvm import on_features
 from widemargin.io.foreign.pairwise import Pairwise, unproven
-from widemargin.io.foreign.text import Header, Lines
+from widemargin.io.foreign.text import Lines, ModelHeader
 from widemargin.io.streams import FilePath
 from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Floats
@@ -41,7 +41,7 @@ def read_liblinear_model(
         ValueError: The file is malformed, is cut short, or holds a logistic regression.
     """
     lines = Lines(path)
-    header = Header(lines, "LIBLINEAR", _KEYWORDS, "w")
+    header = ModelHeader(lines, "LIBLINEAR", _KEYWORDS, "w")
     solver = header.choice("solver_type", (*_CLASSIFIERS, *_REGRESSORS, _ONE_CLASS, *_LOGISTIC))
     if solver in _LOGISTIC:
         raise header.fault("solver_type", f"{solver} is a logistic regression, not an SVM")
@@ -80,7 +80,7 @@ def read_liblinear_model(
 
 def _classifier(model: LinearSVC, coef: Floats, intercepts: Floats, labels: Any) -> Any:
     classes, order = np.unique(labels, return_inverse=True)
-    known = {"classes_": classes, "source": vars(Source(order))}
+    known = {"classes_": classes, "source": vars(ModelOrigin(order))}
     if len(labels) > 2:
         back = np.argsort(order)
         return linear_estimator(model, coef[back], intercepts[back], **known)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin.estimators.multiclass import MOST_PAIRED_CLASSES
+from widemargin.estimators.multiclass.strategies import MOST_PAIRED_CLASSES
 from widemargin.io.atomic import replacing
+from widemargin.io.data.libsvm_text import Records, parse_libsvm
 from widemargin.io.foreign.pairwise import (
     CLASSIFIERS,
     INFINITE_RHO,
@@ -20,8 +21,7 @@ from widemargin.io.foreign.pairwise import (
 )
 from widemargin.io.foreign.ranges import Ranges, Stretch, on_columns
 from widemargin.io.foreign.scaled import Encoding, taken_apart, with_ranges
-from widemargin.io.foreign.text import Header, Lines, are_ints, spelled
-from widemargin.io.libsvm_text import Records, parse_libsvm
+from widemargin.io.foreign.text import Lines, ModelHeader, are_ints, spelled
 from widemargin.io.streams import FilePath, check_size, open_file
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Indices, Matrix
@@ -142,7 +142,7 @@ def _described(kernel: Kernel | None) -> tuple[str, dict[str, Any]]:
 def parse_model(path: FilePath) -> Pairwise:
     """In its ``support``, column ``i`` holds index ``i``."""
     lines = Lines(path)
-    header = Header(lines, "LIBSVM", _KEYWORDS, "SV")
+    header = ModelHeader(lines, "LIBSVM", _KEYWORDS, "SV")
     machine, kernel = header.choice("svm_type", MACHINES), _kernel(header)
     limits = (1, MOST_PAIRED_CLASSES) if machine in CLASSIFIERS else (2, 2)
     count, total = header.whole("nr_class", *limits), len(lines) - header.end
@@ -175,7 +175,7 @@ def _spread_keyword(machine: str) -> str:
     return "prob_density_marks" if machine == "one_class" else "probA"
 
 
-def _kernel(header: Header) -> Kernel | None:
+def _kernel(header: ModelHeader) -> Kernel | None:
     _, kind, names = KERNELS[header.choice("kernel_type", KERNELS)]
     values = {name: (header.whole if name == "degree" else header.number)(name) for name in names}
     if values.get("gamma", 0) < 0:

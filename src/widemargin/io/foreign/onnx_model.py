@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_regressor
 
-from widemargin.estimators import multiclass
-from widemargin.estimators.coupling import SUREST
-from widemargin.estimators.source import Source
+from widemargin.estimators.multiclass import strategies
+from widemargin.estimators.origin import ModelOrigin
+from widemargin.estimators.probability.coupling import SUREST
 from widemargin.io.atomic import replacing
 from widemargin.io.foreign.onnx_graph import Graph, Tensor, kernel_values
 from widemargin.io.foreign.pairwise import hyperplanes
@@ -122,7 +122,7 @@ def _classify(estimator: Any, values: Tensor) -> None:
         ranking = _code_scores(values, estimator._code, estimator._present)
         scores = ranking.take(1) - ranking.take(0) if count == 2 else ranking
     else:
-        numbers, signs = Source(order).problems()
+        numbers, signs = ModelOrigin(order).problems()
         ranking = _votes(values.take(numbers) * signs, count)
         if count == 2:
             scores = values.take(0)
@@ -160,7 +160,7 @@ def _by_side(positive: Tensor, negative: Tensor, code: Indices) -> Tensor:
 
 def _code_scores(values: Tensor, code: Indices, present: Any) -> Tensor:
     graph, scores = values.graph, values
-    if not np.array_equal(code, multiclass._one_against_rest(len(code))):
+    if not np.array_equal(code, strategies._one_against_rest(len(code))):
         hinges = (graph("Max", side + 1.0, 0.0) for side in (-values, values))
         losses = _by_side(next(hinges), next(hinges), code) + (code == 0).sum(axis=1, dtype=float)
         scores = losses / -float(code.shape[1])
@@ -185,7 +185,7 @@ def _probabilities(estimator: Any, values: Tensor) -> Tensor:
         return graph("Softmax", logs - np.where(present, 0.0, 1e30), axis=1)
     if len(present) == 2:
         return graph("Exp", _log_sigmoid(odds * [-1.0, 1.0]))
-    first, second = multiclass.pairs(len(present))
+    first, second = strategies.pairs(len(present))
     odds = odds.take(np.flatnonzero(present[first] & present[second]))
     wins = graph("Clip", graph("Exp", _log_sigmoid(odds)), SUREST, 1 - SUREST)
     return _coupled(wins, int(present.sum())) @ np.eye(len(present))[present]

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin.estimators.classifiers import SVC, NuSVC
-from widemargin.estimators.one_class import OneClassSVM
-from widemargin.estimators.regressors import SVR, NuSVR
-from widemargin.estimators.source import Source
+from widemargin.estimators.exact.classifiers import SVC, NuSVC
+from widemargin.estimators.exact.one_class import OneClassSVM
+from widemargin.estimators.exact.regressors import SVR, NuSVR
+from widemargin.estimators.origin import ModelOrigin
 from widemargin.kernels import Kernel, Linear
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.samples.vectors import SPARSE_BELOW
@@ -46,7 +46,7 @@ class Pairwise:
         labels: In any order. Empty, like ``counts``, unless it is a classifier.
         counts: How many support vectors each label has.
         slopes: Platt's A for each pair, or empty. ``shifts`` is his B.
-        spread: See ``Source``.
+        spread: See ``ModelOrigin``.
     """
 
     machine: str
@@ -69,7 +69,7 @@ class Pairwise:
         """A fitted estimator. ``known`` are fitted attributes, such as ``n_features_in_``."""
         model = MACHINES[self.machine](**parameters)
         classes, order = np.unique(self.labels, return_inverse=True)
-        source = Source(order, couples_two, self.spread.astype(np.float64))
+        source = ModelOrigin(order, couples_two, self.spread.astype(np.float64))
         fitted: dict[str, Any] = {"n_iter_": 0, "n_support_": np.array([len(self.index)], np.int32)}
         weights, intercepts = sparse.csr_array(self.coef.T), -self.rho
         places = np.arange(len(self.index))
@@ -97,7 +97,7 @@ class Pairwise:
         model._restore({**fitted, "source": vars(source), "fit_status_": 0, **known})
         return model
 
-    def _by_problem(self, source: Source) -> tuple[Matrix, Floats, Floats | None]:
+    def _by_problem(self, source: ModelOrigin) -> tuple[Matrix, Floats, Floats | None]:
         count, (numbers, signs) = len(self.labels), source.problems()
         pair_of = np.zeros((count, count), np.int64)
         pair_of[np.triu_indices(count, 1)] = np.arange(len(numbers))
@@ -121,7 +121,7 @@ class Pairwise:
         name = next((n for n, kind in MACHINES.items() if isinstance(estimator, kind)), None)
         parts = (machine.kernel, machine.support, machine.index)
         if not hasattr(estimator, "classes_"):
-            coef, spread = machine.weights.T.toarray(), (source or Source()).spread
+            coef, spread = machine.weights.T.toarray(), (source or ModelOrigin()).spread
             return cls(name or "epsilon_svr", *parts, coef, -machine.intercepts, spread=spread)
         classes = estimator.classes_
         if name is None and len(classes) == 2:  # Low rank. Its landmarks belong to no class.
@@ -132,10 +132,10 @@ class Pairwise:
                 "LIBSVM's files hold only models that set one class against one, and this "
                 f"{type(estimator).__name__} sets classes against the rest, or by a code."
             )
-        return cls._of_voting(name, estimator, source or Source(np.arange(len(classes))))
+        return cls._of_voting(name, estimator, source or ModelOrigin(np.arange(len(classes))))
 
     @classmethod
-    def _of_voting(cls, name: str, estimator: Any, source: Source) -> "Pairwise":
+    def _of_voting(cls, name: str, estimator: Any, source: ModelOrigin) -> "Pairwise":
         machine, count, sigmoids = estimator._machine, len(source.order), estimator._sigmoids
         if estimator.break_ties and count > 2:
             raise ValueError("LIBSVM's files cannot hold break_ties=True. Set it to False.")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widemargin.io.data.libsvm_text import LARGEST_INDEX, shown
 from widemargin.io.foreign.text import Lines, spelled
-from widemargin.io.libsvm_text import LARGEST_INDEX, shown
 from widemargin.io.streams import FilePath
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 

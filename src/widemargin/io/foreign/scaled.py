@@ -6,19 +6,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_regressor
 
-from widemargin.estimators.base import KernelEstimator
-from widemargin.estimators.linear_base import WeightsEstimator
+from widemargin.estimators.exact.base import KernelEstimator
+from widemargin.estimators.linear.base import BaseLinearSVM
+from widemargin.fitted.unwrapping import unwrapped
 from widemargin.io.foreign.ranges import Ranges
 from widemargin.runtime.arrays import Indices
 from widemargin.tables.columns import Number
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.model import TableModel
 from widemargin.tables.scaling import Scaling
-from widemargin.tables.unwrapping import unwrapped
 
 Encoding = MatrixEncoding | TableEncoding
 
-OURS = (KernelEstimator, WeightsEstimator)
+OURS = (KernelEstimator, BaseLinearSVM)
 
 
 def taken_apart(model: Any, target: str) -> tuple[Any, Encoding | None, float, float]:

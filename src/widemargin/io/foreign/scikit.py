@@ -15,7 +15,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.estimators.linear import LinearSVC, LinearSVR
+from widemargin.estimators.linear.machines import LinearSVC, LinearSVR
 from widemargin.io.foreign.liblinear import linear_estimator
 from widemargin.io.foreign.libsvm import KERNELS
 from widemargin.io.foreign.pairwise import CLASSIFIERS, MACHINES, Pairwise

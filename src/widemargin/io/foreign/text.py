@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.io.libsvm_text import shown
+from widemargin.io.data.libsvm_text import shown
 from widemargin.io.streams import FilePath, read_chunks
 from widemargin.runtime.arrays import Floats
 
@@ -61,7 +61,7 @@ class Lines:
         return np.array(rows).reshape(-1, count)
 
 
-class Header:
+class ModelHeader:
     """Lines of ``keyword value ...``, down to the line ``last``. ``end`` is the place after it."""
 
     def __init__(self, lines: Lines, program: str, keywords: Collection[str], last: str) -> None:

@@ -16,7 +16,7 @@ from widemargin.runtime.threads import check_abandoned
 from widemargin.samples.rows import Rows
 from widemargin.solvers.control import Control
 from widemargin.solvers.linear.loss import Loss, beyond
-from widemargin.solvers.linear.problem import Measure, Monitor, Point, Solution
+from widemargin.solvers.linear.problem import LinearSolution, Measure, Monitor, Point
 from widemargin.solvers.linear.systems import solve_positive
 
 _MOST_COLUMNS = 2000
@@ -32,7 +32,7 @@ def solve_lasso(
     problem: int,
     seed: int,
     start: Point | None,
-) -> Solution:
+) -> LinearSolution:
     """Minimise the objective above, from ``start`` if that is given. Nothing is random."""
     monitor = Monitor(control, problem, loss.costs, 1e-13)
     prices = np.append(np.ones(rows.width), variance**-0.5 if variance else 1e200)
@@ -47,7 +47,7 @@ def solve_lasso(
     return monitor.within_limit(rows, start, lambda: _minimise(rows, loss, prices, monitor), check)
 
 
-def _minimise(rows: Rows, loss: Loss, prices: Floats, monitor: Monitor) -> Solution:
+def _minimise(rows: Rows, loss: Loss, prices: Floats, monitor: Monitor) -> LinearSolution:
     weights = np.append(monitor.best.weights, monitor.best.intercept)
     multipliers, changes, anchors = (np.zeros(len(rows)) for _ in range(3))
     idle, lowest, least, markup = 0, math.inf, math.inf, math.inf

@@ -56,7 +56,7 @@ class Point:
         return Point(self.weights.copy(), self.intercept + 0.0, self.multipliers.copy())
 
 
-class Solution(NamedTuple):
+class LinearSolution(NamedTuple):
     point: Point
     certificate: Certificate
     n_iter: int
@@ -110,9 +110,9 @@ class Monitor:
         self,
         rows: Design,
         start: Point,
-        minimise: Callable[[], Solution],
+        minimise: Callable[[], LinearSolution],
         check: Callable[[Point], Measure],
-    ) -> Solution:
+    ) -> LinearSolution:
         """The result of ``minimise``, or the ``best`` point so far once the fit is overdue."""
         self.best, has_begun = start, not self._control.is_overdue()
         if has_begun:
@@ -126,13 +126,13 @@ class Monitor:
             return self.solution(point, check(point))
         measure = cache(lambda: check(point))
         later = Certificate(False, True, lambda: measure().violation, lambda: measure().objectives)
-        return Solution(point, later, self.n_iter, self.stop)
+        return LinearSolution(point, later, self.n_iter, self.stop)
 
-    def solution(self, point: Point, measure: Measure) -> Solution:
+    def solution(self, point: Point, measure: Measure) -> LinearSolution:
         converged = measure.relative_gap <= self._control.tol
         certificate = Certificate(converged, True, measure.violation, measure.objectives)
         stop = Stop.CONVERGED if converged else self.stop or Stop.PRECISION
-        return Solution(point, certificate, self.n_iter, stop)
+        return LinearSolution(point, certificate, self.n_iter, stop)
 
 
 def inner(a: Any, b: Any) -> float:

@@ -8,16 +8,16 @@ import numpy as np
 
 from widemargin.samples.rows import BLAS_SPEEDUP, Rows
 from widemargin.solvers.control import Control
+from widemargin.solvers.linear.crammer_singer import JointDescent, JointLoss, JointSystem, Stacked
 from widemargin.solvers.linear.descent import Descent
-from widemargin.solvers.linear.joint import JointDescent, JointLoss, JointSystem, Stacked
 from widemargin.solvers.linear.loss import Loss
 from widemargin.solvers.linear.newton import Newton, System
 from widemargin.solvers.linear.problem import (
     AnyLoss,
     Design,
+    LinearSolution,
     Monitor,
     Point,
-    Solution,
     certify,
 )
 from widemargin.solvers.linear.systems import LARGEST_FACTOR, NewtonSystem
@@ -37,7 +37,7 @@ def solve(
     problem: int = 0,
     seed: int = 0,
     start: Point | None = None,
-) -> Solution:
+) -> LinearSolution:
     """Minimise the objective of ``problem.py``, from ``start`` if that is given."""
     # The gap of a squared loss falls as the square of the error, so it must fall further.
     monitor = Monitor(control, problem, loss.costs, 1e-22 if loss.squared else 1e-14)
@@ -49,7 +49,7 @@ def solve(
             return monitor.solution(flat, certify(rows, loss, variance, flat))
         flat.intercept = loss.centre
 
-    def minimise() -> Solution:
+    def minimise() -> LinearSolution:
         point = start
         if isinstance(rows, Rows) and not monitor.is_small and (passes := _passes(rows, loss, 1)):
             descent = Descent(rows, loss, variance, start or flat, seed)
@@ -72,7 +72,7 @@ def solve_jointly(
     problem: int,
     seed: int,
     start: Point | None,
-) -> Solution:
+) -> LinearSolution:
     """Likewise for Crammer and Singer's loss."""
     monitor = Monitor(control, problem, loss.costs, 1e-14)
     count = loss.n_classes
@@ -82,7 +82,7 @@ def solve_jointly(
     )
     check = partial(certify, stacked, loss, variance)
 
-    def minimise() -> Solution:
+    def minimise() -> LinearSolution:
         point = start
         if passes := _passes(rows, loss, count):
             descent = JointDescent(stacked, loss, variance, start, seed)
@@ -125,7 +125,7 @@ def _from_sample(rows: Design, loss: Loss, variance: float, seed: int) -> Point 
 
 def _newton(
     rows: Design, loss: AnyLoss, variance: float, system: System, start: Point, monitor: Monitor
-) -> Solution:
+) -> LinearSolution:
     width = 0.0 if loss.squared else loss.scale
     if start.multipliers.any():
         width /= 4

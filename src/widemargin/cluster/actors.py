@@ -1,0 +1,221 @@
+"""One object on each worker, kept there as a Dask actor and called directly."""
+
+import asyncio
+import copy
+import pickle
+import time
+import traceback
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent import futures
+from contextlib import suppress
+from typing import Any
+
+import cloudpickle
+from distributed import Client, Future, get_worker, wait
+from distributed.utils import thread_state
+
+from widemargin.runtime.threads import serial_blas, until_abandoned, using_threads
+
+Call = tuple[Any, ...]  # A method's name, and its arguments.
+
+_POLL = 0.2  # Seconds between looks at whether the workers are still there.
+_WAIT_FOR_WORKERS = 300.0
+_MOST_LOSSES_IN_A_ROW = 4
+
+
+class WorkerLost(ConnectionError):
+    """What that worker held is gone."""
+
+
+class Losses:
+    """Tells the user of each lost worker, and gives up if nothing gets done between them."""
+
+    def __init__(self) -> None:
+        self.in_a_row = 0
+
+    def add(self, loss: WorkerLost) -> None:
+        self.in_a_row += 1
+        if self.in_a_row >= _MOST_LOSSES_IN_A_ROW:
+            raise ConnectionError(
+                f"Workers were lost {self.in_a_row} times in a row. Look in their logs for a lack "
+                "of memory, and check that this machine can reach their addresses."
+            ) from loss
+        warnings.warn(f"{loss} Its work is being redone.", RuntimeWarning, stacklevel=2)
+
+
+def find_workers(client: Client, patience: float = _WAIT_FOR_WORKERS) -> list[str]:
+    deadline = time.monotonic() + patience
+    while not (workers := _roster(client)):
+        if time.monotonic() > deadline:
+            address = client.scheduler.address
+            raise ConnectionError(
+                f"The scheduler at {address} has had no workers for {patience:g} seconds. Start "
+                f"some with `dask worker {address}`."
+            )
+        time.sleep(_POLL)
+    return workers
+
+
+def _roster(client: Client) -> list[str]:
+    if client.status == "running":
+        with suppress(OSError):
+            return sorted(client.nthreads())
+    raise ConnectionError(
+        "The connection to the Dask scheduler was lost. To be able to resume a fit after that, "
+        "run it under `checkpointing`."
+    )
+
+
+class _Released:
+    """True once the client has let go of the actor that is being made, or has died."""
+
+    def __init__(self) -> None:
+        self._actors, self._key = get_worker().state.actors, thread_state.key
+
+    def __bool__(self) -> bool:
+        return self._key not in self._actors
+
+
+class Host:
+    """The actor. Calls and replies are pickled here, so that a broadcast is pickled only once."""
+
+    def __init__(self, kind: type, *arguments: Any) -> None:
+        self._worker, self._released = get_worker(), _Released()
+        self._object = kind(*arguments)
+
+    def run(self, message: bytes) -> bytes:
+        """Make each call, and return the last one's result. Only a lost worker raises."""
+        result, threads = None, self._worker.state.nthreads
+        try:
+            with using_threads(threads), serial_blas, until_abandoned(self._released):
+                for name, *arguments in pickle.loads(message):
+                    result = getattr(self._object, name)(*arguments)
+            return cloudpickle.dumps((result, None))
+        except Exception as error:
+            error.add_note(f"On the worker {self._worker.address}:\n{traceback.format_exc()}")
+            return cloudpickle.dumps((None, error))
+
+
+class ActorGroup:
+    """``kind(*arguments[i])`` on ``workers[i]``. The arguments may hold Dask futures."""
+
+    def __init__(
+        self, client: Client, workers: Sequence[str], kind: type, arguments: Sequence[Call] = ()
+    ) -> None:
+        self._client, self.workers = client, workers
+        self._held: list[Future] = [
+            client.submit(Host, kind, *own, workers=[worker], actor=True, pure=False)
+            for worker, own in zip(workers, arguments or [()] * len(workers), strict=True)
+        ]
+        try:
+            self._actors = [self._actor(member) for member in range(len(workers))]
+        except BaseException:
+            self.close()
+            raise
+
+    def _actor(self, member: int) -> Any:
+        held = self._held[member]
+        while held.status not in ("finished", "error"):
+            # A task that is tied to a worker which has gone would wait for ever.
+            if held.cancelled() or self.workers[member] not in _roster(self._client):
+                raise self._loss(member)
+            with suppress(TimeoutError, futures.CancelledError), self._client.as_current():
+                wait(held, _POLL)
+        if held.status == "error" and self.workers[member] not in _roster(self._client):
+            raise self._loss(member)
+        with self._client.as_current():  # A copy binds to this client, and not to the default one.
+            return copy.copy(held.result())
+
+    def _loss(self, member: int) -> WorkerLost:
+        return WorkerLost(f"The worker {self.workers[member]} was lost.")
+
+    def close(self) -> None:
+        if self._client.status == "running":
+            with suppress(OSError):
+                self._client.cancel(self._held)
+        self._held, self._actors = [], []
+
+    def ask_all(self, members: Iterable[int], *calls: Call) -> list[Any]:
+        message = cloudpickle.dumps(calls)
+        return self._collect({member: self._send(member, message) for member in members})
+
+    def ask_each(self, calls: dict[int, Call]) -> list[Any]:
+        return self._collect({m: self._send(m, cloudpickle.dumps([c])) for m, c in calls.items()})
+
+    def hand_out(self, calls: dict[int, Call]) -> Iterator[tuple[int, Any]]:
+        """Give each call to the next member that is free. Yields its key and result when done."""
+        waiting, keys = deque(calls), {}
+        sent: dict[int, futures.Future[bytes]] = {}
+        while waiting or sent:
+            for member in range(len(self.workers)):
+                if waiting and member not in sent:
+                    keys[member] = waiting.popleft()
+                    sent[member] = self._send(member, cloudpickle.dumps([calls[keys[member]]]))
+            member, result = self._next_reply(sent)
+            yield keys[member], result
+
+    def _send(self, member: int, message: bytes) -> futures.Future[bytes]:
+        try:
+            reply = self._actors[member].run(message)
+        except RuntimeError as error:  # Dask already knows.
+            raise self._loss(member) from error
+
+        async def receive() -> bytes:
+            return await reply
+
+        loop: Any = self._client.loop
+        return asyncio.run_coroutine_threadsafe(receive(), loop.asyncio_loop)
+
+    def _collect(self, sent: dict[int, futures.Future[bytes]]) -> list[Any]:
+        members = list(sent)
+        results = dict(self._next_reply(sent) for _ in members)
+        return [results[member] for member in members]
+
+    def _next_reply(self, sent: dict[int, futures.Future[bytes]]) -> tuple[int, Any]:
+        """Wait for any reply, and take it out of ``sent``."""
+        while True:
+            futures.wait(sent.values(), _POLL, futures.FIRST_COMPLETED)
+            for member, reply in sent.items():
+                if reply.done() and reply.exception() is None:
+                    result, error = pickle.loads(sent.pop(member).result())
+                    if error is not None:
+                        raise error
+                    return member, result
+                if reply.done() or self._held[member].status != "finished":
+                    raise self._loss(member)
+
+
+class Pool:
+    """Independent jobs on workers that each hold all the data. ``setup`` gives it to them."""
+
+    def __init__(self, client: Client, kind: type, setup: Call) -> None:
+        self._client, self._kind, self._setup = client, kind, setup
+        self._crew: ActorGroup | None = None
+
+    def run(self, jobs: Sequence[Call], report: Callable[[int, Any], object]) -> None:
+        """``report`` gets each job's place and result, in the order in which they finish."""
+        left, losses = dict(enumerate(jobs)), Losses()
+        while left:
+            try:
+                for place, result in self._ready().hand_out(dict(left)):
+                    del left[place]
+                    losses.in_a_row = 0
+                    report(place, result)
+            except BaseException as error:
+                self.close()  # That also ends the jobs that are running.
+                if not isinstance(error, WorkerLost):
+                    raise
+                losses.add(error)
+
+    def _ready(self) -> ActorGroup:
+        if self._crew is None:
+            self._crew = ActorGroup(self._client, find_workers(self._client), self._kind)
+            self._crew.ask_all(range(len(self._crew.workers)), self._setup)
+        return self._crew
+
+    def close(self) -> None:
+        if self._crew is not None:
+            self._crew.close()
+        self._crew = None

@@ -1,0 +1,45 @@
+"""The fitted attributes of every estimator whose model is a ``KernelExpansion``."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.utils._sparse import _align_api_if_sparse
+
+from widemargin.estimators.expansion import KernelExpansion
+from widemargin.kernels import RBF, Polynomial, Sigmoid
+from widemargin.runtime.arrays import Floats, Matrix, read_only
+
+
+class ExpansionAttributes:
+    _machine: KernelExpansion
+
+    def _fitted(self) -> KernelExpansion:
+        if "_machine" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._machine
+
+    def _shown(self, values: Matrix) -> Any:
+        """Part of the model, in a form through which the model cannot be changed.
+
+        It is a sparse array if ``sparse_interface`` asks for that now, or did during the fit.
+        """
+        if not sparse.issparse(values):
+            return read_only(np.asarray(values))
+        if isinstance(self._machine.support, sparse.sparray):
+            return sparse.csr_array(values, copy=True)
+        return _align_api_if_sparse(sparse.csr_matrix(values, copy=True))
+
+    @property
+    def intercept_(self) -> Floats:
+        """The constant in each problem's decision function."""
+        return self._shown(self._fitted().intercepts)
+
+    @property
+    def gamma_(self) -> float:
+        """The kernel's ``gamma`` as a number: what ``"scale"`` or ``"auto"`` came to."""
+        kernel = self._fitted().kernel
+        if not isinstance(kernel, RBF | Polynomial | Sigmoid):
+            raise AttributeError("gamma_ is only available with an rbf, poly or sigmoid kernel")
+        return kernel._gamma if isinstance(kernel, RBF) else float(kernel.gamma)

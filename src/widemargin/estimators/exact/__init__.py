@@ -1,0 +1,1 @@
+"""The five kernel machines."""

@@ -1,0 +1,343 @@
+"""What the kernel classifiers share: labels, many classes and probabilities."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Hidden, StrOptions
+from sklearn.utils.metaestimators import available_if
+
+from widemargin.estimators.exact.base import KernelEstimator
+from widemargin.estimators.exact.unreached import (
+    Unreached,
+    adopt_with_means,
+    given_fit,
+    has_unreached,
+)
+from widemargin.estimators.fitting.training import Subproblem, SubproblemResult, Training, subset_of
+from widemargin.estimators.kernel_choice import checked_targets
+from widemargin.estimators.labels import classes_and_labels, require_two_weighted
+from widemargin.estimators.multiclass import strategies
+from widemargin.estimators.probability import calibration
+from widemargin.estimators.probability.calibrator import Calibrator
+from widemargin.estimators.probability.tempering import fit_tempering
+from widemargin.estimators.weights import class_weights
+from widemargin.gram.build import stored_if_cheaper
+from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
+from widemargin.runtime.threads import check_abandoned, run_parallel, thread_count
+from widemargin.solvers.control import Control
+from widemargin.solvers.dual.decomposition import SMALL_ROWS
+from widemargin.solvers.protocol import Gram
+
+_ROWS_TO_SHARE = 1000  # Smaller fits are over before a second thread could help.
+
+
+def wants_probabilities(estimator: Any) -> bool:
+    return bool(estimator.probability) and not isinstance(estimator.probability, str)
+
+
+def _has_probabilities(estimator: Any) -> bool:
+    if wants_probabilities(estimator) or getattr(estimator, "_sigmoids", None) is not None:
+        return True
+    raise AttributeError("predict_proba is not available when probability=False")
+
+
+class _ReadOnlyArray:
+    """A fitted attribute that the model reads, and that therefore cannot be changed in place."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        if self._name not in vars(estimator):
+            raise AttributeError(f"{self._name} is only available after fit")
+        return read_only(vars(estimator)[self._name])
+
+    def __set__(self, estimator: Any, array: Any) -> None:
+        vars(estimator)[self._name] = np.asarray(array)
+
+
+class KernelClassifier(ClassifierMixin, KernelEstimator):
+    """``_sigmoids`` has Platt's ``(A, B)`` for each problem, or is None.
+
+    Under a code, ``_tempering`` has a factor and an offset for each class. Models of format 1
+    have none.
+    """
+
+    class_weight_: Any = _ReadOnlyArray()
+    n_support_: Any = _ReadOnlyArray()
+    _tempering: Floats | None = None
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelEstimator._parameter_constraints,
+        "class_weight": [StrOptions({"balanced"}), dict, None],
+        "multi_class": [StrOptions({"ovo", "ovr", "ecoc"}), "array-like"],
+        "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],  # scikit-learn's default.
+        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
+        "break_ties": ["boolean"],
+        "random_state": ["random_state"],
+    }
+
+    def _read_targets(self, y: Any, rows: Matrix, weights: Floats) -> Indices:
+        self.classes_, labels = classes_and_labels(checked_targets(self, y, rows))
+        shape = len(self.classes_), len(labels)
+        self._code = strategies.choose_code(self.multi_class, *shape, self._rng)
+        return labels
+
+    def _rng(self) -> Any:
+        return check_random_state(0 if self.random_state is None else self.random_state)
+
+    def _check_sides(self, totals: Floats, code: sparse.csc_array) -> None:
+        """Refuse, before any work, problems that the classes' total weights make infeasible."""
+
+    def _train(
+        self,
+        gram: Gram,
+        targets: Indices,
+        weights: Floats,
+        control: Control,
+        previous: Sequence[SubproblemResult] | None = None,
+        same_gram: bool = False,
+        only: Sequence[int] | None = None,
+    ) -> list[SubproblemResult]:
+        """``only`` picks some of the problems, when others are solved elsewhere."""
+        n_classes = len(self.classes_)
+        self.class_weight_ = class_weights(self.class_weight, self.classes_, targets, weights)
+        penalties = weights * self.class_weight_[targets]
+        totals = np.bincount(targets, penalties, n_classes)
+        require_two_weighted(totals)
+        self._present = totals > 0
+        code = strategies.as_matrix(self._code, n_classes)
+        self._check_sides(totals, code)
+        count = control.n_problems = code.shape[1]
+        numbers = np.arange(count) if only is None else np.asarray(only)
+        used = np.flatnonzero(penalties)
+        labels = targets[used]
+        shared, in_turn = self._shared_gram(gram, used, labels, only is None, control)
+        share = 1.0 if in_turn else 1 / min(thread_count(), count)
+        self._sigmoids = calibrator = None
+        if wants_probabilities(self):
+            tempers = self._code is not None
+            calibrator = Calibrator(gram, targets, weights, penalties, code, tempers, self._rng())
+            self._sigmoids = calibrator.sigmoids
+        sides = strategies.side_totals(code, totals)
+        fits: dict[int, SubproblemResult] = {}
+
+        def train_one(number: int) -> None:
+            places, positive = strategies.members(self._code, n_classes, labels, number)
+            earlier = previous[number] if previous and len(previous) == count else None
+            rows, own = used[places], subset_of(shared, places, share)
+            task = Subproblem(rows, own, control, number, self.shrinking, earlier, same_gram)
+            fit = self._solve(task, positive, penalties[rows])
+            # Of several problems, one that had no step counts among the unreached.
+            is_late = count > 1 and control.is_overdue()
+            if not is_late or fit.solution.is_checked or fit.coef.any():
+                fits[number] = calibrator.calibrate(task, fit, positive) if calibrator else fit
+
+        # A problem with no weight on one side is won by the other, everywhere.
+        is_open = sides[numbers].all(axis=1)
+        for number in numbers[~is_open].tolist():
+            fits[number] = given_fit(used[:1], np.zeros(1), float(np.sign(sides[number] @ [1, -1])))
+        if count == 1:
+            train_one(0)
+        else:
+            _run_until_overdue(train_one, numbers[is_open].tolist(), in_turn, control)
+        if len(fits) == len(numbers):
+            return [fits[number] for number in numbers.tolist()]
+        C = getattr(self, "C", None)
+        rest = Unreached.of(gram, used, labels, penalties[used], code, C, control)
+        if calibrator:
+            calibrator.guess(np.setdiff1d(numbers, list(fits), assume_unique=True), rest.reach)
+        return [fits.get(number, rest) for number in numbers.tolist()]
+
+    def _shared_gram(
+        self, gram: Gram, used: Indices, labels: Indices, has_all: bool, control: Control
+    ) -> tuple[Gram, bool]:
+        """The matrix of the ``used`` rows, and whether the problems had better take turns on it."""
+        shared = subset_of(gram, used)
+        if self._code is None and has_all:  # A small pair computes all of its block.
+            counts = np.bincount(labels, minlength=len(self.classes_))
+            sizes = np.add(*(counts[side] for side in strategies.pairs(len(counts))))
+            wanted = int(np.square(sizes[sizes <= SMALL_ROWS]).sum())
+            with control.until_overdue(0):
+                if (stored := stored_if_cheaper(shared, wanted, labels)) is not None:
+                    return stored, True  # What is left is Python, which threads only slow.
+        # Problems on all rows take turns with one cache and all threads. Others go side by side.
+        on_all_rows = self._code is not None and bool(self._code.all())
+        return shared, len(used) < _ROWS_TO_SHARE or on_all_rows
+
+    def _temper(self, fits: Sequence[SubproblemResult]) -> None:
+        """The step of calibration that needs all problems, which ``_train`` may not have seen."""
+        self._tempering = None
+        if self._sigmoids is not None and self._code is not None:
+            self._tempering = fit_tempering(fits, self._sigmoids, self._code)
+
+    def _support_order(self, targets: Indices) -> Indices:
+        return targets
+
+    def _adopt(
+        self, training: Training, targets: Indices, fits: Sequence[SubproblemResult]
+    ) -> None:
+        if has_unreached(fits):
+            adopt_with_means(self, training, fits, partial(super()._adopt, training, targets))
+        else:
+            super()._adopt(training, targets, fits)
+        self._temper(fits)
+        counts = np.bincount(targets[self._machine.index], minlength=len(self.classes_))
+        self.n_support_ = counts.astype(np.int32)
+        steps = np.array([fit.solution.n_iter for fit in fits])
+        self.n_iter_ = np.minimum(steps, 2**31 - 1).astype(np.int32)
+
+    def _dual_coef(self) -> Floats:
+        weights, n_classes = self._fitted().weights.tocoo(), len(self.classes_)
+        if self._code is not None or n_classes == 2:
+            return super()._dual_coef()
+        # A vector's weight against another class goes in that class's row, skipping its own.
+        own = np.repeat(np.arange(n_classes), self.n_support_)[weights.row]
+        other = np.add(*strategies.pairs(n_classes))[weights.col] - own
+        coef = np.zeros((n_classes - 1, weights.shape[0]))
+        coef[other - (other > own), weights.row] = weights.data
+        return coef
+
+    @property
+    def code_(self) -> Indices:
+        """Each class's side (-1, 0 or 1) in each problem. Not under one against one."""
+        self._fitted()
+        if self._code is None:
+            raise AttributeError("code_ is only available with multi_class='ovr', 'ecoc' or a code")
+        return read_only(self._code)
+
+    @property
+    def probA_(self) -> Floats:
+        """The slope of each problem's sigmoid. Empty without probabilities."""
+        self._fitted()
+        return np.empty(0) if self._sigmoids is None else read_only(self._sigmoids[:, 0])
+
+    @property
+    def probB_(self) -> Floats:
+        """The constant of each problem's sigmoid, with LIBSVM's sign."""
+        self._fitted()
+        sign = -1 if len(self.classes_) == 2 else 1
+        return np.empty(0) if self._sigmoids is None else sign * self._sigmoids[:, 1]
+
+    def decision_function(self, X: Any) -> Floats:
+        """With two classes, one value for each sample: positive for the second class.
+
+        With more, a score for each class, or with ``decision_function_shape="ovo"`` a value for
+        each pair: positive for its first class.
+        """
+        return self._decision_values(X, self._decide)
+
+    def _decide(self, values: Floats) -> Floats:
+        if self._code is None and len(self.classes_) == 2:
+            return values[:, 0]
+        if self._code is None and self.decision_function_shape == "ovo":
+            return values
+        scores = self._class_scores(values)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def _class_scores(self, values: Floats) -> Floats:
+        if self._code is None:
+            return strategies.vote_scores(values, len(self.classes_))
+        scores = strategies.code_scores(values, self._code)
+        return np.where(self._present, scores, scores.min(axis=1, keepdims=True) - 1)
+
+    def predict(self, X: Any) -> Any:
+        """The class of each sample.
+
+        With ``probability=True`` it is the class of least expected cost: the one whose
+        probability times its ``class_weight_`` is greatest.
+        """
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return self._decision_values(X, self._classify)
+
+    def _classify(self, values: Floats) -> Any:
+        if self._source is not None and not (self.break_ties and len(self.classes_) > 2):
+            return self.classes_[self._source.elect(values)]
+        if self._sigmoids is not None and self._source is None:
+            scores = self._probabilities(values) * self.class_weight_
+        elif self._code is None and len(self.classes_) == 2:
+            return self.classes_[(values[:, 0] >= 0).astype(np.intp)]
+        elif self._code is None and not self.break_ties:
+            scores = strategies.votes(values, len(self.classes_))
+        else:
+            scores = self._class_scores(values)
+        return self.classes_[scores.argmax(axis=1)]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, in the order of ``classes_``."""
+        return self._decision_values(X, self._probabilities)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of ``predict_proba``."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _probabilities(self, values: Floats) -> Floats:
+        if self._sigmoids is None:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        if self._source is not None:
+            return self._source.probabilities(values, self._sigmoids)
+        return calibration.probabilities(
+            values, self._sigmoids, self._code, self._present, self._tempering
+        )
+
+    def _records(self) -> tuple[str, ...]:
+        return (*super()._records(), "classes_", "class_weight_")
+
+    def _export(self) -> dict[str, Any]:
+        own = {"code": self._code, "present": self._present, "sigmoids": self._sigmoids}
+        return {**super()._export(), **own, "tempering": self._tempering}
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        self._code, self._present = fitted["code"], fitted["present"]
+        self._sigmoids, self._tempering = fitted["sigmoids"], fitted.get("tempering")
+        super()._restore(fitted)
+        shape, problems = self.classes_.shape, self._n_problems()
+        consistent = (
+            len(shape) == 1
+            and self._present.shape == self.n_support_.shape == self.class_weight_.shape == shape
+            and np.isfinite(self.class_weight_).all()
+            and self._present.dtype == bool
+            and self.n_support_.sum() == len(self._machine.index)
+            and (self._code is None or self._source is None)
+            and (self._code is None or self._code.shape == (*shape, problems))
+            and _is_absent_or_finite(self._sigmoids, (problems, 2))
+            and _is_absent_or_finite(self._tempering, (*shape, 2))
+        )
+        if not consistent:
+            raise ValueError("its classes do not fit its problems")
+
+    def _n_problems(self) -> int:
+        n_classes = len(self.classes_)
+        return n_classes * (n_classes - 1) // 2 if self._code is None else self._code.shape[1]
+
+
+def _is_absent_or_finite(array: Floats | None, shape: tuple[int, ...]) -> bool:
+    return array is None or (array.shape == shape and bool(np.isfinite(array).all()))
+
+
+def _run_until_overdue(
+    task: Callable[[int], None], numbers: list[int], in_turn: bool, control: Control
+) -> None:
+    """No task starts once the fit is overdue. One that has started ends by its own checks."""
+    tickets = iter(numbers)
+
+    def work(_: int) -> None:
+        while not control.is_overdue() and (number := next(tickets, None)) is not None:
+            check_abandoned()
+            task(number)
+
+    run_parallel(work, 1 if in_turn else min(thread_count(), len(numbers)))

@@ -1,0 +1,161 @@
+"""What the estimators that train with the linear solvers share: losses in, predictions out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.estimators.fitting.feedback import controlling, fitting, warn_if_short
+from widemargin.estimators.kernel_choice import checked_targets
+from widemargin.estimators.labels import classes_and_labels, require_two_weighted
+from widemargin.estimators.origin import ModelOrigin
+from widemargin.estimators.parameters import POSITIVE, Estimator
+from widemargin.estimators.weights import class_weights, sample_weights
+from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.threads import serial_blas, using_threads
+from widemargin.solvers.certificate import Certificate
+from widemargin.solvers.control import Control
+from widemargin.solvers.linear.loss import Loss
+from widemargin.solvers.linear.problem import AnyLoss, LinearSolution
+
+
+class Problems(NamedTuple):
+    """Each loss is made when it is needed, as there may be thousands."""
+
+    size: int
+    loss: Callable[[int], AnyLoss]
+
+
+class BaseLinearSVM(Estimator, ABC):
+    """The course of a fit. One subclass supplies the rows and the model, and another the losses."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Estimator._parameter_constraints,
+        "C": [POSITIVE],
+        "random_state": ["random_state"],
+    }
+    _RECORDS = ("n_features_in_", "feature_names_in_", "classes_", "n_iter_")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on ``X`` and ``y``. If that fails or is interrupted, the estimator is unchanged.
+
+        Args:
+            X: The samples.
+            y: A target for each sample.
+            sample_weight: A weight of 2 counts a sample twice, and 0 leaves it out.
+        """
+        with fitting(self), controlling(self) as control, serial_blas:
+            rows = self._checked_rows(X, reset=True)
+            weights = sample_weights(sample_weight, rows.shape[0])
+            problems = self._problems(checked_targets(self, y, rows), weights)
+            control.n_problems = problems.size
+            random = check_random_state(0 if self.random_state is None else self.random_state)
+            solutions = self._train(rows, weights, problems, control, random.randint(2**31 - 1))
+            self.certificate_ = Certificate._worst_of([each.certificate for each in solutions])
+            self._source = None
+            self.n_iter_ = max(each.n_iter for each in solutions)
+        warn_if_short(self, [each.stop for each in solutions], "duality_gap")
+        return self
+
+    @abstractmethod
+    def _checked_rows(self, X: Any, reset: bool) -> Matrix: ...
+
+    @abstractmethod
+    def _problems(self, y: Any, weights: Floats) -> Problems: ...
+
+    @abstractmethod
+    def _train(
+        self, X: Matrix, weights: Floats, problems: Problems, control: Control, seed: int
+    ) -> Sequence[LinearSolution]:
+        """Solve the problems, and set the attributes that hold the model."""
+
+    @abstractmethod
+    def _scores(self, rows: Matrix) -> Floats:
+        """(rows, problems)."""
+
+    def _decision_values(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        with using_threads(self.n_jobs):
+            return self._scores(self._checked_rows(X, reset=False))
+
+    def _n_outputs(self) -> int:
+        return 1
+
+    def _export(self) -> dict[str, Any]:
+        fitted = {name: getattr(self, name) for name in self._RECORDS if hasattr(self, name)}
+        fitted["source"] = self._source and vars(self._source)
+        return fitted | {"certificate": self.certificate_._export()}
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        self._validate_params()
+        self.__dict__.update((name, fitted[name]) for name in self._RECORDS if name in fitted)
+        self.certificate_ = Certificate._restore(fitted["certificate"])
+        self._source = ModelOrigin.restore(fitted.get("source"), len(fitted.get("classes_", ())))
+
+
+class WeightsClassifier(ClassifierMixin, BaseLinearSVM):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "loss": [StrOptions({"hinge", "squared_hinge"})],
+        "class_weight": [None, dict, StrOptions({"balanced"})],
+    }
+
+    def _problems(self, y: Any, weights: Floats) -> Problems:
+        self.classes_, labels = classes_and_labels(y)
+        factors = class_weights(self.class_weight, self.classes_, labels, weights)
+        plain = self.C * weights
+        weighted = plain * factors[labels]
+        require_two_weighted(np.bincount(labels, weighted))
+        return self._class_problems(labels, plain, weighted)
+
+    def _class_problems(self, labels: Any, plain: Floats, weighted: Floats) -> Problems:
+        """One class against the rest. ``weighted`` is the costs with the classes' weights."""
+        squared = self.loss == "squared_hinge"
+        if len(self.classes_) == 2:
+            return Problems(1, lambda _: Loss(2.0 * labels - 1, weighted, 0.0, squared, True))
+
+        def loss(number: int) -> Loss:
+            # As in LIBLINEAR, a class's weight counts only in that class's own problem.
+            own = labels == number
+            return Loss(2.0 * own - 1, np.where(own, weighted, plain), 0.0, squared, True)
+
+        return Problems(len(self.classes_), loss)
+
+    def _n_outputs(self) -> int:
+        return 1 if len(self.classes_) == 2 else len(self.classes_)
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each sample and class. With two classes, one: positive for the second."""
+        scores = self._decision_values(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Any:
+        """The class of each sample."""
+        scores = self.decision_function(X)
+        if self._source is not None:
+            return self.classes_[self._source.best(scores)]
+        best = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
+        return np.asarray(self.classes_)[best]
+
+
+class WeightsRegressor(RegressorMixin, BaseLinearSVM):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
+        "epsilon": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def _problems(self, y: Any, weights: Floats) -> Problems:
+        targets = np.array(y, np.float64)
+        assert_all_finite(targets, input_name="y")
+        squared = self.loss == "squared_epsilon_insensitive"
+        loss = Loss(targets, self.C * weights, float(self.epsilon), squared, False)
+        return Problems(1, lambda _: loss)
+
+    def predict(self, X: Any) -> Floats:
+        """The predicted target of each sample."""
+        return self._decision_values(X)[:, 0]

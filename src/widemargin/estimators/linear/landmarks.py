@@ -1,0 +1,55 @@
+"""Chooses the samples that a low-rank machine is built on.
+
+An exact machine is built on its support vectors, so those make the best landmarks. A rough pilot
+fit says which rows are likely to be among them.
+"""
+
+import math
+
+import numpy as np
+
+from widemargin.estimators.linear.base import Problems
+from widemargin.gram.nystrom import NystromMap
+from widemargin.kernels import Kernel
+from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.threads import run_parallel
+from widemargin.solvers.control import Control
+from widemargin.solvers.linear.solve import solve
+
+_POOL = 20  # Rows that the pilot sees, for each landmark wanted.
+_PILOT_SHARE, _PILOT_TOL = 8, 0.05
+_BY_CHANCE = 0.1  # The pilot may be wrong, so every row keeps a chance.
+
+
+def choose_landmarks(
+    kernel: Kernel,
+    X: Matrix,
+    weights: Floats,
+    problems: Problems,
+    rank: int,
+    control: Control,
+    seed: int,
+    budget: int,
+) -> Indices:
+    """``rank`` rows that have weight, or all of those if there are no more."""
+    pool = np.flatnonzero(weights)
+    if len(pool) <= rank:
+        return pool
+    random = np.random.default_rng(seed)
+    pool = np.sort(random.choice(pool, min(len(pool), _POOL * rank), replace=False))
+
+    def draw(count: int, chances: Floats) -> Indices:
+        return np.sort(random.choice(pool, count, replace=False, p=chances / chances.sum()))
+
+    mapping = NystromMap(kernel, X, draw(math.ceil(rank / _PILOT_SHARE), weights[pool]))
+    rows = mapping.rows(X[pool], budget)
+
+    def forces(number: int) -> Floats:
+        loss = problems.loss(number).take(pool)._replace(squared=True)
+        if not loss.costs.any():
+            return loss.costs
+        point = solve(rows, loss, math.inf, control.quiet(_PILOT_TOL), seed=seed).point
+        return np.abs(point.multipliers) * loss.costs
+
+    need = np.sum(run_parallel(forces, problems.size), axis=0)
+    return draw(rank, need / (need.sum() or 1.0) + _BY_CHANCE * weights[pool] / weights[pool].sum())

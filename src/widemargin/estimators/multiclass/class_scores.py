@@ -1,0 +1,26 @@
+"""One class's score, as a mixture of a fitted classifier's binary problems."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.estimators.multiclass.strategies import as_matrix
+from widemargin.runtime.arrays import Floats
+
+
+def code_of(classifier: Any) -> sparse.csr_array:
+    """Each class's side, -1, 0 or 1, in each binary problem."""
+    count = len(classifier.classes_)
+    if not hasattr(classifier, "_code") and count > 2:  # Linear or low-rank: against the rest.
+        return sparse.csr_array(2 * np.eye(count) - 1)
+    return sparse.csr_array(as_matrix(getattr(classifier, "_code", None), count))
+
+
+def class_mixture(code: sparse.csr_array, place: int) -> Floats:
+    """How much of each problem goes into the score of the class at ``place``."""
+    signs = code[[place]].toarray()[0]
+    has_one_each = ((code > 0).sum(axis=0) == 1).all() and (signs > 0).sum() == 1
+    if len(signs) > 1 and has_one_each and signs.all():  # Each class is against the rest.
+        return (signs > 0).astype(np.float64)
+    return signs / np.abs(signs).sum()

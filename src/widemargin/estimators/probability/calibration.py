@@ -1,0 +1,146 @@
+"""Probabilities from decision values: Platt's sigmoids on held-out rows, then coupled."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, log_expit, softmax
+
+from widemargin.estimators.multiclass.strategies import pairs
+from widemargin.estimators.probability.coupling import SUREST, couple
+from widemargin.runtime.arrays import Floats, Indices, Mask
+from widemargin.runtime.jit import jit
+
+BLIND_SLOPE = -2.0  # Where no values can tell one: a row on the margin then gets 0.88.
+
+_EVEN_TRUST = 10  # With this many held-out rows, they and the margin have an equal say.
+_ROUNDING = 1e-12  # Decision values that vary by less are constant.
+
+
+def fit_sigmoid(
+    held_out: Floats, trained: Floats, positive: Mask, weights: Floats, penalties: Floats
+) -> Floats:
+    """``(A, B)`` such that ``1 / (1 + exp(A * f + B))`` is the probability of the positive side.
+
+    It is Platt's sigmoid. But a few rows place that worse than the machine placed its margin, so
+    the fewer they are, the further it is drawn towards a sigmoid that decides as the margin does.
+
+    Args:
+        held_out: Each row's decision value from a fit without it, or NaN.
+        trained: Each row's decision value from the whole fit, or NaN if a limit cut that short.
+        positive: Each row's side.
+        weights: The rows' own weights, of any scale.
+        penalties: Those times the weights of their classes.
+    """
+    sides, weights = (positive, ~positive), weights / weights.mean()
+    shares = math.log(weights[~positive].sum() / weights[positive].sum())
+    # The log odds at which the class weights make either side equally costly to predict.
+    even = shares - math.log(penalties[~positive].sum() / penalties[positive].sum())
+    ups_and_downs = [trained[side & ~np.isnan(trained)] for side in sides]
+    if not all(map(len, ups_and_downs)):
+        return np.array([BLIND_SLOPE, even])
+    if any(np.isnan(held_out[side]).all() for side in sides):  # A limit left no time for folds.
+        held_out = trained
+    known, trained = ~np.isnan(held_out), np.concatenate(ups_and_downs)
+    # Measured from here and in this unit, values of any size suit the same tolerances.
+    centre, unit = trained.mean(), max(trained.std(), _ROUNDING)
+    slope, shift = _platt((held_out[known] - centre) / unit, positive[known], weights[known])
+    slope, shift = slope / unit, shift - slope * centre / unit
+    ups, downs = (_effective_count(weights[side & known]) for side in sides)
+    evidence = ups + downs
+    if not slope < 0:
+        # Folds that find no signal must not turn the machine upside down. The sides' shares are
+        # what is left, and that verdict is only as sure as the smaller side is large.
+        slope, shift, evidence = 0.0, shares, 4 * ups * downs / evidence
+    plain_slope, boundary = _margin(*ups_and_downs)
+    steeper = min(slope, plain_slope)
+    pull = 1 / (1 + (evidence / _EVEN_TRUST) ** 2)
+    platts, margins = np.array([slope, shift]), np.array([steeper, even - steeper * boundary])
+    return platts + pull * (margins - platts)
+
+
+def _effective_count(weights: Floats) -> float:
+    """Kish's: as many rows of equal weight would give a mean of the same precision."""
+    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+
+
+def _margin(ups: Floats, downs: Floats) -> tuple[float, float]:
+    """From the two sides' training values, a slope and the value at which the decision turns.
+
+    The slope takes two tight sides to Platt's targets. The turn is at zero, unless the machine
+    puts both sides' means on one side of that.
+    """
+    low, high = downs.mean(), ups.mean()
+    distance = math.sqrt((high - low) ** 2 + 2 * ups.var() + 2 * downs.var())
+    rise = math.log((len(ups) + 1) * (len(downs) + 1))
+    return -rise / distance if distance > _ROUNDING else BLIND_SLOPE, min(max(0.0, low), high)
+
+
+@jit
+def _platt(values: Floats, positive: Mask, weights: Floats) -> Floats:
+    """Newton's method with backtracking, on Platt's smoothed targets."""
+    ups = downs = 0.0
+    for i in range(len(values)):
+        ups, downs = ups + weights[i] * positive[i], downs + weights[i] * (not positive[i])
+    slope, shift = 0.0, np.log((downs + 1) / (ups + 1))
+    best, slope_step, shift_step = np.inf, 0.0, 0.0
+    for _ in range(200):
+        loss = g_slope = g_shift = mixed = 0.0
+        h_slope = h_shift = 1e-12
+        for i, value in enumerate(values):
+            target = (ups + 1) / (ups + 2) if positive[i] else 1 / (downs + 2)
+            z = (slope + slope_step) * value + shift + shift_step
+            small = np.exp(-abs(z))
+            p = (small if z > 0 else 1.0) / (1 + small)
+            loss += weights[i] * (max(z, 0.0) + np.log1p(small) + (target - 1) * z)
+            error, bend = weights[i] * (target - p), weights[i] * p * (1 - p)
+            g_slope, g_shift = g_slope + error * value, g_shift + error
+            h_slope, mixed, h_shift = (
+                h_slope + bend * value**2,
+                mixed + bend * value,
+                h_shift + bend,
+            )
+        if loss < best:
+            slope, shift, best = slope + slope_step, shift + shift_step, loss
+            determinant = h_slope * h_shift - mixed**2
+            slope_step = (mixed * g_shift - h_shift * g_slope) / determinant
+            shift_step = (mixed * g_slope - h_slope * g_shift) / determinant
+        else:
+            slope_step, shift_step = slope_step / 2, shift_step / 2
+        if not abs(slope_step) + abs(shift_step) > 1e-6:
+            break
+    sigmoid = np.empty(2)
+    sigmoid[0], sigmoid[1] = slope, shift
+    return sigmoid
+
+
+def code_likelihoods(values: Floats, sigmoids: Floats, code: Indices) -> Floats:
+    """(rows, classes): the log likelihood of each code word, were the problems independent."""
+    odds = -(values * sigmoids[:, 0] + sigmoids[:, 1])
+    log = log_expit(odds) @ (code > 0).T + log_expit(-odds) @ (code < 0).T
+    return log - np.log(2) * np.count_nonzero(code == 0, axis=1)
+
+
+def probabilities(
+    values: Floats,
+    sigmoids: Floats,
+    code: Indices | None,
+    present: Mask,
+    tempering: Floats | None = None,
+) -> Floats:
+    """(rows, classes). Classes that are not ``present`` had no training weight, and get zero.
+
+    ``tempering`` has a factor and an offset for the log likelihood of each class's code word.
+    """
+    if code is not None:
+        log = code_likelihoods(values, sigmoids, code)
+        if tempering is not None:
+            log = log * tempering[:, 0] + tempering[:, 1]
+        return softmax(np.where(present, log, -np.inf), axis=1)
+    odds = -(values * sigmoids[:, 0] + sigmoids[:, 1])
+    if len(present) == 2:
+        return np.column_stack([expit(-odds), expit(odds)])
+    first, second = pairs(len(present))
+    wins = np.clip(expit(odds[:, present[first] & present[second]]), SUREST, 1 - SUREST)
+    coupled = np.zeros((len(values), len(present)))
+    coupled[:, present] = couple(wins, int(present.sum()))
+    return coupled

@@ -1,0 +1,141 @@
+"""Calibrates the classes of a code together, after its problems were calibrated one by one.
+
+Many problems tell the same two classes apart, so the likelihood of a code word counts the same
+evidence, and the same shares of the classes, many times. One factor on the log likelihoods and an
+offset for each class put that right: temperature scaling with a bias, fitted to held-out rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from widemargin.estimators.fitting.training import SubproblemResult
+from widemargin.estimators.labels import ranks_in_class
+from widemargin.estimators.probability.calibration import code_likelihoods
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.threads import check_abandoned, serial_blas
+from widemargin.solvers.control import Stop
+from widemargin.solvers.protocol import Gram
+
+_MOST_ENTRIES = 2**18  # Of rows by classes. More rows would add time, and little precision.
+_MOST_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The training rows that the tempering is fitted to.
+
+    Attributes:
+        rows: Which they are, ascending.
+        labels: Their classes.
+        weights: Their own weights.
+        shares: Each class's share of the weight of all training rows.
+    """
+
+    rows: Indices
+    labels: Indices
+    weights: Floats
+    shares: Floats
+
+    @classmethod
+    def of(
+        cls, rows: Indices, labels: Indices, weights: Floats, folds: Indices, count: int
+    ) -> "Sample":
+        """From the first folds, as a large problem solves only those."""
+        ranks, most = ranks_in_class(labels, folds), _MOST_ENTRIES // count
+        kept = np.flatnonzero(ranks < max(1, most // count))
+        kept = kept[:: -(-len(kept) // max(1, most))]  # With very many classes, some get no row.
+        shares = np.bincount(labels, weights, count) / weights.sum()
+        return cls(rows[kept], labels[kept], weights[kept], shares)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampledFit(SubproblemResult):
+    """A fit with its held-out values on the sample, wherever it was solved. NaN where unknown."""
+
+    sample: Sample
+    held_out: Floats
+
+    @classmethod
+    def of(
+        cls, fit: SubproblemResult, held_out: Floats, sample: Sample, gram: Gram
+    ) -> "SampledFit":
+        """``held_out`` is of the fit's own rows. To the others, the fit itself is a stranger."""
+        inside, values = np.isin(sample.rows, fit.rows), np.full(len(sample.rows), fit.intercept)
+        values[inside] = held_out[fit.rows.searchsorted(sample.rows[inside])]
+        if not inside.all() and len(support := np.flatnonzero(coef := fit.coef)):
+            values[~inside] += gram.matvec(sample.rows[~inside], fit.rows[support], coef[support])
+        return cls(**vars(fit), sample=sample, held_out=values)
+
+
+def fit_tempering(fits: Sequence[SubproblemResult], sigmoids: Floats, code: Indices) -> Floats:
+    """For each class, the common factor and its own offset."""
+    # Between two classes alone, each problem that parts them adds their log odds once.
+    factor, offsets = 1 / _mean_distance(code), np.zeros(len(code))
+    sampled = [fit for fit in fits if isinstance(fit, SampledFit)]
+    if sampled and not any(fit.solution.stop is Stop.MAX_TIME for fit in fits):
+        sample = sampled[0].sample
+        unknown = np.zeros(len(sample.rows))  # A problem that a side wins for want of a rival.
+        values = np.column_stack([getattr(fit, "held_out", unknown) for fit in fits])
+        known, present = ~np.isnan(values).any(axis=1), sample.shares > 0
+        labels, weights = (np.cumsum(present) - 1)[sample.labels[known]], sample.weights[known]
+        code, shares = code[present], sample.shares[present]
+        if len(labels):
+            weights *= shares[labels] / np.bincount(labels, weights)[labels]
+            with serial_blas:
+                prior = _prior_likelihoods(code, shares)
+                evidence = factor * (code_likelihoods(values[known], sigmoids, code) - prior)
+                more, shifts = _fit_softmax(
+                    evidence, np.log(shares), labels, weights / weights.mean()
+                )
+            factor *= more
+            offsets[present] = shifts - factor * prior
+    return np.column_stack([np.full(len(offsets), factor), offsets])
+
+
+def _prior_likelihoods(code: Indices, shares: Floats) -> Floats:
+    """The code words' log likelihoods where each problem knows only the shares of its sides."""
+    ups, downs = shares @ (code > 0), shares @ (code < 0)
+    odds = np.log(np.divide(ups, downs, out=np.ones(len(ups)), where=ups * downs > 0))
+    return code_likelihoods(odds[None], np.array([[-1.0, 0.0]]), code)[0]
+
+
+def _mean_distance(code: Indices) -> float:
+    """The mean Hamming distance between two code words. A zero is halfway between the sides."""
+    ups, downs, zeros = ((code == side).sum(axis=0) for side in (1, -1, 0))
+    return float((2 * ups * downs + zeros * (ups + downs)).sum() / (len(code) * (len(code) - 1)))
+
+
+def _fit_softmax(
+    log: Floats, start: Floats, labels: Indices, weights: Floats
+) -> tuple[float, Floats]:
+    """The factor and offsets of least log loss.
+
+    The factor's logarithm has a standard normal prior, and the offsets have one around ``start``.
+    Unless every class has a row, the offsets stay there.
+    """
+    log = log - log.max(axis=1, keepdims=True)
+    targets = np.zeros(log.shape)
+    targets[np.arange(len(labels)), labels] = weights
+    totals = targets.sum(axis=0)
+    # In these units the loss curves about equally along each parameter, so few steps are needed.
+    units = 1 / np.sqrt(1 + np.append(weights.sum(), totals) / 4)
+    units[1:] *= totals.all()
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        check_abandoned()
+        parameters = point * units
+        scaled = np.exp(parameters[0]) * log
+        fitted = log_softmax(scaled + start + parameters[1:], axis=1)
+        errors = np.exp(fitted) * weights[:, None] - targets
+        slopes = np.append(np.vdot(errors, scaled), errors.sum(axis=0)) + parameters
+        return parameters @ parameters / 2 - np.vdot(targets, fitted), slopes * units
+
+    found = minimize(
+        loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", options={"maxiter": _MOST_STEPS}
+    )
+    parameters = found.x * units
+    return float(np.exp(parameters[0])), start + parameters[1:]

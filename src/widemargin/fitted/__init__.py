@@ -1,0 +1,1 @@
+"""A fitted model, whatever wraps it."""

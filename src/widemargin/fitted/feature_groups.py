@@ -1,0 +1,126 @@
+"""Which encoded features stand for which of the user's columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+
+_FEATURES_SHOWN = 12
+
+
+@dataclass
+class FeatureGroups:
+    """A column is *whole*, with features that change together, or is made of *loose* features.
+
+    Loose features are a text's words and a sparse matrix's columns. There are very many, few are
+    in any one row, and the natural thing to compare each with is its absence.
+
+    Attributes:
+        columns: The names of the whole columns.
+        features: Their features, in ascending order.
+        owners: Which of ``columns`` each of those belongs to.
+        name: A feature's column, and its word if it is one.
+        texts: The names of the columns of text.
+        encoding: The ``TableModel``'s, if there is one.
+    """
+
+    columns: list[str]
+    features: Indices
+    owners: Indices
+    name: Callable[[int], tuple[str, str]]
+    texts: tuple[str, ...] = ()
+    encoding: Any = None
+
+    @classmethod
+    def of_matrix(cls, width: int, name: Callable[[int], str], is_sparse: bool) -> "FeatureGroups":
+        whole = np.arange(0 if is_sparse else width)
+        return cls(
+            [str(name(i)) for i in range(len(whole))], whole, whole, lambda i: (str(name(i)), "")
+        )
+
+    @classmethod
+    def of_encoding(cls, encoding: TableEncoding | MatrixEncoding) -> "FeatureGroups":
+        pairs = encoding.features()
+        if isinstance(encoding, MatrixEncoding):
+            layout = cls.of_matrix(len(pairs), lambda i: pairs[i][0], encoding.is_sparse)
+            layout.encoding = encoding
+            return layout
+        texts = tuple(column.name for column in encoding.columns if column.kind == "text")
+        whole = [column.name for column in encoding.columns if column.name not in texts]
+        places = {name: place for place, name in enumerate(whole)}
+        owners = np.array([places.get(column, -1) for column, _ in pairs])
+        features = np.flatnonzero(owners >= 0)
+
+        def name(feature: int) -> tuple[str, str]:
+            column, own = pairs[feature]
+            return column, own[len(column) + 1 :]
+
+        return cls(whole, features, owners[features], name, texts, encoding)
+
+    def whole(self, rows: Matrix) -> Matrix:
+        """The features of the whole columns, as a dense table."""
+        if sparse.issparse(rows):
+            return rows[:, self.features].toarray()
+        return rows.reshape(len(rows), -1)[:, self.features]
+
+    def loose(self, row: Matrix) -> tuple[Indices, Floats]:
+        """The loose features that one row has, and their values."""
+        if not sparse.issparse(row):
+            return np.zeros(0, np.int64), np.zeros(0)
+        cells = row.tocoo(copy=True)
+        cells.sum_duplicates()
+        kept = ~np.isin(cells.col, self.features) & (cells.data != 0)
+        return cells.col[kept].astype(np.int64), cells.data[kept]
+
+    def measures(self) -> list[tuple[str, float, float]]:
+        """The name, centre and scale of each leading feature that is one of the user's numbers."""
+        if self.encoding is None:
+            return [(name, 0.0, 1.0) for name in self.columns]
+        scaling = self.encoding.scaling
+        if scaling.method == "unit":  # The rows' lengths are lost.
+            return []
+        count = min(len(self.features), len(scaling.scales))
+        return [(self.name(i)[0], scaling.centres[i], scaling.scales[i]) for i in range(count)]
+
+    def cells(self, row: Matrix) -> dict[str, str]:
+        """An encoded row's whole columns in the user's terms, as far as they can be recovered."""
+        values, measures = self.whole(row)[0], self.measures()
+        kinds = self.encoding.kinds() if isinstance(self.encoding, TableEncoding) else {}
+        cells: dict[str, str] = {}
+        for place, (feature, value) in enumerate(zip(self.features, values, strict=True)):
+            column, detail = self.name(feature)
+            if not isinstance(value, float | np.number):
+                cells[column] = str(value)
+            elif place < len(measures):
+                number = value * measures[place][2] + measures[place][1]
+                is_date = kinds.get(column) == "date"
+                cells[column] = str(
+                    np.datetime64(int(number + 1e-6), "D") if is_date else short(number)
+                )
+            elif kinds.get(column) == "boolean":
+                cells[column] = {0.0: "no", 0.5: "missing"}.get(float(value), "yes")
+            elif value and (detail == "is missing" or kinds.get(column) == "category"):
+                cells[column] = detail.removeprefix("is ") if detail == "is missing" else detail
+        return cells
+
+    def describe(self, row: Matrix) -> str:
+        cells, (features, weights) = self.cells(row), self.loose(row)
+        names = [self.name(i) for i in features[np.argsort(-np.abs(weights))[:_FEATURES_SHOWN]]]
+        parts = [f"{column}={cells[column]}" for column in self.columns if column in cells]
+        if len(parts) == 1 and not names:
+            return next(iter(cells.values()))
+        return ", ".join([*(word or column for column, word in names), *parts])
+
+
+def short(number: float) -> str:
+    """Four significant digits, without an exponent where a reader would not expect one."""
+    return f"{number:,.0f}" if 1e4 <= abs(number) < 1e15 else f"{round(number, 12) + 0.0:.4g}"
+
+
+def signed(number: float) -> str:
+    return f"{number:+,.0f}" if abs(number) >= 1000 else f"{round(number, 12) + 0.0:+.3g}"

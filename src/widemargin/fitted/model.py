@@ -1,0 +1,258 @@
+"""One view of every kind of fitted model: its encoded rows, its binary problems, its scores."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from widemargin.estimators.expansion import KernelExpansion
+from widemargin.estimators.kernel_choice import checked_rows
+from widemargin.estimators.multiclass.class_scores import class_mixture, code_of
+from widemargin.fitted.feature_groups import FeatureGroups
+from widemargin.fitted.unwrapping import unwrapped
+from widemargin.kernels import Linear
+from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.threads import using_threads
+from widemargin.tables.cells import listed
+from widemargin.tables.model import TableModel
+from widemargin.tables.numerals import to_numbers
+
+_VALUES_AT_ONCE = 2**22
+
+
+class FittedModel:
+    """A fitted model, out of its wrappers.
+
+    Attributes:
+        estimator: The machine itself.
+        steps: Those of a pipeline that come before it.
+        table: The ``TableModel`` that encodes its rows, if one does.
+        machine: Its kernel expansion. None for a linear estimator, which has only weights.
+        classes: Empty for regression and for one class.
+    """
+
+    def __init__(self, model: Any) -> None:
+        check_is_fitted(model)
+        model = getattr(model, "best_estimator_", model)
+        self.steps = None
+        if isinstance(model, Pipeline):
+            self.steps, model = model[:-1] if len(model) > 1 else None, model[-1]
+            model = getattr(model, "best_estimator_", model)
+        self.table = model if isinstance(model, TableModel) else None
+        inner = unwrapped(model)
+        self.estimator, self._scale, self._centre = inner.estimator, inner.scale, inner.centre
+        self.name = type(self.estimator).__name__
+        if not hasattr(self.estimator, "_decision_values"):
+            raise TypeError(
+                f"A {self.name} cannot be explained, drawn or reported on. That takes one of "
+                "widemargin's machines that gives each row one score, such as SVC or LinearSVR."
+            )
+        self.machine: KernelExpansion | None = getattr(self.estimator, "_machine", None)
+        if self.machine is not None and self.machine.precision != "float64":
+            self.machine = replace(self.machine, precision="float64")
+        self.classes = np.asarray(getattr(self.estimator, "classes_", ()))
+        self.is_regression = is_regressor(self.estimator)
+
+    def encode(self, X: Any) -> Matrix:
+        """The rows as the machine takes them."""
+        X = X if self.steps is None else self.steps.transform(X)
+        X = X if self.table is None else self.table.encode(X)
+        takes = "vectors" if self.machine is None else self.machine.takes
+        return checked_rows(self.estimator, X, takes, reset=False)
+
+    def layout(self, is_sparse: bool) -> FeatureGroups:
+        if self.table is not None:
+            return FeatureGroups.of_encoding(self.table._encoding)
+        names = getattr(self.estimator, "feature_names_in_", None)
+        if names is None and self.steps is not None:
+            with suppress(AttributeError):  # A step may not name its features.
+                names = self.steps.get_feature_names_out()
+        width = getattr(self.estimator, "n_features_in_", None)
+        if width is None:
+            return FeatureGroups.of_matrix(1, lambda _: "sample", False)
+        name: Callable[[int], str] = "x{}".format if names is None else names.__getitem__
+        return FeatureGroups.of_matrix(width, name, is_sparse)
+
+    @property
+    def kernel(self) -> Any:
+        """None if the score is linear in the rows' features, as it is if they are precomputed."""
+        kernel = self.machine and self.machine.kernel
+        return None if type(kernel) is Linear else kernel
+
+    @property
+    def takes_sequences(self) -> bool:
+        return self.machine is not None and self.machine.takes == "strings"
+
+    @property
+    def support(self) -> Matrix | None:
+        """The support vectors or landmarks, if the model keeps any."""
+        if self.machine is None or self.machine.kernel is None or not len(self.machine.index):
+            return None
+        return self.machine.support
+
+    @property
+    def target_name(self) -> str:
+        return getattr(self.table, "target_name_", None) or "target"
+
+    @property
+    def has_columns(self) -> bool:
+        """False for sequences, for other samples that are not rows, and if precomputed."""
+        is_precomputed = self.machine is not None and self.machine.kernel is None
+        return hasattr(self.estimator, "n_features_in_") and not is_precomputed
+
+    @property
+    def has_labels(self) -> bool:
+        return self.is_regression or len(self.classes) > 0
+
+    @property
+    def support_classes(self) -> Indices | None:
+        if not (len(self.classes) and hasattr(self.estimator, "n_support_")):
+            return None
+        return np.repeat(np.arange(len(self.classes)), self.estimator.n_support_)
+
+    @cached_property
+    def hyperplanes(self) -> Matrix:
+        """Problems by features, when ``kernel`` is None."""
+        if self.machine is None:
+            coef = self.estimator.coef_
+            return coef if sparse.issparse(coef) else np.atleast_2d(coef)
+        if self.machine.kernel is not None:
+            return self.machine.hyperplanes
+        cells = self.machine.weights.tocoo()
+        shape = (cells.shape[1], self.estimator.n_features_in_)
+        return sparse.csr_array((cells.data, (cells.col, self.machine.index[cells.row])), shape)
+
+    @cached_property
+    def intercepts(self) -> Floats:
+        if self.machine is not None:
+            return self.machine.intercepts
+        return np.broadcast_to(self.estimator.intercept_, self.hyperplanes.shape[:1])
+
+    @cached_property
+    def code(self) -> sparse.csr_array:
+        return code_of(self.estimator)
+
+    def place(self, label: Any) -> int:
+        """Which of the classes ``label`` is."""
+        names = [str(known) for known in self.classes]
+        if str(label) in names:
+            return names.index(str(label))
+        if label in (known := self.classes.tolist()):
+            return known.index(label)
+        choices = f"one of {listed(names, 30)}" if names else f"left out for {self.name}"
+        raise ValueError(
+            f"The label says whose score is meant. It must be {choices}, not {label!r}."
+        )
+
+    def mixture(self, place: int | None) -> Floats:
+        """How much of each binary problem goes into a class's score, or into the only score."""
+        if not len(self.classes):
+            return np.array([self._scale])
+        return class_mixture(self.code, 1 if place is None else place)
+
+    def constant(self, mixture: Floats) -> float:
+        """The score's intercept."""
+        return float(self.intercepts @ mixture + self._centre)
+
+    def scores(self, rows: Matrix, mixture: Floats) -> Floats:
+        return self.from_values(rows, lambda values: values @ mixture) + self._centre
+
+    def from_values(self, rows: Matrix, reduce: Callable[[Floats], Any]) -> Any:
+        """``reduce`` of the rows' decision values, which for many classes are too many to hold."""
+        evaluate = self.estimator._scores if self.machine is None else self.machine.decision_values
+        step = max(1, _VALUES_AT_ONCE // len(self.intercepts))
+        with using_threads(self.estimator.n_jobs):
+            starts = range(0, rows.shape[0], step)
+            return np.concatenate([reduce(evaluate(rows[i : i + step])) for i in starts])
+
+    def predict(self, rows: Matrix) -> Any:
+        if self.is_regression:
+            return self.scores(rows, self.mixture(None))
+        names = getattr(self.estimator, "feature_names_in_", None)
+        if names is not None:  # Or it would warn that they are missing.
+            rows = pd.DataFrame(rows.toarray() if sparse.issparse(rows) else rows, columns=names)
+        return self.estimator.predict(rows)
+
+    def leads(self, rows: Matrix) -> Floats:
+        """(rows, classes): each class's margin over its closest rival, where 1 is the full margin.
+
+        Two classes are compared in the problems that have them on opposite sides.
+        """
+        return self.from_values(rows, self._leads)
+
+    def _leads(self, values: Floats) -> Floats:
+        leads = np.empty((len(values), len(self.classes)))
+        for place, (problems, contrasts) in enumerate(self._contrasts):
+            leads[:, place] = (values[:, problems] @ contrasts).min(axis=1, initial=np.inf)
+        # Crammer and Singer's margin is a difference of 1, where one against the rest's is 2.
+        is_joint = str(getattr(self.estimator, "multi_class", "")) == "crammer_singer"
+        return 2 * leads if is_joint and len(self.classes) > 2 else leads
+
+    @cached_property
+    def _contrasts(self) -> list[tuple[Indices, Matrix]]:
+        """For each class its problems, and their weights in its margin over each other class."""
+        found, by_problem = [], self.code.T.tocsr()
+        for place in range(len(self.classes)):
+            own = self.code[[place]]
+            opposed = (by_problem[own.indices] * own.data[:, None] < 0).tocsc()
+            counts = opposed.sum(axis=0)
+            rivals = np.flatnonzero(counts)
+            found.append((own.indices, opposed[:, rivals] * own.data[:, None] / counts[rivals]))
+        return found
+
+    @property
+    def tube(self) -> float | None:
+        """The error that a regression ignores, in the target's units, if it was given one."""
+        epsilon = getattr(self.estimator, "epsilon", None)
+        return epsilon * self._scale if epsilon else None
+
+    def targets(self, y: Any, rows: Matrix) -> Any:
+        """``y`` as numbers for regression, or as places among the classes, with -1 if unknown."""
+        if y is None:
+            raise ValueError(f"For {self.name} this needs y, the rows' right answers.")
+        check_consistent_length(rows, y)
+        cells = pd.Series(column_or_1d(y), name="y")
+        if self.is_regression:
+            return to_numbers(cells)
+        places = pd.Index(self.classes.astype(object)).get_indexer(cells.astype(object))
+        if (places < 0).all():
+            places = pd.Index(self.classes.astype(str)).get_indexer(cells.astype(str))
+        if (places < 0).all():
+            raise ValueError(
+                f"The labels do not match the model's. It knows {listed(self.classes.tolist())}, "
+                f"and y has {listed(cells.unique().tolist())}."
+            )
+        return places
+
+    def encoded_targets(self, targets: Any) -> Any:
+        """What ``targets`` returned, as the estimator is trained on it."""
+        return (
+            (targets - self._centre) / self._scale if self.is_regression else self.classes[targets]
+        )
+
+    def with_estimator(self, estimator: Any) -> "FittedModel":
+        """Another fit to the same encoded rows."""
+        other = FittedModel(estimator)
+        other._scale, other._centre = self._scale, self._centre
+        return other
+
+
+def some(count: int, most: int) -> Indices:
+    """At most ``most`` of ``range(count)``, in order: a random choice, but always the same one."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def check_count(name: str, value: Any) -> None:
+    if not (isinstance(value, Integral) and int(value) > 0):
+        raise ValueError(f"{name} must be a positive integer, not {value!r}.")

@@ -1,0 +1,237 @@
+"""Finding the table among a file's rows: titles above it, its header, totals below it."""
+
+import re
+import warnings
+from array import array
+from bisect import bisect
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from widemargin.io.data.delimited import Row
+from widemargin.io.data.header import (
+    NUMBER,
+    are_orange_rows,
+    has_row_names,
+    holds_units,
+    is_header,
+    is_value,
+    names_any,
+)
+from widemargin.io.streams import FilePath, check_size
+from widemargin.runtime.notes import note
+from widemargin.tables.cells import listed
+
+MOST_COLUMNS = 100_000
+
+_HEAD = 100  # Rows that settle the layout.
+_CELLS_AT_ONCE = 2**15  # As Python strings, which take fifty bytes each.
+_FEWEST_ROWS_A_CHUNK = 256  # Each chunk of a column takes a few hundred bytes itself.
+_MOST_BYTES_A_CHUNK = 2**26
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+
+
+def lay_out(
+    path: FilePath,
+    rows: Iterator[Row],
+    header: bool | None,
+    expected: Collection[str],
+    is_spaced: bool = False,
+) -> pd.DataFrame:
+    """The table as stripped strings, indexed by line. Without a header, its names are "1", "2"...
+
+    ``expected`` names, found in a row, show that it is the header. R and Orange write headers of
+    their own in a file that ``is_spaced`` by tabs or spaces.
+    """
+    blanks = array("I")
+    rows = _without_blanks(path, rows, blanks)
+    head = [(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, _HEAD)]
+    if not head:
+        raise ValueError(f"{path} is empty.")
+    width = Counter(len(cells) for _, cells in reversed(head)).most_common(1)[0][0]
+    if max(width, len(head[0][1])) > MOST_COLUMNS:
+        raise ValueError(
+            f"{path} has more than {MOST_COLUMNS:,} columns, the most that a table may have. Wider "
+            "data can be given as LIBSVM text."
+        )
+    top = [cells for _, cells in head]
+    if start := _count_titles(top, width, expected):
+        titles = listed((line for line, _ in head[:start]), 20)
+        _warn(f"{path}: skipped line {titles} as a title above the table.")
+        head = head[start:]
+    if is_spaced and header is not False and has_row_names(top[start:], width):
+        _warn(f"{path}: the header is one cell short, so the first column is taken for row names.")
+        head[0], header = (head[0][0], ["", *head[0][1]]), True
+    elif header is None:
+        header = is_header(top[start:], width, expected)
+        if header and not expected and sum(map(is_value, head[0][1])) > width / 2:
+            note(f"{path}: line {head[0][0]} has numbers, and is taken for the `header`.")
+    names = head.pop(0)[1] if header else [""] * width
+    if header:
+        head = _below_descriptions(path, head, names, is_spaced)
+    if not head:
+        raise ValueError(f"{path} has a header and no rows below it.")
+    rows, ends = chain(head, rows), list[int]()
+    if header and width > 1:
+        rows = _without_repeated_tops(path, rows, top[: len(top) - len(head)], names, ends)
+    frame = _gather(path, rows, names, "the header" if header else "most rows")
+    while frame.shape[1] > 1 and not names[-1] and (frame.iloc[:, -1] == "").all():
+        if not header and str(len(names)) in expected:
+            break
+        frame, names = frame.iloc[:, :-1], names[:-1]  # Left by a separator at each line's end.
+    if frame.shape[1] == 1 and (gaps := [n for n in blanks if head[0][0] < n < frame.index[-1]]):
+        _warn(f'{path}: skipped line {listed(gaps)} as blank. Write "" for a cell that is empty.')
+    unnamed = "unnamed {}" if header else "{}"
+    names = [name or unnamed.format(place) for place, name in enumerate(names, 1)]
+    return _without_totals(path, frame.set_axis(names, axis=1), ends)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=5)
+
+
+def _without_blanks(path: FilePath, rows: Iterator[Row], blanks: "array[int]") -> Iterator[Row]:
+    """Adds to ``blanks`` the lines that have nothing on them. A lone ``""`` is a row."""
+    hollow: list[int] = []
+    for line, cells in rows:
+        if any(map(str.strip, cells)) or cells == [""]:
+            yield line, cells
+        else:
+            (hollow if len(cells) > 1 else blanks).append(line)
+    if hollow:
+        _warn(f"{path}: skipped line {listed(hollow)}, in which every cell is empty.")
+
+
+def _count_titles(head: list[list[str]], width: int, expected: Collection[str]) -> int:
+    filled = [sum(map(bool, cells)) for cells in head]
+    usual = np.median(filled)
+    start = 0
+    while start < len(head) - 1 and start < 20:
+        cells = head[start]
+        is_comment = cells[0].startswith("#") and len(cells) != width
+        is_thin = filled[start] <= usual / 2 or (len(cells) < width and filled[start] <= 2 < usual)
+        if not (is_comment or is_thin) or names_any(cells, expected):
+            break
+        start += 1
+    if start == 0 or is_header(head[start:], width, expected):
+        return start
+    # With no header to mark the top, a thin row may be data with many empty cells.
+    for count, cells in enumerate(head[:start]):
+        is_lone_phrase = filled[count] == 1 and cells[0] and not is_value(cells[0])
+        recurs = any(cells[0] == later[0] for later in head[start:])
+        if not (cells[0].startswith("#") or is_lone_phrase) or recurs:
+            return count
+    return start
+
+
+def _below_descriptions(
+    path: FilePath, body: list[Row], names: list[str], is_spaced: bool
+) -> list[Row]:
+    """Without a row of units, or Orange's rows of types and roles."""
+    if is_spaced and len(body) > 1:
+        (line, types), (next_line, roles) = body[:2]
+        roles = roles if next_line == line + 1 else []  # Or else that line was blank.
+        if are_orange_rows(types, roles):
+            marked = [f"{name}: {role}" for name, role in zip(names, roles, strict=False) if role]
+            _warn(
+                f"{path}: skipped line {line}, {line + 1} as Orange's types and roles. "
+                + f"The roles ({listed(marked)}) are not applied: see --target and --drop."
+                * bool(marked)
+            )
+            return body[1 + bool(roles) :]
+    # A later export's header and units are not data, and so must not hide the first's units.
+    rows = [cells for _, cells in body]
+    if body and holds_units([rows[0], *(r for r in rows[1:] if r not in (names, rows[0]))]):
+        _warn(f"{path}: skipped line {body[0][0]} as a row of units.")
+        return body[1:]
+    return body
+
+
+def _without_repeated_tops(
+    path: FilePath, rows: Iterator[Row], top: list[list[str]], names: list[str], found: list[int]
+) -> Iterator[Row]:
+    """Exports that were joined end to end repeat the ``top`` rows. Their lines go in ``found``."""
+    repeats = [[cell.lower() for cell in cells] for cells in top]
+    header = [name.lower() for name in names]
+    starts = {cells[0] for cells in repeats} | set(header)
+    for line, cells in rows:
+        if cells[0].strip().lower() in starts:
+            words = [cell.strip().lower() for cell in cells]
+            if words in repeats:
+                found.append(line)
+                continue
+            if sorted(words) == sorted(header) and not any(map(is_value, words)):
+                raise ValueError(
+                    f"{path}, line {line}: the header appears again, with its columns in another "
+                    "order. Give all parts of the file one order."
+                )
+        yield line, cells
+    if found:
+        _warn(f"{path}: skipped line {listed(found)}, where the header appears again.")
+
+
+def _fitted(path: FilePath, row: Row, names: list[str], model: str) -> list[str]:
+    """A row of another width than the table, which may only have or lack empty cells at its end."""
+    (line, cells), width = row, len(names)
+    short = len(cells) < width and (any(names[len(cells) :]) or not any(names))
+    if short or any(map(str.strip, cells[width:])):
+        raise ValueError(
+            f"{path}, line {line}: {len(cells):,} cell{'s' * (len(cells) != 1)} "
+            f"({listed(cells, 2)}), against {width:,} in {model}. Mend the line, and put quotes "
+            "round any cell that holds the separator. If the table's top or its separator was "
+            "misjudged, give `skip_lines` or `separator`."
+        )
+    return (cells + [""] * width)[:width]
+
+
+def _gather(path: FilePath, rows: Iterator[Row], names: list[str], model: str) -> pd.DataFrame:
+    width, total = len(names), 0
+    chunks: list[list[pa.Array]] = [[] for _ in names]
+    batches: list[pa.Array] = []
+    indexes: list[pd.Index] = []
+    while True:
+        flat: list[str] = []  # Rows are not kept as lists, which the garbage collector would visit.
+        lines: list[int] = []
+        for line, cells in islice(rows, max(1, _CELLS_AT_ONCE // width)):
+            lines.append(line)
+            flat += cells if len(cells) == width else _fitted(path, (line, cells), names, model)
+        check_size(path, total := total + 8 * len(flat))
+        if lines:  # A range takes no memory.
+            has_gaps = lines[-1] - lines[0] >= len(lines)
+            indexes.append(pd.Index(lines if has_gaps else range(lines[0], lines[-1] + 1)))
+        batches.append(pc.utf8_trim_whitespace(pa.array(flat, pa.string())))
+        count, size = sum(map(len, batches)) // width, sum(batch.nbytes for batch in batches)
+        if not flat or count >= _FEWEST_ROWS_A_CHUNK or size >= _MOST_BYTES_A_CHUNK:
+            order = np.arange(count * width, dtype=np.int32).reshape(count, width).T.ravel()
+            by_column, batches = pa.concat_arrays(batches).take(order), []
+            for place, own in enumerate(chunks):
+                own.append(by_column[place * count : (place + 1) * count])
+        if not flat:
+            break
+    if not indexes:
+        raise ValueError(f"{path} has a header and no rows below it.")
+    index = indexes[0].append(indexes[1:])
+    pa.default_memory_pool().release_unused()
+    columns = (pd.arrays.ArrowExtensionArray(pa.chunked_array(own)) for own in chunks)
+    return pd.DataFrame(dict(enumerate(columns)), index.rename("line"), copy=False)
+
+
+def _without_totals(path: FilePath, frame: pd.DataFrame, ends: list[int]) -> pd.DataFrame:
+    """A total is the last row of the table, or the last before one of the lines ``ends``."""
+    if len(frame) < 3 or frame.shape[1] == 1:
+        return frame
+    totals: dict[tuple[int, str], list[int]] = {}
+    for row in sorted({bisect(frame.index, end) - 1 for end in [*ends, frame.index[-1]]} - {-1}):
+        words = [(i, c) for i, c in enumerate(frame.iloc[row]) if c and not NUMBER.fullmatch(c)]
+        if len(words) == 1 and _TOTAL.fullmatch(words[0][1]):
+            totals.setdefault(words[0], []).append(frame.index[row])
+    for (place, word), lines in totals.items():
+        if (frame.iloc[:, place] == word).sum() == len(lines):  # Or else it is an ordinary value.
+            _warn(f"{path}: skipped line {listed(lines)} as a row of totals.")
+            frame = frame.drop(index=lines)
+    return frame

@@ -1,0 +1,140 @@
+"""The table on an Excel sheet. Its numbers stay numbers, and other cells are what it shows."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from datetime import timedelta
+from typing import IO, Any, TypeAlias
+from xml.etree.ElementTree import iterparse
+
+import numpy as np
+import pandas as pd
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import range_boundaries
+
+from widemargin.io.data.delimited import Row
+from widemargin.io.streams import FilePath, check_size
+from widemargin.tables.cells import listed, match_name
+
+_Cells: TypeAlias = dict[int, list[Any]]  # By line.
+_Range: TypeAlias = tuple[int, int, int, int]  # Left, top, right and bottom, from 1.
+
+_LAST_ROW = 2**20  # Excel's own limit.
+_PADDED = re.compile("0{3,}")  # The number format of postcodes and the like.
+
+
+def read_sheet(
+    path: FilePath,
+    sheet: str | None,
+    skip_lines: int,
+    lay_out: Callable[[Iterator[Row]], pd.DataFrame],
+) -> pd.DataFrame:
+    """The table that ``lay_out`` finds on ``sheet``, or else on the largest visible sheet."""
+    rows, merged = _read(path, sheet, skip_lines)
+    margin = min(
+        (next(i for i, c in enumerate(row) if c != "") for row in rows.values()), default=0
+    )
+    width = max(map(len, rows.values()), default=0) - margin
+    check_size(path, 8 * width * len(rows))
+    rows = {line: (row + [""] * (margin + width - len(row)))[margin:] for line, row in rows.items()}
+    frame = lay_out((line, list(map(str, row))) for line, row in rows.items())
+    grid = np.array([rows[line] for line in frame.index], object)[:, : frame.shape[1]]
+    _fill_merged(path, grid, frame.index, margin, merged)
+    grid[grid == ""] = None
+    columns = (pd.Series(cells, frame.index, object) for cells in grid.T)
+    columns = (c.astype("str") if set(map(type, c.dropna())) <= {str} else c for c in columns)
+    return pd.concat(columns, axis=1).set_axis(frame.columns, axis=1)
+
+
+def _read(path: FilePath, sheet: str | None, skip_lines: int) -> tuple[_Cells, list[_Range]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_size(path, sum(member.file_size for member in archive.infolist()))
+        with warnings.catch_warnings(action="ignore"), open(path, "rb") as file:  # About styles.
+            reader = ExcelReader(file, read_only=True, data_only=True)
+            reader.read()
+            with closing(reader.wb) as book:
+                titles = [page.title for page in book.worksheets]
+                wanted = [page.title for page in book.worksheets if page.sheet_state == "visible"]
+                if sheet is not None:
+                    wanted = [title for title in titles if title == match_name(sheet, titles)]
+                tables = {title: _filled_rows(book[title], skip_lines) for title in wanted}
+                title = max(tables, key=lambda t: sum(map(len, tables[t].values())), default=None)
+                parts = {page.name: link.target for page, link in reader.parser.find_sheets()}
+                if title is not None:
+                    merged, unsaved = _merged_and_unsaved(reader.archive.open(parts[title]))
+    except OSError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its XML and ZIP readers raise.
+        raise ValueError(f"{path} cannot be read as an Excel workbook: {error}") from error
+    if title is None:
+        raise ValueError(f"{path} has no sheet {sheet!r}. Its sheets are {listed(titles, 30)}.")
+    if sum(map(bool, tables.values())) > 1:
+        _warn(f"{path}: read {title!r}, the largest of its sheets. Give `sheet` for another.")
+    if unsaved:
+        _warn(
+            f"{path}: the formulas in {listed(unsaved)} have no saved value, so those cells count "
+            "as empty. Open the workbook in a spreadsheet program and save it."
+        )
+    return tables[title], merged
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=6)
+
+
+def _filled_rows(page: Any, skip_lines: int) -> _Cells:
+    page.reset_dimensions()  # The size that a sheet claims is often wrong.
+    rows = {}
+    for line, row in zip(range(1, _LAST_ROW + 1), page.rows, strict=False):
+        cells = list(map(_shown, row))
+        while cells and cells[-1] == "":
+            cells.pop()
+        if cells and line > skip_lines:
+            rows[line] = cells
+    return rows
+
+
+def _shown(cell: Any) -> str | float:
+    value = cell.value
+    if type(value) is int and (abs(value) >= 10**15 or _PADDED.fullmatch(cell.number_format)):
+        return str(value).zfill(cell.number_format.count("0"))
+    if type(value) in (int, float):
+        return value
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(abs(value.total_seconds()), 60)
+        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+        return "-" * (value < timedelta()) + clock
+    return "" if value is None else str(value).strip()
+
+
+def _merged_and_unsaved(source: IO[bytes]) -> tuple[list[_Range], list[str]]:
+    """Merged ranges, and formulas with no value. openpyxl tells neither of a sheet it streams."""
+    merged, unsaved = [], []
+    for _, element in iterparse(source):
+        space, _, tag = element.tag.rpartition("}")
+        if tag == "mergeCell":
+            merged.append(range_boundaries(element.attrib["ref"]))
+        elif tag == "row":
+            element.clear()
+        elif tag == "c" and element.find(space + "}f") is not None:
+            gives_text = element.get("t") == "str"  # Which may be empty.
+            if not (gives_text or element.findtext(space + "}v")):
+                unsaved.append(element.get("r", "a cell"))
+    return merged, unsaved
+
+
+def _fill_merged(
+    path: FilePath, grid: np.ndarray, lines: pd.Index, margin: int, merged: list[_Range]
+) -> None:
+    """Give every cell of a merged range the value that the range shows."""
+    filled = 0
+    for left, top, right, bottom in (bounds for bounds in merged if None not in bounds):
+        if top in lines and 0 < left - margin <= grid.shape[1]:
+            rows = slice(*lines.searchsorted([top, bottom + 1]))
+            cells = grid[rows, left - 1 - margin : right - margin]
+            if (filled := filled + cells.size) > grid.size:
+                raise ValueError(f"{path} is damaged: its merged cells overlap.")
+            cells[...] = cells[:1, :1]

@@ -1,0 +1,83 @@
+"""Finds data that is whole numbers in disguise, such as pixels divided by 255.
+
+Distances between such rows are exact in integer arithmetic, which is also faster than float32.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widemargin.runtime.arrays import Floats
+from widemargin.runtime.jit import jit
+from widemargin.runtime.threads import run_in_slices
+
+_MOST_LEVELS = 2**14 - 1  # Twice a value still fits int16.
+_SAMPLE = 2**15
+_VALUES_A_TASK = 2**20
+_ROUNDING = 8 * np.finfo(np.float64).eps
+
+
+@dataclass(frozen=True)
+class Quantizer:
+    """The values ``anchor + step * (k - below)`` for whole ``k`` from 0 to ``levels``."""
+
+    anchor: float
+    step: float
+    below: int
+    levels: int
+    tolerance: float  # In steps: what float64 rounding explains, on the scale of the data's range.
+
+    @classmethod
+    def guess(cls, matrix: Floats) -> "Quantizer | None":
+        """The lattice that a sample of the values suggests. ``encode`` checks every value."""
+        values = np.unique(matrix[:: max(1, matrix.size // _SAMPLE)])
+        if len(values) < 2:
+            return None
+        span = float(values[-1] - values[0])
+        most = min(_MOST_LEVELS, int((2**31 / matrix.shape[1]) ** 0.5) - 1)  # Distances fit int32.
+        steps = span / float(np.diff(values).min())
+        if not steps < most:
+            return None
+        seen = round(steps)
+        # The sample may have missed the extremes, so the spare levels go to both sides.
+        return cls(float(values[0]), span / seen, (most - seen) // 2, most, seen * _ROUNDING)
+
+    def encode(self, matrix: Floats) -> tuple[Any, Any] | None:
+        """The levels, two to an int32, and their squared norms modulo 2**32. None if off it."""
+        n, width = matrix.shape
+        levels, norms = np.zeros((n, width + width % 2), np.int16), np.empty(n, np.int32)
+        lattice = (self.anchor, 1 / self.step, self.below, self.levels, self.tolerance)
+        fits = run_in_slices(
+            lambda part: _encode(matrix[part], *lattice, levels[part], norms[part]),
+            n,
+            max(1, _VALUES_A_TASK // width),
+        )
+        return (levels.view(np.int32), norms) if all(fits) else None
+
+
+@jit
+def _encode(
+    matrix: Floats,
+    anchor: float,
+    per_unit: float,
+    below: int,
+    most: int,
+    tolerance: float,
+    levels: Any,
+    norms: Any,
+) -> bool:
+    for i in range(len(matrix)):
+        misses = 0
+        norm: Any = 0
+        for j in range(matrix.shape[1]):
+            steps = (matrix[i, j] - anchor) * per_unit
+            whole = min(max(np.rint(steps), -below), most - below)
+            misses += abs(steps - whole) > tolerance
+            level = np.int32(whole + below)
+            levels[i, j] = level
+            norm += np.int32(level * level)
+        if misses:
+            return False
+        norms[i] = norm
+    return True

@@ -1,0 +1,64 @@
+"""Solutions that ``max_time`` left before their final check, and that check, for first use."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from widemargin.runtime.arrays import Floats
+from widemargin.solvers.control import GRACE, Control, Stop
+from widemargin.solvers.dual.problem import DualSolution, Problem
+from widemargin.solvers.protocol import Gram
+
+_SAMPLE = 128  # Variables of a group, enough to place its level.
+
+
+def unchecked(
+    coef: Floats, product: Floats, doubt: Floats, levels: Floats, steps: int
+) -> DualSolution:
+    """``product`` is NaN for the rows that have not followed ``coef``."""
+    return DualSolution(coef, product, doubt, levels, levels, math.nan, 0.0, steps, Stop.MAX_TIME)
+
+
+def left_at_start(
+    problem: Problem, gram: Gram, control: Control, known: DualSolution | None
+) -> DualSolution:
+    """The starting point, when there was no time for its gradient."""
+    coef, levels = problem.start, np.zeros(problem.n_groups)
+    product, doubt = np.zeros(problem.n_rows), np.zeros(problem.n_rows)
+    if np.count_nonzero(coef):
+        product.fill(np.nan)
+        if known is not None and np.array_equal(known.coef, coef):
+            product, doubt = known.product, known.doubt
+        if not control.is_overdue(2 * GRACE):
+            with control.until_overdue(2 * GRACE):
+                levels = _sampled_levels(problem, gram)
+    return unchecked(coef, product, doubt, levels, 0)
+
+
+def _sampled_levels(problem: Problem, gram: Gram) -> Floats:
+    """Levels that leave as many gradients below them as there are variables at the upper bound.
+
+    They only give the model an intercept. The certificate measures whatever model results.
+    """
+    coef, groups = problem.start, range(problem.n_groups)
+    members = [np.flatnonzero(problem.group == group) for group in groups]
+    sample = np.concatenate([own[:: (len(own) // _SAMPLE) | 1] for own in members])
+    rows, places = np.unique(sample % problem.n_rows, return_inverse=True)
+    weights = problem.by_row(coef)
+    support = np.flatnonzero(weights)
+    gradient = (problem.linear + problem.ridge * coef)[sample]
+    if len(support):
+        gradient += gram.matvec(rows, support, weights[support])[places]
+    height = (coef > problem.lower) / 2 + (coef >= problem.upper) / 2
+    own_gradients = (gradient[problem.group[sample] == group] for group in groups)
+    return np.array(list(map(np.quantile, own_gradients, (height[own].mean() for own in members))))
+
+
+def checked(problem: Problem, gram: Gram, solution: DualSolution) -> DualSolution:
+    """With every row's product and the violation in float64. The model stays as it is."""
+    n, coef, weights = problem.n_rows, solution.coef, problem.by_row(solution.coef)
+    support = np.flatnonzero(weights)
+    product = gram.matvec(np.arange(n), support, weights[support]) if len(support) else np.zeros(n)
+    violation = problem.extremes(coef, problem.gradient(coef, product))[2]
+    return replace(solution, product=product, doubt=np.zeros(n), violation=violation)
