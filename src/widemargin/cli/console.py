@@ -94,9 +94,9 @@ def plain_warnings() -> Iterator[None]:
 @contextmanager
 def announcing_compilation() -> Iterator[None]:
     """Say so, once, if Numba compiles. Loading from its cache raises no such event."""
-    from numba.core import event
+    from widemargin.runtime.compat import numba_event
 
-    class Announcer(event.Listener):
+    class Announcer(numba_event.Listener):
         announced = False
 
         def on_start(self, _: Any) -> None:
@@ -107,7 +107,7 @@ def announcing_compilation() -> Iterator[None]:
         def on_end(self, _: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Announcer()):
+    with numba_event.install_listener("numba:compile", Announcer()):
         yield
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
-from sklearn.utils import _safe_indexing
 
 from widemargin.cli.console import note
 from widemargin.cli.fasta import fasta_table, has_labels, is_fasta
@@ -29,6 +28,7 @@ from widemargin.io.data.residue_list import looks_like_residue_list, parse_resid
 from widemargin.io.data.table_file import BINARY_SUFFIXES, Dialect, parse_table
 from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import format_suffix, read_chunks
+from widemargin.runtime.compat import safe_indexing
 from widemargin.samples.strings import SequenceError
 from widemargin.tables.cells import MISSING, as_text, find_name, listed, match_name, reading_as
 from widemargin.tables.embeddings import spread, vector_columns
@@ -67,7 +67,7 @@ class Dataset:
     def take(self, index: Any) -> "Dataset":
         names = ("X", "y", "weights", "groups", "names", "written")
         parts = {name: getattr(self, name) for name in names}
-        taken = {n: _safe_indexing(part, index) for n, part in parts.items() if part is not None}
+        taken = {n: safe_indexing(part, index) for n, part in parts.items() if part is not None}
         return dataclasses.replace(self, **taken)
 
     def labelled(self) -> "Dataset":

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-from numba.core import event
 from sklearn.base import clone
 
 from widemargin.cli.console import note, say, settings_text
 from widemargin.cli.dataset import Dataset
 from widemargin.cli.folds import Folds
 from widemargin.cli.options.groups import Tuning
+from widemargin.runtime.compat import numba_event
 from widemargin.tables.trials import Trials
 from widemargin.tuning.ranges import searchable
 from widemargin.tuning.search import SVMSearchCV
@@ -71,7 +71,7 @@ class _Tuner:
     def choose(self, data: Dataset) -> Any:
         """The model with the best setting for ``data``, not yet fitted."""
         compiling: list[float] = []
-        with event.install_timer("numba:compile", compiling.append):
+        with numba_event.install_timer("numba:compile", compiling.append):
             started, search = time.monotonic(), self._search(data, self._seconds_left, verbose=1)
         if search.stopped_ == "max_time" and sum(compiling) > 1:
             # Or else the first model after installing would be worse than all later ones.

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from sklearn.utils._sparse import _align_api_if_sparse
 
 from widemargin.estimators.expansion import KernelExpansion
 from widemargin.kernels import RBF, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Matrix, read_only
+from widemargin.runtime.compat import align_sparse
 
 
 class ExpansionAttributes:
@@ -29,7 +29,7 @@ class ExpansionAttributes:
             return read_only(np.asarray(values))
         if isinstance(self._machine.support, sparse.sparray):
             return sparse.csr_array(values, copy=True)
-        return _align_api_if_sparse(sparse.csr_matrix(values, copy=True))
+        return align_sparse(sparse.csr_matrix(values, copy=True))
 
     @property
     def intercept_(self) -> Floats:

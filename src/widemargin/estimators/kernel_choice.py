@@ -119,7 +119,7 @@ def resolve_gamma(gamma: float | str, rows: Matrix, weights: Floats) -> float:
     if gamma == "auto":
         return 1 / rows.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        means, variances = Vectors(rows).packed().column_moments(weights)
+        means, variances = Vectors(rows).densify_if_full().column_moments(weights)
         level = means.sum() / len(means)
         spread = float(variances.sum() + np.square(means - level).sum())
     if not np.isfinite(spread):

@@ -4,10 +4,10 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin.estimators.kernel_choice import KERNEL_NAMES
 from widemargin.estimators.origin import ModelOrigin
+from widemargin.runtime.compat import Interval, StrOptions
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 C_RANGE = [Interval(Real, 0, None, closed="right")]

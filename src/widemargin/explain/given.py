@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
 from widemargin.fitted.feature_groups import short
 from widemargin.fitted.model import FittedModel
 from widemargin.runtime.arrays import Matrix
+from widemargin.runtime.compat import safe_indexing
 from widemargin.tables.encoding import TableEncoding
 
 
@@ -21,7 +21,7 @@ def contents(model: FittedModel, X: Any, chosen: Any) -> list[str]:
     """Some rows as text: from their own cells if they can be, as encoding loses a text's order."""
     if not len(chosen):
         return []
-    part = _safe_indexing(X, chosen)
+    part = safe_indexing(X, chosen)
     if isinstance(part, pd.DataFrame):
         encoding = model.layout(False).encoding
         if isinstance(encoding, TableEncoding) and model.steps is None:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
-from sklearn.utils.metaestimators import _safe_split
 
 from widemargin.explain.given import row_names
 from widemargin.fitted.model import FittedModel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.compat import safe_split
 
 _DEVIATIONS = 4.0  # A normal error is this large once in 16,000 rows.
 _DEVIATION_PER_MEDIAN = 1.4826
@@ -81,7 +81,7 @@ def judge(model: FittedModel, rows: Matrix, targets: Any, cv: Any) -> pd.DataFra
             if not model.is_regression and len(np.unique(targets[train])) < 2:
                 continue
             judged = _refit(model, rows, targets, train)
-            asked = _safe_split(model.estimator, rows, None, test, train)[0]
+            asked = safe_split(model.estimator, rows, None, test, train)[0]
             if not model.is_regression:  # A rare class may be missing from the fold.
                 own = pd.Index(judged.classes).get_indexer(labels[test])
         found[test], predicted[test] = margins_of(judged, asked, own), judged.predict(asked)
@@ -117,7 +117,7 @@ def _folds(
 def _refit(model: FittedModel, rows: Matrix, targets: Any, train: Indices) -> FittedModel:
     estimator = clone(model.estimator)
     estimator.set_params(**{k: v for k, v in _PLAIN_FIT.items() if k in estimator.get_params()})
-    part = _safe_split(estimator, rows, None, train)[0]
+    part = safe_split(estimator, rows, None, train)[0]
     if getattr(model.kernel, "_input", None) == "anything" and hasattr(estimator, "kernel"):
         estimator.kernel = model.kernel  # It has the positions of columns that were named.
     return model.with_estimator(estimator.fit(part, model.encoded_targets(targets[train])))

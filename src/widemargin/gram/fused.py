@@ -67,7 +67,7 @@ class FusedGram(BaseGram):
         with serial_blas:
             arguments = dots_by_slices(vectors.matrix, vectors.matrix, rows, cols)
         offsets = recipe.offsets(vectors)
-        return recipe.bend(recipe.factor * arguments + offsets[rows, None] + offsets[cols])
+        return recipe.apply_kernel(recipe.factor * arguments + offsets[rows, None] + offsets[cols])
 
     def approx_block(self, index: Indices) -> Floats:
         block: Floats = np.empty((len(index), len(index)), self.column_type)

@@ -49,7 +49,7 @@ class KernelParams(NamedTuple):
     def offsets(self, vectors: Vectors) -> Floats:
         return self.norm_factor * vectors.squared_norms + self.constant / 2
 
-    def bend(self, arguments: Floats) -> Floats:
+    def apply_kernel(self, arguments: Floats) -> Floats:
         if self.curve == EXP2:
             return np.exp2(arguments)
         return np.tanh(arguments / (2 * _LOG2_E)) if self.curve == TANH else arguments**self.curve
@@ -60,7 +60,7 @@ class TileLayout:
 
     def __init__(self, kernel: VectorKernel, vectors: Vectors) -> None:
         self.recipe = KernelParams.of(kernel)
-        self._vectors = vectors.packed()
+        self._vectors = vectors.densify_if_full()
         self._laid_out: dict[type, Any] = {}
 
     @cached_property

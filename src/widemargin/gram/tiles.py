@@ -25,7 +25,7 @@ _STRIP = 4  # Registers: enough independent work to hide the latency of exp2.
 
 
 @jit
-def _bend(t: Any, curve: int) -> Any:
+def _apply_kernel(t: Any, curve: int) -> Any:
     if curve == EXP2:
         return exp2(t)
     one = splat(1, t)
@@ -65,7 +65,7 @@ def fill(
                 for i in range(0, PANEL + 1, 64 // out.itemsize):
                     prefetch_to_write(out, ahead + i)
                 for i in range(0, height, lanes):
-                    values = _bend(load(tile, j * PANEL + i, _STRIP), curve)
+                    values = _apply_kernel(load(tile, j * PANEL + i, _STRIP), curve)
                     if i + lanes <= height:
                         store(out, slot * out.shape[1] + start + top + i, values)
                     else:
@@ -100,7 +100,7 @@ def estimate(
             for i in range(0, PANEL, lane_count(zero)):
                 signed = unsigned = zero
                 for j in range(min(COLUMNS, len(cols) - first)):
-                    values = _bend(load(tile, j * PANEL + i, _STRIP), curve)
+                    values = _apply_kernel(load(tile, j * PANEL + i, _STRIP), curve)
                     weight = weights[np.uint64(first + j)]
                     signed = fma(values, splat(weight, zero), signed)
                     unsigned = fma(values, splat(abs(weight), zero), unsigned)
@@ -138,7 +138,7 @@ def expand(
             arguments(panel, right, cols[first : first + COLUMNS], tile)
             count = min(COLUMNS, len(cols) - first)
             for at in range(0, count * PANEL, lanes):
-                store(tile, at, _bend(load(tile, at, _STRIP), curve))
+                store(tile, at, _apply_kernel(load(tile, at, _STRIP), curve))
             for j in range(count):
                 for place in range(starts[first + j], starts[first + j + 1]):
                     at, weight = outputs[np.uint64(place)] * PANEL, weights[np.uint64(place)]

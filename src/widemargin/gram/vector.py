@@ -83,7 +83,7 @@ class VectorExpansion:
         arguments += layout.recipe.offsets(centred)
         if not (self._accurate and np.isfinite(arguments).all()):
             return self._plain(samples)
-        return (weights @ layout.recipe.bend(arguments)).T
+        return (weights @ layout.recipe.apply_kernel(arguments)).T
 
     def _fused(self, samples: Vectors) -> Floats:
         layout = self._layout

@@ -9,11 +9,10 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
+from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.memory import MEGABYTE, machine_bytes
-
-FilePath: TypeAlias = str | os.PathLike[str]
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _CHUNK = 4 * MEGABYTE

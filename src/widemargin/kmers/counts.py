@@ -183,7 +183,7 @@ class CountSpace:
         table = np.append(vocabulary.weights * (weights @ counts), 0)
         return lambda samples: table[vocabulary(samples)]
 
-    def shares(self, samples: Strings, support: Strings, weights: Floats) -> Floats:
+    def importance(self, samples: Strings, support: Strings, weights: Floats) -> Floats:
         values_of = self.word_values(support, weights)
 
         def of_part(part: Strings) -> Floats:

@@ -178,7 +178,7 @@ class HammingSpace:
             [self.look_up(kept[j] if j < len(kept) else build(j), samples) for j in outputs]
         )
 
-    def shares(self, samples: Words, support: Words, weights: Floats) -> Floats:
+    def importance(self, samples: Words, support: Words, weights: Floats) -> Floats:
         shares, table = np.zeros(len(samples.words)), None
         rows = np.arange(len(support))
         length = self.length

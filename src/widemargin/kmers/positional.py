@@ -119,7 +119,7 @@ class PositionalSpace:
 
         return evaluate
 
-    def shares(self, samples: Strings, support: Strings, weights: Floats) -> Floats:
+    def importance(self, samples: Strings, support: Strings, weights: Floats) -> Floats:
         require_same_length(samples, support)
         letters, others = rows_of(samples, samples.codes), rows_of(support, support.codes)
         shifts, factors = self.shifts(letters.shape[1])

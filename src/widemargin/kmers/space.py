@@ -22,7 +22,7 @@ class Space(Protocol):
     def table(self, support: Any, weights: Matrix) -> Table:
         """Folds the support into a weight for each word. ``weights`` is a CSR array."""
 
-    def shares(self, samples: Any, support: Any, weights: Floats) -> Floats:
+    def importance(self, samples: Any, support: Any, weights: Floats) -> Floats:
         """``block(samples, support) @ weights``, divided among the letters that match.
 
         The result has one entry for each of the samples' codes, the closing zeros included.

@@ -4,13 +4,12 @@ import math
 import re
 from typing import Any
 
-from sklearn.utils import _safe_indexing
-
 from widemargin import plot
 from widemargin.fitted.model import FittedModel, some
 from widemargin.plot.grid import varied
 from widemargin.report.blocks import Picture, Remark, Section, Table, Tile
 from widemargin.report.subject import Subject
+from widemargin.runtime.compat import safe_indexing
 from widemargin.tables.trials import Trials
 from widemargin.theory import margin_report
 
@@ -120,7 +119,7 @@ def _margin_report(subject: Subject) -> Table | Remark:
         return Remark("A margin report on a precomputed kernel needs the whole training matrix.")
     chosen = known[some(len(known), _MOST_MEASURED)]
     labels = model.classes[subject.targets[chosen]]
-    report = margin_report(subject.model, _safe_indexing(subject.X, chosen), labels)
+    report = margin_report(subject.model, safe_indexing(subject.X, chosen), labels)
     caption = f"{report._title()}. {report._note()}"
     if not subject.is_training:
         caption += " The radius, slacks and counts are measured on the rows that were given."

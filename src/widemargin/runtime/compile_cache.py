@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from widemargin.runtime.compat import FunctionCache, IndexDataCacheFile
 
 _CHECKSUM_SIZE = 4
 

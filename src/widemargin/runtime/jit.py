@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from numba import njit
 from numba.extending import is_jitted
 
+from widemargin.runtime.compat import WITHOUT_REFERENCE_COUNTS
 from widemargin.runtime.compile_cache import CheckedCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,7 +29,7 @@ def jit_in_place(function: Function) -> Function:
 
     It counts no references. Those counts can cost more than the work in a loop over short rows.
     """
-    return _compile(function, _nrt=False)
+    return _compile(function, **WITHOUT_REFERENCE_COUNTS)
 
 
 def _compile(function: Function, **options: bool) -> Function:

@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
+
+from widemargin.runtime.compat import safe_indexing
 
 
 class FrameRows(np.ndarray):
@@ -24,7 +25,7 @@ class FrameRows(np.ndarray):
         cells = super().__getitem__(index)
         if self.frame is not None and isinstance(index, slice | np.ndarray) and cells.ndim == 2:
             places = index if isinstance(index, np.ndarray) else np.arange(len(self))[index]
-            cells.frame = _safe_indexing(self.frame, places)
+            cells.frame = safe_indexing(self.frame, places)
         return cells
 
     def __setitem__(self, index: Any, value: Any) -> None:

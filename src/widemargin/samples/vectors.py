@@ -71,7 +71,7 @@ class Vectors:
     def dense(self) -> Floats:
         return self.matrix.toarray() if self.is_sparse else self.matrix
 
-    def packed(self) -> "Vectors":
+    def densify_if_full(self) -> "Vectors":
         """These rows, in an array if they are so full that it is little larger than CSR."""
         is_full = self.is_sparse and 2 * self.nonzeros > len(self) * self.width
         return Vectors(self.dense()) if is_full else self

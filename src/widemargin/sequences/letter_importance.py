@@ -44,7 +44,7 @@ def _evenly(total: Any, sizes: Indices) -> Floats:
 def _divide(kernel: Kernel, samples: Any, sizes: Indices, support: Any, weights: Floats) -> Floats:
     """``kernel(samples, support) @ weights`` by letter. Each sample ends in a spare entry."""
     if isinstance(kernel, StringKernel) and kernel._linear:
-        return kernel._space.shares(samples, support, weights)
+        return kernel._space.importance(samples, support, weights)
     if isinstance(kernel, Scaled):
         return _divide(kernel.kernel, samples, sizes, support, weights * kernel.factor)
     if isinstance(kernel, Normalized):
@@ -83,7 +83,7 @@ def _divide_one(kernel: Kernel, one: Any, size: Indices, support: Any, weights: 
     floor = transform(np.zeros(1))[0]
     slopes = np.divide(transform(values) - floor, values, np.zeros(len(values)), where=values != 0)
     if isinstance(kernel, GappedKmer):
-        shares = kernel._space.shares(one, support, weights * slopes)
+        shares = kernel._space.importance(one, support, weights * slopes)
     else:
         shares = _divide(kernel.kernel, one, size, support, weights * slopes)
     return shares + _evenly(floor * weights.sum(), size)

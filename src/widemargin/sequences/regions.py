@@ -7,7 +7,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
 from widemargin.io.data.fasta import FastaHeader, stream_fasta
-from widemargin.io.streams import FilePath
+from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.memory import MEGABYTE
 from widemargin.runtime.notes import note
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.io.streams import FilePath
 from widemargin.kernels.strings import WeightedDegree
+from widemargin.runtime.inputs import FilePath
 from widemargin.samples.strings import SequenceError
 from widemargin.sequences.regions import placed_records
 from widemargin.sequences.scorer import Scorer

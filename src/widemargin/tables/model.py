@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import ClassifierTags, RegressorTags, get_tags
-from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.compat import align_sparse
 from widemargin.runtime.notes import note
 from widemargin.tables.cells import first_bad
 from widemargin.tables.column_kernels import for_encoded_rows
@@ -146,7 +146,7 @@ class TableModel(BaseEstimator):
     def encode(self, X: Any) -> Matrix:
         """The rows as ``estimator_`` takes them. ``get_feature_names_out`` names their features."""
         check_is_fitted(self)
-        return _align_api_if_sparse(self._encoding.encode(X))
+        return align_sparse(self._encoding.encode(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """A name for each encoded feature, such as ``age``, ``sex=male`` or ``review=awful``."""

@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.utils.metaestimators import _safe_split
-from sklearn.utils.validation import _check_method_params
 
 from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.exact.unreached import has_unreached
+from widemargin.runtime.compat import check_method_params, safe_split
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
 from widemargin.runtime.threads import raise_if_interrupted, run_parallel
 from widemargin.solvers.control import Control, Progress
@@ -78,8 +77,8 @@ def _side_by_side(study: Study, task: Callable[[Any], Any], items: list[Any]) ->
 def _fit(study: Study, unit: CandidateGroup, params: Params, number: int) -> Outcome:
     """On the split of this ``number``, for an estimator that shares nothing."""
     model, split = study.model(params), study.splits[number]
-    X, y = _safe_split(model, study.X, study.y, split[0])
-    fit_params = _check_method_params(study.X, study.fit_params, split[0])
+    X, y = safe_split(model, study.X, study.y, split[0])
+    fit_params = check_method_params(study.X, study.fit_params, split[0])
     with unit.tasks[number].fitting(model, X, y, fit_params) if unit.tasks else nullcontext():
         started = time.perf_counter()
         try:
@@ -219,8 +218,8 @@ class _Split:
         study, model = walk.study, walk.model
         train, test = study.splits[number]
         self.params = walk.params  # Keeps alive the objects whose identities are in its key.
-        self.front = Preprocessing.fit(model, *_safe_split(model, study.X, study.y, train))
-        self.sample_weight = _check_method_params(study.X, {"": walk.sample_weight}, train)[""]
+        self.front = Preprocessing.fit(model, *safe_split(model, study.X, study.y, train))
+        self.sample_weight = check_method_params(study.X, {"": walk.sample_weight}, train)[""]
         self.parts = scoring.parts_to_score(study, model, train, test)
 
     @cached_property

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import _safe_indexing, get_tags
-from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils import get_tags
 
 from widemargin.estimators import kernel_choice
 from widemargin.kernels import RBF, Linear
+from widemargin.runtime.compat import safe_indexing, safe_split
 from widemargin.samples.vectors import Vectors
 from widemargin.tuning.preprocessing import Preprocessing, is_ours, locate
 from widemargin.tuning.study import Params, Study
@@ -60,13 +60,13 @@ def find_axes(study: Study, params: Params, names: list[str]) -> list[Axis]:
     rng = np.random.default_rng(0)
     if not prefix:  # Preprocessing may depend on the number of rows, so it gets all of them.
         train = rng.permutation(train)[:_ENCODED_ROWS]
-    front = Preprocessing.fit(model, *_safe_split(model, study.X, study.y, train))
+    front = Preprocessing.fit(model, *safe_split(model, study.X, study.y, train))
     machine = front.suit(machine)
     probes = rng.permutation(len(train))[:_PROBES]
     if get_tags(machine).input_tags.pairwise:
-        sample = _safe_split(machine, front.rows, None, probes)[0]
+        sample = safe_split(machine, front.rows, None, probes)[0]
     else:
-        sample = _safe_indexing(front.rows, probes)
+        sample = safe_indexing(front.rows, probes)
     takes = kernel_choice.input_of(getattr(machine, "kernel", "linear"))
     rows = kernel_choice.checked_rows(machine, sample, takes, reset=True)
     spread = float(np.std(np.asarray(front.target, float))) if is_regressor(machine) else 1.0

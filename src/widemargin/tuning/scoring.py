@@ -10,10 +10,9 @@ from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score
 from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
 from sklearn.model_selection._validation import _score
-from sklearn.utils.metaestimators import _safe_split
-from sklearn.utils.validation import _check_method_params
 
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.compat import check_method_params, safe_split
 from widemargin.tuning.study import Outcome, Params, Study
 
 
@@ -31,8 +30,8 @@ def parts_to_score(study: Study, model: Any, train: Indices, test: Indices) -> d
     wanted = {"test_scores": test} | ({"train_scores": train} if study.return_train_score else {})
     parts = {}
     for name, rows in wanted.items():
-        X, y = _safe_split(model, study.X, study.y, rows, train)
-        parts[name] = Part(X, y, _check_method_params(study.X, study.score_params, rows))
+        X, y = safe_split(model, study.X, study.y, rows, train)
+        parts[name] = Part(X, y, check_method_params(study.X, study.score_params, rows))
     return parts
 
 

@@ -19,8 +19,6 @@ from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures,
 )
 from sklearn.utils import indexable
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import _check_method_params, _num_samples
 
 from widemargin.estimators.fitting.backend import (
     current_trainer,
@@ -29,6 +27,7 @@ from widemargin.estimators.fitting.backend import (
     train_at_venue,
 )
 from widemargin.estimators.fitting.feedback import fitting
+from widemargin.runtime.compat import Interval, check_method_params, num_samples
 from widemargin.runtime.threads import serial_blas, using_threads
 from widemargin.tables.model import TableModel
 from widemargin.tables.trials import Trials
@@ -144,12 +143,12 @@ class SVMSearchCV(GridSearchCV):
 
     def _study(self, X: Any, y: Any, params: dict[str, Any]) -> Study:
         scorer, _ = self._get_scorers()
-        routed = self._get_routed_params_for_fit(_check_method_params(X, params))
+        routed = self._get_routed_params_for_fit(check_method_params(X, params))
         estimator = clone(self.estimator)
         if type(estimator) is TableModel and estimator.estimator is None:
             estimator.estimator = clone(estimator)._prepare(X, y)[0]  # One kind for all folds.
         splitter = check_cv(self.cv, y, classifier=is_classifier(estimator))
-        positions = np.arange(_num_samples(X))  # A split may come as masks or as lists.
+        positions = np.arange(num_samples(X))  # A split may come as masks or as lists.
         pairs = splitter.split(X, y, **routed.splitter.split)
         splits = [(positions[train], positions[test]) for train, test in pairs]
         if not splits or self.param_grid == []:
@@ -165,7 +164,7 @@ class SVMSearchCV(GridSearchCV):
         task = root.searching(None if grid is None else len(grid) * len(study.splits))
         tasks = map(task.evaluating, itertools.count()) if task.is_watched else None
         with task.running(), progress_bar(self.verbose, deadline) as show, serial_blas:
-            size = _num_samples(study.X)
+            size = num_samples(study.X)
             whole = SearchResults(study, self._map_units, metric, size, deadline, show, tasks)
             try:
                 if grid is None:

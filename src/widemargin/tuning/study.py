@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
-from sklearn.utils.validation import _num_samples
 
 from widemargin.runtime.arrays import Indices
+from widemargin.runtime.compat import num_samples
 from widemargin.tuning.callbacks import CallbackTask
 from widemargin.tuning.preprocessing import is_ours, locate, weight_name
 
@@ -52,7 +52,7 @@ class Study:
     @cached_property
     def trained_rows(self) -> Indices:
         """Those that any split trains on."""
-        used = np.zeros(_num_samples(self.X), bool)
+        used = np.zeros(num_samples(self.X), bool)
         for train, _ in self.splits:
             used[train] = True
         return np.flatnonzero(used)

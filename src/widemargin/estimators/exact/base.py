@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import StrOptions
 
 from widemargin.estimators import kernel_choice
 from widemargin.estimators.attributes import ExpansionAttributes
@@ -33,6 +32,7 @@ from widemargin.gram.deferred import DeferredGram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel, Linear
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.compat import StrOptions
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import using_threads
 from widemargin.samples.vectors import Vectors

@@ -9,7 +9,6 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators.exact.base import KernelEstimator
@@ -29,6 +28,7 @@ from widemargin.estimators.probability.tempering import fit_tempering
 from widemargin.estimators.weights import class_weights
 from widemargin.gram.build import stored_if_cheaper
 from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
+from widemargin.runtime.compat import Hidden, StrOptions
 from widemargin.runtime.threads import check_abandoned, run_parallel, thread_count
 from widemargin.solvers.control import Control
 from widemargin.solvers.dual.decomposition import SMALL_ROWS

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin.estimators.exact.classification import KernelClassifier
 from widemargin.estimators.exact.slack_power import solve_slack_power
@@ -16,6 +15,7 @@ from widemargin.estimators.multiclass.strategies import side_totals
 from widemargin.estimators.parameters import C_RANGE, NU_RANGE
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Mask
+from widemargin.runtime.compat import Interval, StrOptions
 from widemargin.solvers.control import GRACE, Control, Progress
 from widemargin.solvers.dual import formulations
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
@@ -16,6 +15,7 @@ from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.parameters import C_RANGE, NU_RANGE, POSITIVE
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.compat import Interval, StrOptions
 from widemargin.solvers.control import Progress
 from widemargin.solvers.dual import formulations
 from widemargin.solvers.dual.problem import Problem

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._sparse import _align_api_if_sparse
 
 from widemargin.estimators.expansion import KernelExpansion
 from widemargin.gram.base import SubsetGram
@@ -16,6 +15,7 @@ from widemargin.gram.deferred import DeferredGram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.compat import align_sparse
 from widemargin.samples.base import take_rows
 from widemargin.solvers.certificate import Certificate, Objectives
 from widemargin.solvers.control import Control, Stop
@@ -152,7 +152,7 @@ def assemble(
     shape = (len(index), len(fits))
     weights = sparse.csr_array((values[by_row], problems[by_row], starts), shape=shape)
     support = np.empty((0, 0)) if training.kernel is None else take_rows(training.rows, index)
-    support = _align_api_if_sparse(support)
+    support = align_sparse(support)
     intercepts = np.array([fit.intercept for fit in fits])
     machine = KernelExpansion(
         training.kernel, index, support, weights, intercepts, training.centre, precision

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import assert_all_finite, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.fitting.feedback import controlling, fitting, warn_if_short
@@ -18,6 +17,7 @@ from widemargin.estimators.origin import ModelOrigin
 from widemargin.estimators.parameters import POSITIVE, Estimator
 from widemargin.estimators.weights import class_weights, sample_weights
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.compat import Interval, StrOptions
 from widemargin.runtime.threads import serial_blas, using_threads
 from widemargin.solvers.certificate import Certificate
 from widemargin.solvers.control import Control

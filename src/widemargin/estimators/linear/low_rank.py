@@ -7,8 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval
-from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.validation import validate_data
 
 from widemargin.estimators import kernel_choice
@@ -25,6 +23,7 @@ from widemargin.estimators.parameters import KERNEL_RANGES
 from widemargin.gram.nystrom import NystromMap, StreamedRows, rows_a_chunk
 from widemargin.kernels.strings import StringKernel
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.compat import Interval, align_sparse
 from widemargin.runtime.memory import cache_bytes, require_memory
 from widemargin.runtime.threads import run_parallel
 from widemargin.solvers.control import Control, Progress
@@ -90,7 +89,7 @@ class LowRankEstimator(ExpansionAttributes, BaseLinearSVM):
             np.array([each.point.weights for each in solutions]),
             np.array([each.point.intercept for each in solutions]),
         )
-        landmarks = (mapping.index, _align_api_if_sparse(mapping.landmarks))
+        landmarks = (mapping.index, align_sparse(mapping.landmarks))
         self._machine = KernelExpansion(
             kernel, *landmarks, sparse.csr_array(coefficients.T), intercepts
         )

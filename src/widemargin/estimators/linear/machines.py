@@ -7,14 +7,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import check_array
-from sklearn.utils._param_validation import StrOptions, validate_params
-from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.linear.base import Problems, WeightsClassifier, WeightsRegressor
 from widemargin.estimators.linear.model import LinearEstimator
 from widemargin.estimators.parameters import POSITIVE
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.compat import StrOptions, align_sparse, validate_params
 from widemargin.samples.rows import Rows
 from widemargin.solvers.certificate import Certificate
 from widemargin.solvers.control import Progress
@@ -120,7 +119,7 @@ class LinearSVC(WeightsClassifier, LinearEstimator):
     def sparsify(self) -> Self:
         """Hold ``coef_`` as a sparse matrix, which saves memory after an L1 fit."""
         check_is_fitted(self)
-        self.coef_ = _align_api_if_sparse(sparse.csr_array(self.coef_))
+        self.coef_ = align_sparse(sparse.csr_array(self.coef_))
         return self
 
     def densify(self) -> Self:

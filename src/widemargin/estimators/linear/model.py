@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.extmath import safe_sparse_dot
 
 from widemargin.estimators.kernel_choice import checked_rows
@@ -15,6 +14,7 @@ from widemargin.estimators.linear.base import BaseLinearSVM, Problems
 from widemargin.estimators.parameters import POSITIVE
 from widemargin.estimators.weights import without_weightless
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.compat import StrOptions
 from widemargin.runtime.memory import require_memory
 from widemargin.runtime.threads import run_parallel
 from widemargin.samples.rows import Rows

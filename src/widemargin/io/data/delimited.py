@@ -10,7 +10,8 @@ from contextlib import suppress
 from itertools import islice, tee
 from typing import Any, TypeAlias
 
-from widemargin.io.streams import FilePath, format_suffix
+from widemargin.io.streams import format_suffix
+from widemargin.runtime.inputs import FilePath
 from widemargin.tables.numerals import PATTERNS
 
 Row: TypeAlias = tuple[int, list[str]]  # The line that it starts on, and its cells.

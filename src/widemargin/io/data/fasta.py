@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from widemargin.io.streams import FilePath, format_suffix, read_blocks, read_chunks
+from widemargin.io.streams import format_suffix, read_blocks, read_chunks
+from widemargin.runtime.inputs import FilePath
 from widemargin.tables.spellings import codes_that_look_equal
 
 FASTA_SUFFIXES = (".fa", ".fasta", ".fna", ".faa", ".fas")

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._sparse import _align_api_if_sparse
 
-from widemargin.io.streams import FilePath, read_chunks
+from widemargin.io.streams import read_chunks
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.compat import align_sparse
+from widemargin.runtime.inputs import FilePath
 
 LARGEST_INDEX = 2**31 - 2
 
@@ -69,7 +70,7 @@ def read_libsvm(
     """
     records = parse_libsvm(path)
     first_index = records.first_index if first_index is None else first_index
-    return _align_api_if_sparse(records.features(first_index, n_features)), records.labels
+    return align_sparse(records.features(first_index, n_features)), records.labels
 
 
 def parse_libsvm(path: FilePath, chunks: Iterable[bytes] | None = None) -> Records:

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from widemargin.io.streams import FilePath, check_size
+from widemargin.io.streams import check_size
+from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.memory import MEGABYTE
 
 _MOST_GROWTH = 100  # Times its stored size, for text that a file holds once and repeats.

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from widemargin.io.streams import FilePath, read_chunks
+from widemargin.io.streams import read_chunks
+from widemargin.runtime.inputs import FilePath
 
 _FIRST_CHAIN = re.compile(rb"(?:^|[\r\n]|\xef\xbb\xbf)<>\s+\S[ \t]+\S[ \t]*[\r\n]")
 _MARKS = ("<>", "<end>", "end")

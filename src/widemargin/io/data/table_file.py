@@ -10,7 +10,8 @@ import pandas as pd
 from widemargin.io.data.delimited import DelimitedText
 from widemargin.io.data.table_layout import lay_out
 from widemargin.io.data.written import WrittenTable
-from widemargin.io.streams import FilePath, format_suffix, read_chunks
+from widemargin.io.streams import format_suffix, read_chunks
+from widemargin.runtime.inputs import FilePath
 from widemargin.tables.cells import MISSING, listed
 from widemargin.tables.columns import WRITTEN_KINDS
 from widemargin.tables.embeddings import spread, vector_columns

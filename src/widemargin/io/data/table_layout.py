@@ -23,7 +23,8 @@ from widemargin.io.data.header import (
     is_value,
     names_any,
 )
-from widemargin.io.streams import FilePath, check_size
+from widemargin.io.streams import check_size
+from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note
 from widemargin.tables.cells import listed
 

@@ -15,7 +15,8 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 
 from widemargin.io.data.delimited import Row
-from widemargin.io.streams import FilePath, check_size
+from widemargin.io.streams import check_size
+from widemargin.runtime.inputs import FilePath
 from widemargin.tables.cells import listed, match_name
 
 _Cells: TypeAlias = dict[int, list[Any]]  # By line.

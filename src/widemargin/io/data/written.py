@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from widemargin.io.streams import FilePath
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.inputs import FilePath
 from widemargin.tables.cells import MISSING, blanked, listed, reading_as
 from widemargin.tables.numerals import Numerals
 from widemargin.tables.spellings import codes_that_look_equal

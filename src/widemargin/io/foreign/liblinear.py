@@ -10,9 +10,9 @@ from widemargin.estimators.origin import ModelOrigin
 from widemargin.io.foreign.libsvm import on_features
 from widemargin.io.foreign.pairwise import Pairwise, unproven
 from widemargin.io.foreign.text import Lines, ModelHeader
-from widemargin.io.streams import FilePath
 from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.inputs import FilePath
 
 _CLASSIFIERS: dict[str, dict[str, Any]] = {
     "L2R_L2LOSS_SVC_DUAL": {},

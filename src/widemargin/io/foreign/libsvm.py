@@ -22,9 +22,10 @@ from widemargin.io.foreign.pairwise import (
 from widemargin.io.foreign.ranges import Ranges, Stretch, on_columns
 from widemargin.io.foreign.scaled import Encoding, taken_apart, with_ranges
 from widemargin.io.foreign.text import Lines, ModelHeader, are_ints, spelled
-from widemargin.io.streams import FilePath, check_size, open_file
+from widemargin.io.streams import check_size, open_file
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.inputs import FilePath
 
 # In the order of svm-train's -t: the file's name, the estimators' name, the class, its parameters.
 KERNELS: dict[str, tuple[str, Any, tuple[str, ...]]] = {

@@ -13,13 +13,14 @@ from widemargin.fitted.unwrapping import unwrapped
 from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import is_finite
 from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, unproven
-from widemargin.io.streams import FilePath, open_file, read_chunks
+from widemargin.io.streams import open_file, read_chunks
 from widemargin.kernels.gapped import (
     CENTRED_KINDS,
     GAUSSIAN_KINDS,
     GappedKmer,
     OverflowingGappedKmer,
 )
+from widemargin.runtime.inputs import FilePath
 
 KINDS = ("gkm_cnt", "gkm_estfull", "gkm_esttrunc", "gkmrbf", "wgkm", "wgkmrbf")
 

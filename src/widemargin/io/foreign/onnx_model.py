@@ -14,9 +14,9 @@ from widemargin.io.atomic import replacing
 from widemargin.io.foreign.onnx_graph import Graph, Tensor, kernel_values
 from widemargin.io.foreign.pairwise import hyperplanes
 from widemargin.io.foreign.scaled import Encoding, taken_apart
-from widemargin.io.streams import FilePath
 from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Indices, Matrix
+from widemargin.runtime.inputs import FilePath
 from widemargin.tables.encoding import TableEncoding
 
 

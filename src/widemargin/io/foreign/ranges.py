@@ -8,8 +8,8 @@ from scipy import sparse
 
 from widemargin.io.data.libsvm_text import LARGEST_INDEX, shown
 from widemargin.io.foreign.text import Lines, spelled
-from widemargin.io.streams import FilePath
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.inputs import FilePath
 
 
 @dataclass(frozen=True)

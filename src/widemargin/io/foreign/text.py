@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from widemargin.io.data.libsvm_text import shown
-from widemargin.io.streams import FilePath, read_chunks
+from widemargin.io.streams import read_chunks
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.inputs import FilePath
 
 LARGEST_INT = 2**31 - 1
 
