@@ -5,17 +5,19 @@ Their fields are what a model file stores. Format 1 lacks some, whose defaults a
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
+from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.notes import note
 from widemargin.tables.cells import MISSING, as_text, distinct_values, first_bad, listed
+from widemargin.tables.column import Column, Encoded
 from widemargin.tables.dates import day_comes_first, local_days, to_days, zone_of
 from widemargin.tables.numerals import numbers_and_unit, numbers_in
+from widemargin.tables.sequence_column import Sequence
 from widemargin.tables.spellings import alike, loose_key, number_key, plain_spellings, written_key
 from widemargin.tables.tokens import TOKENIZERS
 
@@ -25,53 +27,6 @@ TRUTH = {
 }
 _MISSING_AMONG_CODES = tuple(word for word in MISSING if word != "NA")
 _CYCLES = {"season": 365.2425, "weekday": 7.0, "hour": 1.0}  # Periods, in days.
-
-
-class Encoded(NamedTuple):
-    """A column's features: at most one measurement, which is scaled, and others, which are not."""
-
-    measure: Floats | None = None
-    others: Matrix | None = None
-
-
-@dataclass
-class Column:
-    name: str
-
-    kind: ClassVar[str]
-    is_measured: ClassVar[bool] = False
-
-    def learn(self, cells: pd.Series) -> Encoded:
-        """Fill in the fields from training cells, and encode those cells."""
-        return self.encode(cells)
-
-    def encode(self, cells: pd.Series) -> Encoded:
-        raise NotImplementedError
-
-    def check(self) -> None:
-        """Raise if a field, as a model file has it, names something unknown."""
-
-    def are_missing(self, cells: pd.Series) -> Mask:
-        return (cells if cells.dtype.kind in "biufM" else as_text(cells)).isna().to_numpy()
-
-    def takes_written(self) -> bool:
-        """Whether a file's cells must not be turned into numbers before ``encode`` sees them."""
-        return False
-
-    def other_features(self) -> list[str]:
-        """The names of ``Encoded.others``."""
-        return []
-
-    def describe(self) -> str:
-        return ""
-
-    def unseen(self, cells: pd.Series) -> list[str]:
-        """Values that training gave no meaning to."""
-        return []
-
-    def respelled(self, cells: pd.Series) -> dict[str, str]:
-        """Values that count as one which training spelled otherwise."""
-        return {}
 
 
 @dataclass
@@ -320,25 +275,6 @@ class Text(Column):
 
     def describe(self) -> str:
         return f"{len(self.vocabulary):,} words"
-
-
-@dataclass
-class Sequence(Column):
-    """Strings, handed as they are to a string kernel."""
-
-    kind = "sequence"
-
-    def takes_written(self) -> bool:
-        return True
-
-    def encode(self, cells: pd.Series) -> Encoded:
-        text = as_text(cells, missing=[""])
-        if (bad := text.isna().to_numpy()).any():
-            raise ValueError(f"{first_bad(cells, bad)} is empty. Every row needs a sequence.")
-        return Encoded(others=text.to_numpy(object)[:, None])
-
-    def other_features(self) -> list[str]:
-        return [self.name]
 
 
 CLASSES: dict[str, type[Column]] = {

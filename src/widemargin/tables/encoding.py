@@ -11,7 +11,8 @@ from sklearn.utils import check_array
 
 from widemargin.runtime.arrays import Indices, Matrix
 from widemargin.tables.cells import blanked, listed, match_name
-from widemargin.tables.columns import CLASSES, Column, Encoded, new_column
+from widemargin.tables.column import Column, Encoded
+from widemargin.tables.columns import CLASSES, new_column
 from widemargin.tables.embeddings import spread, vector_columns
 from widemargin.tables.kinds import column_kinds
 from widemargin.tables.scaling import Scaling

@@ -1,0 +1,1 @@
+"""Scoring a model on rows that played no part in its fit."""

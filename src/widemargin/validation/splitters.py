@@ -1,0 +1,27 @@
+"""Dividing rows into folds."""
+
+import warnings
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import model_selection
+
+from widemargin.runtime.arrays import Indices
+
+Split: TypeAlias = tuple[Indices, Indices]  # The rows to train on, and those that are held out.
+
+
+def make_splitter(
+    n_splits: int, *, stratified: bool, grouped: bool = False, seed: int = 0
+) -> model_selection.BaseCrossValidator:
+    """Shuffled folds, with the classes' shares in each, and with each group in one."""
+    name = "Stratified" * stratified + "Group" * grouped + "KFold"
+    return getattr(model_selection, name)(n_splits, shuffle=True, random_state=seed)
+
+
+def splits_of(
+    splitter: model_selection.BaseCrossValidator, y: ArrayLike, groups: ArrayLike | None = None
+) -> list[Split]:
+    with warnings.catch_warnings(action="ignore"):  # That a rare class is not in every fold.
+        return list(splitter.split(np.zeros(np.shape(y)[0]), y, groups))
