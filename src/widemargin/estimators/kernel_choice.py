@@ -17,8 +17,6 @@ from widemargin.samples.base import as_rows
 from widemargin.samples.frames import FrameRows
 from widemargin.samples.vectors import Vectors, is_ready
 
-KERNEL_NAMES = {"linear", "poly", "rbf", "sigmoid", "precomputed"}
-
 _DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0}
 
 

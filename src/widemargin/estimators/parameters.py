@@ -1,19 +1,27 @@
 """The parameters that every machine has, and the ranges that several share."""
 
+from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from widemargin.estimators.kernel_choice import KERNEL_NAMES
 from widemargin.estimators.origin import ModelOrigin
+from widemargin.kernels import Kernel
 from widemargin.runtime.compat import Interval, StrOptions
+
+KernelName: TypeAlias = Literal["rbf", "linear", "poly", "sigmoid", "precomputed"]
+KernelLike: TypeAlias = KernelName | Kernel | Callable[..., ArrayLike]
+Gamma: TypeAlias = float | Literal["scale", "auto"]
+ClassWeight: TypeAlias = dict[Any, float] | Literal["balanced"] | None
+TubeLoss: TypeAlias = Literal["epsilon_insensitive", "squared_epsilon_insensitive"]
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 C_RANGE = [Interval(Real, 0, None, closed="right")]
 NU_RANGE = [Interval(Real, 0, 1, closed="right")]
 KERNEL_RANGES = {
-    "kernel": [StrOptions(KERNEL_NAMES), callable],
+    "kernel": [StrOptions(set(get_args(KernelName))), callable],
     "degree": [Interval(Integral, 0, None, closed="left")],
     "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
     "coef0": [Interval(Real, None, None, closed="neither")],

@@ -3,65 +3,60 @@
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from widemargin.estimators.exact.classification import KernelClassifier
 from widemargin.estimators.exact.slack_power import solve_slack_power
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
 from widemargin.estimators.multiclass.strategies import side_totals
-from widemargin.estimators.parameters import C_RANGE, NU_RANGE
+from widemargin.estimators.parameters import C_RANGE, NU_RANGE, ClassWeight, Gamma, KernelLike
+from widemargin.estimators.shared_docs import CommonDocs, ExactClassifierDocs, ExactDocs
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Mask
 from widemargin.runtime.compat import Interval, StrOptions
+from widemargin.runtime.docstrings import fill_docstring
+from widemargin.runtime.inputs import RandomState
 from widemargin.solvers.control import GRACE, Control, Progress
 from widemargin.solvers.dual import formulations
 
 
+@fill_docstring(CommonDocs, ExactDocs, ExactClassifierDocs)
 class SVC(KernelClassifier):
-    """The support vector classifier. A drop-in for ``sklearn.svm.SVC``.
+    """C-support vector classification. A drop-in for ``sklearn.svm.SVC``.
 
-    Args:
-        C: The cost of a margin error. ``float("inf")`` asks for a hard margin.
-        loss: ``"hinge"``, or ``"squared_hinge"`` for squared slacks.
-        slack_power: With ``k``, the penalty is ``C * sum(slacks) ** k``. For the hinge loss.
-        kernel: ``"rbf"``, ``"linear"``, ``"poly"``, ``"sigmoid"``, ``"precomputed"``, an object
-            from ``widemargin.kernels``, or a function of two arrays of samples.
-        degree: For ``"poly"``.
-        gamma: For ``"rbf"``, ``"poly"`` and ``"sigmoid"``. ``"scale"`` is one over features times
-            variance, and ``"auto"`` one over features.
-        coef0: For ``"poly"`` and ``"sigmoid"``.
-        tol: The largest violation of the optimality conditions that counts as converged.
-        shrinking: Whether to set settled rows aside for a while. It only changes the time.
-        cache_size: Megabytes for kernel values. ``"auto"`` is an eighth of the memory, up to 4 GB.
-        verbose: Whether to show a progress bar.
-        max_iter: The most pair steps for each problem, or -1 for no limit.
-        warm_start: Whether to start from the last fit, which pays along values of ``C``.
-        n_jobs: Threads. None uses all permitted cores.
-        max_time: Seconds after which the search stops. The certificate is still computed.
-        callback: Called after each round with an object that has ``problem``, ``n_problems``,
-            ``n_iter``, ``violation``, ``tol`` and ``elapsed``. Returning True stops the fit.
-        precision: ``"float32"`` predicts faster with the Gaussian, polynomial and sigmoid kernels.
-        class_weight: A factor on ``C`` for each class: a dict, or ``"balanced"``.
-        multi_class: ``"ovo"`` (one against one), ``"ovr"`` (one against the rest), ``"ecoc"``
-            (generated output codes), or your own code: classes by problems, of -1, 0 and 1.
-        probability: Whether to calibrate ``predict_proba`` by cross-validation. ``predict`` is then
-            the class whose probability times its class weight is greatest.
-        decision_function_shape: Under one against one, a column for each class (``"ovr"``) or for
-            each pair (``"ovo"``).
-        break_ties: Whether tied votes go to the larger decision value, not the first class.
-        random_state: Seeds the calibration's folds and generated codes. None is a fixed seed.
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a margin error. ``float("inf")`` asks for a hard margin.
+    loss : {"hinge", "squared_hinge"}, default="hinge"
+        Whether the penalty is ``C * sum(slacks)`` or ``C * sum(slacks ** 2)``.
+    slack_power : float, default=1.0
+        With ``k >= 1``, the penalty is ``C * sum(slacks) ** k``. Only for the hinge loss. A power
+        above 1 costs several fits.
+    kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, warm_start
+    n_jobs, max_time, callback, precision
+    class_weight, multi_class, probability, decision_function_shape, break_ties, random_state
 
-    Attributes:
-        certificate_: ``converged``, ``convex``, ``kkt_violation``, ``duality_gap``, ``primal`` and
-            ``dual``, of the worst problem. Index it for each problem's own.
-        classes_: The labels, sorted.
-        class_weight_: The factor that each class got.
-        n_support_: How many support vectors each class has.
-        n_iter_: The pair steps of each problem.
-        fit_status_: 0 if the fit converged, else 1.
+    Attributes
+    ----------
+    classes_, class_weight_, code_, probA_, probB_
+    certificate_, support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, gamma_
+    n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import widemargin as wm
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = wm.SVC(C=10).fit(X, y)
+    >>> model.predict(X[[0, 50, 100]])
+    array([0, 1, 2])
+    >>> model.certificate_.converged
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -75,28 +70,28 @@ class SVC(KernelClassifier):
         self,
         *,
         C: float = 1.0,
-        loss: str = "hinge",
+        loss: Literal["hinge", "squared_hinge"] = "hinge",
         slack_power: float = 1.0,
-        kernel: str | Callable[..., Any] = "rbf",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float | str = "auto",
+        cache_size: float | Literal["auto"] = "auto",
         verbose: bool | int = False,
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
         max_time: float | None = None,
         callback: Callable[[Progress], object] | None = None,
-        precision: str = "float64",
-        class_weight: dict[Any, float] | str | None = None,
-        multi_class: Any = "ovo",
+        precision: Literal["float64", "float32"] = "float64",
+        class_weight: ClassWeight = None,
+        multi_class: Literal["ovo", "ovr", "ecoc"] | ArrayLike = "ovo",
         probability: bool = False,
-        decision_function_shape: str = "ovr",
+        decision_function_shape: Literal["ovr", "ovo"] = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self._keep(locals())
 
@@ -112,14 +107,34 @@ class SVC(KernelClassifier):
         return solve_slack_power(task, targets, weights, self.C, self.slack_power)
 
 
+@fill_docstring(CommonDocs, ExactDocs, ExactClassifierDocs)
 class NuSVC(KernelClassifier):
-    """A classifier steered by its share of margin errors. A drop-in for ``sklearn.svm.NuSVC``.
+    """Nu-support vector classification. A drop-in for ``sklearn.svm.NuSVC``.
 
-    The parameters and attributes that are not listed here are [`SVC`][widemargin.SVC]'s.
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the samples are margin errors, and at least this share are support
+        vectors. In each binary problem it cannot exceed twice the smaller side's share of the
+        total weight.
+    kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, warm_start
+    n_jobs, max_time, callback, precision
+    class_weight, multi_class, probability, decision_function_shape, break_ties, random_state
 
-    Args:
-        nu: At most this share of the samples are margin errors, and at least this share are
-            support vectors. It cannot exceed twice the lighter class's share of the weight.
+    Attributes
+    ----------
+    classes_, class_weight_, code_, probA_, probB_
+    certificate_, support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, gamma_
+    n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import widemargin as wm
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = wm.NuSVC(nu=0.3).fit(X, y)
+    >>> len(model.support_) >= 0.3 * len(X)
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -131,26 +146,26 @@ class NuSVC(KernelClassifier):
         self,
         *,
         nu: float = 0.5,
-        kernel: str | Callable[..., Any] = "rbf",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float | str = "auto",
+        cache_size: float | Literal["auto"] = "auto",
         verbose: bool | int = False,
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
         max_time: float | None = None,
         callback: Callable[[Progress], object] | None = None,
-        precision: str = "float64",
-        class_weight: dict[Any, float] | str | None = None,
-        multi_class: Any = "ovo",
+        precision: Literal["float64", "float32"] = "float64",
+        class_weight: ClassWeight = None,
+        multi_class: Literal["ovo", "ovr", "ecoc"] | ArrayLike = "ovo",
         probability: bool = False,
-        decision_function_shape: str = "ovr",
+        decision_function_shape: Literal["ovr", "ovo"] = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self._keep(locals())
 

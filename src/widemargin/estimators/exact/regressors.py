@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -12,10 +12,20 @@ from sklearn.base import RegressorMixin
 from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
 from widemargin.estimators.kernel_choice import checked_targets
-from widemargin.estimators.parameters import C_RANGE, NU_RANGE, POSITIVE
+from widemargin.estimators.parameters import (
+    C_RANGE,
+    NU_RANGE,
+    POSITIVE,
+    Gamma,
+    KernelLike,
+    TubeLoss,
+)
+from widemargin.estimators.shared_docs import CommonDocs, ExactDocs
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.compat import Interval, StrOptions
+from widemargin.runtime.docstrings import fill_docstring
+from widemargin.runtime.inputs import SamplesLike
 from widemargin.solvers.control import Progress
 from widemargin.solvers.dual import formulations
 from widemargin.solvers.dual.problem import Problem
@@ -41,20 +51,50 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
     def _formulate(self, targets: Floats, weights: Floats) -> Problem:
         raise NotImplementedError
 
-    def predict(self, X: Any) -> Floats:
-        """The estimated target of each sample."""
+    def predict(self, X: SamplesLike) -> Floats:
+        """Predict the target of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of str
+            The samples, in the form that ``fit`` took.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions.
+        """
         return self._decision_values(X)[:, 0]
 
 
+@fill_docstring(CommonDocs, ExactDocs)
 class SVR(KernelRegressor):
-    """Regression that ignores errors up to ``epsilon``. A drop-in for ``sklearn.svm.SVR``.
+    """Epsilon-support vector regression. A drop-in for ``sklearn.svm.SVR``.
 
-    The parameters and attributes that are not listed here are [`SVC`][widemargin.SVC]'s.
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of an error beyond the tube. ``float("inf")`` allows no such error.
+    epsilon : float, default=0.1
+        The tube's half-width, in the target's units. Errors up to this size cost nothing.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
+        Whether the part of an error beyond the tube counts as it is, or squared.
+    kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, warm_start
+    n_jobs, max_time, callback, precision
 
-    Args:
-        C: The cost of an error beyond the tube.
-        epsilon: The tube's half-width, in the target's units.
-        loss: ``"epsilon_insensitive"``, or ``"squared_epsilon_insensitive"`` for squared slacks.
+    Attributes
+    ----------
+    certificate_, support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, gamma_
+    n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import widemargin as wm
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> model = wm.SVR(C=10, epsilon=0.01).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[1.57], [4.71]]).round(1)
+    array([ 1., -1.])
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -69,21 +109,21 @@ class SVR(KernelRegressor):
         *,
         C: float = 1.0,
         epsilon: float = 0.1,
-        loss: str = "epsilon_insensitive",
-        kernel: str | Callable[..., Any] = "rbf",
+        loss: TubeLoss = "epsilon_insensitive",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float | str = "auto",
+        cache_size: float | Literal["auto"] = "auto",
         verbose: bool | int = False,
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
         max_time: float | None = None,
         callback: Callable[[Progress], object] | None = None,
-        precision: str = "float64",
+        precision: Literal["float64", "float32"] = "float64",
     ) -> None:
         self._keep(locals())
 
@@ -100,15 +140,35 @@ class SVR(KernelRegressor):
         return formulations.svr(targets, costs(self.C, weights), self.epsilon, squared)
 
 
+@fill_docstring(CommonDocs, ExactDocs)
 class NuSVR(KernelRegressor):
-    """Regression that finds its own tube. A drop-in for ``sklearn.svm.NuSVR``.
+    """Nu-support vector regression. A drop-in for ``sklearn.svm.NuSVR``.
 
-    The parameters and attributes that are not listed here are [`SVC`][widemargin.SVC]'s.
+    It finds the width of its own tube, where ``SVR`` is given ``epsilon``.
 
-    Args:
-        nu: At most this share of the samples lies outside the tube, and at least this share are
-            support vectors.
-        C: The cost of an error beyond the tube.
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the samples lie outside the tube, and at least this share are
+        support vectors.
+    C : float, default=1.0
+        The cost of an error beyond the tube.
+    kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, warm_start
+    n_jobs, max_time, callback, precision
+
+    Attributes
+    ----------
+    certificate_, support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, gamma_
+    n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import widemargin as wm
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> model = wm.NuSVR(nu=0.2, C=10).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[1.57], [4.71]]).round(1)
+    array([ 1., -1.])
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -122,20 +182,20 @@ class NuSVR(KernelRegressor):
         *,
         nu: float = 0.5,
         C: float = 1.0,
-        kernel: str | Callable[..., Any] = "rbf",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float | str = "auto",
+        cache_size: float | Literal["auto"] = "auto",
         verbose: bool | int = False,
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
         max_time: float | None = None,
         callback: Callable[[Progress], object] | None = None,
-        precision: str = "float64",
+        precision: Literal["float64", "float32"] = "float64",
     ) -> None:
         self._keep(locals())
 
