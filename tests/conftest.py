@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytest_plugins = ["tests.fixtures.models", "tests.fixtures.peers", "tests.fixtures.sequences"]
+pytest_plugins = [f"tests.fixtures.{name}" for name in ("command", "models", "peers", "sequences")]
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from widemargin.runtime import renamed as _renamed
+from widemargin.runtime.version import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
     from widemargin.estimators.exact.classifiers import SVC, NuSVC
@@ -15,10 +16,11 @@ if TYPE_CHECKING:
     from widemargin.io.model_file import load, save
     from widemargin.tables.model import TableModel
     from widemargin.tuning.search import SVMSearchCV
+    from widemargin.workflow.evaluation import evaluate
+    from widemargin.workflow.training import train
 
 _renamed.install()
 
-__version__ = "0.1.0"
 __all__ = [
     "SVC",
     "SVR",
@@ -32,9 +34,11 @@ __all__ = [
     "SVMSearchCV",
     "TableModel",
     "checkpointing",
+    "evaluate",
     "l1_min_c",
     "load",
     "save",
+    "train",
 ]
 
 # Imported on first use, so that the command starts without loading scikit-learn or Numba.
@@ -54,6 +58,8 @@ _HOMES = {
     "checkpointing": "io.checkpoint",
     "load": "io.model_file",
     "save": "io.model_file",
+    "train": "workflow.training",
+    "evaluate": "workflow.evaluation",
 }
 _MODULES = ("cluster", "explain", "io", "kernels", "plot", "report", "sequences", "theory")
 

@@ -10,9 +10,9 @@ import pytest
 
 import widemargin as wm
 from widemargin import kernels as K
-from widemargin.cli import long_fit
 from widemargin.cli.console import announcing_compilation
 from widemargin.kernels.expression import parse_kernel
+from widemargin.workflow import duration
 
 TRAIN = ("train", "fruit.csv", "-o", "m.wm", "--target", "fruit")
 ONCE = ("--folds", 0)
@@ -107,7 +107,7 @@ def test_a_composed_kernel_trains_and_is_saved(run, fruit):
     ["open('x', 'w')", "RBF().__class__", "9**9**9", "RBF(", "RBF(gamma=-1)", "rbf - 1", "2"],
 )
 def test_a_kernel_expression_is_never_run(text):
-    with pytest.raises(ValueError, match=r"--kernel .* cannot be used"):
+    with pytest.raises(ValueError, match=r"kernel.* cannot be used"):
         parse_kernel(text)
 
 
@@ -159,9 +159,9 @@ def test_labels_that_differ_by_case_are_pointed_out_or_merged(run, fruit):
 
 
 def test_a_long_fit_is_announced_with_the_alternatives(run, fruit, monkeypatch):
-    monkeypatch.setattr(long_fit, "_FEWEST_ROWS", 0)
+    monkeypatch.setattr(duration, "_FEWEST_ROWS", 0)
     assert "may take" not in run(*TRAIN, *ONCE).err
-    monkeypatch.setattr(long_fit, "_LONG", 0)
+    monkeypatch.setattr(duration, "_LONG", 0)
     assert re.search("may take about .*low-rank.*linear", run(*TRAIN, *ONCE).err)
     assert "may take" not in run(*TRAIN, *ONCE, "--machine", "linear").err
 

@@ -1,22 +1,21 @@
 """What the command prints. Users' text is never read as markup or as terminal codes."""
 
-import logging
 import os
 import re
 import shlex
 import sys
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from typing import Any, TextIO
 
-from widemargin.runtime.notes import LOGGER
+from widemargin.io.data.output import printable
+from widemargin.workflow.log import STEP, table_text
+from widemargin.workflow.options import TrainOptions
 
-_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # The library names an argument as `skip_lines`, and the command's users know it as --skip-lines.
-_ARGUMENTS = re.compile(
-    r"`(separator|decimal|encoding|header|skip_lines|sheet|missing|columns|loose_labels|positive)`"
-)
+_NAMES = "|".join([*(field.name for field in fields(TrainOptions)), "columns", "keep", "output"])
+_ARGUMENT = re.compile(rf"`({_NAMES})(?:='?([\w.-]+)'?)?`")
 _KIND = re.compile(r"`columns=\{(['\"])(.*?)\1: '([\w-]+)'\}`")
 
 
@@ -46,49 +45,20 @@ def say(text: str = "") -> None:
 
 def note(text: str, heading: str = "Note") -> None:
     """Print a remark on standard error, out of the way of piped results."""
-    text = _ARGUMENTS.sub(lambda match: _as_option(match[1]), text)
-    text = _KIND.sub(lambda match: _as_column_option(match[2], match[3]), text)
-    print(printable(f"{heading}: {text}"), file=sys.stderr, flush=True)
+    print(printable(f"{heading}: {_with_flags(text)}"), file=sys.stderr, flush=True)
+
+
+def show(text: str, heading: str) -> None:
+    """Print one of the library's steps, notes or warnings."""
+    if heading == STEP:
+        say(_with_flags(text))
+    else:
+        note(text, heading)
 
 
 def say_table(rows: Iterable[Sequence[Any]]) -> None:
-    """Print rows as indented, aligned columns."""
-    cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def settings_text(settings: Mapping[str, Any]) -> str:
-    """Parameters as they would be written in a call, on one line."""
-    items = (f"{n}={v:.4g}" if isinstance(v, float) else f"{n}={v!r}" for n, v in settings.items())
-    return " ".join(", ".join(items).split())
-
-
-@contextmanager
-def plain_warnings() -> Iterator[None]:
-    """Show each distinct warning and note once, as one line without its place in the source."""
-    shown: set[str] = set()
-
-    def show(text: str, heading: str) -> None:
-        if text not in shown:
-            shown.add(text)
-            note(text, heading)
-
-    class Notes(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            show(record.getMessage(), "Note")
-
-    handler, level = Notes(), LOGGER.level
-    LOGGER.addHandler(handler)
-    LOGGER.setLevel(logging.INFO)
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: show(str(message), "Warning")
-            yield
-    finally:
-        LOGGER.removeHandler(handler)
-        LOGGER.setLevel(level)
+    if text := table_text(rows):
+        say(text)
 
 
 @contextmanager
@@ -111,16 +81,16 @@ def announcing_compilation() -> Iterator[None]:
         yield
 
 
-def _as_option(argument: str) -> str:
-    return "--column" if argument == "columns" else "--" + argument.replace("_", "-")
+def _with_flags(text: str) -> str:
+    def flag(match: re.Match[str]) -> str:
+        name, value = "column" if match[1] == "columns" else match[1].replace("_", "-"), match[2]
+        if value in (None, "True", "False"):
+            return f"--{'no-' * (value == 'False')}{name}"
+        return f"--{name} {value}"
 
+    def kind(match: re.Match[str]) -> str:
+        if match[3] == "drop":
+            return f"--drop {shlex.quote(match[2])}"
+        return f"--column {shlex.quote(f'{match[2]}={match[3]}')}"
 
-def _as_column_option(name: str, kind: str) -> str:
-    if kind == "drop":
-        return f"--drop {shlex.quote(name)}"
-    return f"--column {shlex.quote(f'{name}={kind}')}"
-
-
-def printable(text: str) -> str:
-    """``text`` with escapes in place of the codes that a terminal would act on."""
-    return _CONTROL_CODES.sub(lambda match: repr(match[0])[1:-1], text)
+    return _KIND.sub(kind, _ARGUMENT.sub(flag, text))

@@ -11,7 +11,6 @@ from typing import Annotated
 
 import typer
 
-from widemargin import __version__
 from widemargin.cli import libsvm
 from widemargin.cli.commands import sequences
 from widemargin.cli.commands.convert import convert
@@ -21,8 +20,10 @@ from widemargin.cli.commands.explain import explain
 from widemargin.cli.commands.predict import predict
 from widemargin.cli.commands.report import report
 from widemargin.cli.commands.train import train
-from widemargin.cli.console import LastingStream, note, plain_warnings, say
-from widemargin.cli.options.command import Command, with_option_groups
+from widemargin.cli.console import LastingStream, note, say, show
+from widemargin.cli.options import Command, with_flags
+from widemargin.runtime.version import VERSION
+from widemargin.workflow.log import listening
 
 app = typer.Typer(
     name="widemargin",
@@ -32,7 +33,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (train, predict, evaluate, explain, report):
-    app.command(cls=Command)(with_option_groups(_command))
+    app.command(cls=Command)(with_flags(_command))
 app.command(cls=Command)(sequences.scan)
 for _registered in sequences.group.registered_commands:
     _registered.cls = Command
@@ -45,7 +46,7 @@ for _program in (libsvm.svm_train, libsvm.svm_predict, libsvm.svm_scale):
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        say(f"widemargin {__version__}")
+        say(f"widemargin {VERSION}")
         raise typer.Exit
 
 
@@ -69,7 +70,7 @@ def run(command: Callable[[], object]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # A label must not end a finished fit.
     atexit.register(gc.freeze)  # Collecting the libraries' objects at exit is a tenth of a start.
     try:
-        with redirect_stderr(LastingStream(sys.stderr)), plain_warnings():
+        with redirect_stderr(LastingStream(sys.stderr)), listening(show, shows_warnings=False):
             command()
     except SystemExit as stop:
         return int(stop.code or 0)

@@ -60,20 +60,24 @@ def name_key(name: str) -> str:
     return re.sub(r"(?<![0-9]) | (?![0-9])", "", spaced) or name
 
 
-def find_name(name: str, names: Sequence[str]) -> str | None:
-    """``name`` among ``names``: itself, or else the only one that is spelled nearly the same."""
-    if name in names:
-        return name
-    key = name_key(name)
-    close = [other for other in names if name_key(other) == key]
-    return close[0] if len(close) == 1 else None
+def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str | None]:
+    """For each name, the only one of ``names`` that is spelled nearly the same, with a note."""
+    by_key: dict[str, str | None] = {}
+    for name in names if wanted else ():
+        key = name_key(name)
+        by_key[key] = None if key in by_key else name
+    found = {name: by_key.get(name_key(name)) for name in wanted}
+    if pairs := {name: other for name, other in found.items() if other is not None}:
+        note(
+            f"Took {listed(pairs.values(), 3)} for {listed(pairs, 3)}. If they are not the same, "
+            "rename one."
+        )
+    return found
 
 
 def match_name(name: str, names: Sequence[str]) -> str | None:
-    """``find_name``, with a note if the spelling differs."""
-    if (found := find_name(name, names)) not in (name, None):
-        note(f"Took {found!r} for {name!r}. If they are not the same, rename one.")
-    return found
+    """``name`` among ``names``: itself, or else as ``match_names`` finds it."""
+    return name if name in names else match_names([name], names)[name]
 
 
 def reading_as(name: Any, kind: str) -> str:

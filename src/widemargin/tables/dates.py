@@ -81,8 +81,8 @@ def to_days(cells: pd.Series, day_first: bool | None = None) -> Any:
 
 def zone_of(cells: pd.Series) -> str:
     """Such as "Asia/Tokyo", "UTC+09:00" or "several zones". Empty if the times have none."""
-    if cells.dtype.kind == "M" and isinstance(getattr(cells.dt, "tz", None), ZoneInfo):
-        return cells.dt.tz.key
+    if isinstance(zone := getattr(_with_pandas_zone(cells).dtype, "tz", None), ZoneInfo):
+        return zone.key
     offsets = pd.Series(_offsets(cells)).dropna().unique()
     if len(offsets) != 1:
         return _SEVERAL_ZONES if len(offsets) else ""
@@ -119,9 +119,15 @@ def _warn_of_other_zone(cells: pd.Series, zone: str, own: Floats, wanted: Floats
     )
 
 
+def _with_pandas_zone(cells: pd.Series) -> pd.Series:
+    """Arrow's times with a zone as pandas's own. Its dates have no ``tz`` at all."""
+    arrow: Any = getattr(cells.dtype, "pyarrow_dtype", None)
+    return cells.astype(arrow.to_pandas_dtype()) if getattr(arrow, "tz", None) else cells
+
+
 def _offsets(cells: pd.Series) -> Floats:
     """How far each cell's clock is ahead of UTC, in days. NaN if it does not say."""
-    if cells.dtype.kind == "M" and getattr(cells.dt, "tz", None) is not None:
+    if isinstance((cells := _with_pandas_zone(cells)).dtype, pd.DatetimeTZDtype):
         ahead = cells.dt.tz_localize(None) - cells.dt.tz_convert(None)
         return (ahead / pd.Timedelta(days=1)).to_numpy(np.float64, na_value=np.nan)
     if cells.dtype.kind in "iufM":

@@ -1,6 +1,7 @@
 """Columns with a vector in each cell, such as an embedding. ``v`` becomes ``v_1``, ``v_2``..."""
 
 import re
+import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -13,14 +14,15 @@ from widemargin.tables.cells import as_text, first_bad
 
 _LOOKED_AT = 50  # Cells that decide what a column holds.
 _MOSTLY = 0.9
-# As pandas writes a list, a tuple or an array to CSV.
-_PRINTED = re.compile(r"\[[-+0-9.eE,\s]*+\]|\([-+0-9.eE,\s]*+\)")
+# As pandas writes a list, a tuple or an array to CSV. (1,234) is a loss, as accountants write it.
+_PRINTED = re.compile(r"\[[-+0-9.eE,\s]*+\]|\([-+0-9.eE]++(?:, [-+0-9.eE]++)++\)")
 
 
 def vector_columns(frame: pd.DataFrame, other_uses: Collection[str] = ()) -> list[str]:
     """The columns that hold vectors, of those with none of the ``other_uses``."""
     names = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OU"]
-    return [name for name in names if name not in other_uses and _holds_vectors(frame[name])]
+    names = [name for name in names if name not in other_uses and f"{name}_1" not in frame]
+    return [name for name in names if _holds_vectors(frame[name])]
 
 
 def _holds_vectors(cells: pd.Series) -> bool:
@@ -35,7 +37,12 @@ def _holds_vectors(cells: pd.Series) -> bool:
         return False  # A few ranges, such as [0.5, 1.5], are categories.
     if lengths.iloc[0] >= min(_MOSTLY * len(vectors), max(2, len(vectors) - 1)):
         return bool(lengths.index[0])
-    return any((vector % 1 > 0).any() for vector in vectors)  # Whole numbers may be tags.
+    if any((vector % 1 > 0).any() for vector in vectors):  # Whole numbers may be tags.
+        warnings.warn(
+            f"Column {cells.name!r} holds lists of different lengths, and so no vectors.",
+            stacklevel=2,
+        )
+    return False
 
 
 def _vector(cell: Any) -> Any:

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from widemargin.runtime.arrays import Indices, Matrix
-from widemargin.tables.cells import blanked, listed, match_name
+from widemargin.tables.cells import blanked, listed, match_names
 from widemargin.tables.column import Column, Encoded
 from widemargin.tables.columns import CLASSES, new_column
 from widemargin.tables.embeddings import spread, vector_columns
@@ -69,6 +69,7 @@ class TableEncoding:
     scaling: Scaling
     is_sparse: bool
     missing: list[str] = field(default_factory=list)
+    reads_sheets_as_shown: bool = False  # Not so in format 1.
 
     @classmethod
     def learn(
@@ -88,7 +89,7 @@ class TableEncoding:
         width = sum(part.others.shape[1] for part in parts if sparse.issparse(part.others))  # type: ignore[union-attr]
         is_sparse = "text" in used or (width > _WIDEST_DENSE and "sequence" not in used)
         scaling = Scaling.learn(scale, _measures(parts, len(frame)))
-        encoding = cls(list(frame.columns), columns, dropped, scaling, is_sparse)
+        encoding = cls(list(frame.columns), columns, dropped, scaling, is_sparse, [], True)
         return encoding, encoding._assemble(parts, len(frame))
 
     def lone_strings(self) -> str | None:
@@ -106,11 +107,9 @@ class TableEncoding:
     def find(self, names: list[str]) -> dict[str, str | None]:
         """Which of ``names`` each column in use has."""
         present, trained = set(names), set(self.names)
-        renamed = [name for name in names if name not in trained]
-        return {
-            c.name: c.name if c.name in present else match_name(c.name, renamed)
-            for c in self.columns
-        }
+        absent = [column.name for column in self.columns if column.name not in present]
+        renamed = match_names(absent, [name for name in names if name not in trained])
+        return {column.name: renamed.get(column.name, column.name) for column in self.columns}
 
     def select(self, X: Any) -> pd.DataFrame:
         """The columns in use, found by name, under the names that they had in training."""

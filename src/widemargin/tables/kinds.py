@@ -27,7 +27,7 @@ _COUNTER_NAME = re.compile(
     r"(subject|subj|participant|respondent|patient|person|sample|specimen|case|record|row|obs"
     r"|observation|serial|no|nr)( ?(number|num|no|nr))?"
 )
-_DATE_NAME = re.compile(r"\b(date|dated|datum|day|when|dob|time|timestamp|at|on)\b")
+_DATE_NAME = re.compile(r"\b(date|datum|dob)\b|(\bday|when|time|stamp|\bat|\bon|[^e]ed)$")
 _AMINO_ACIDS = "[AC-IK-NP-TVWXY][AC-IK-NP-TVWXY*-]*"
 
 
@@ -106,7 +106,7 @@ def _kind_of_numbers(numbers: pd.Series) -> ColumnKind:
         if (kind := _kind_of_counter(values, numbers.name)) is not None:
             return kind
     years = 1970 + (np.array([values.min(), values.max()]) - SERIAL_OF_1970) / 365.25
-    first, last = (1930, 2070) if _DATE_NAME.search(name) else (2005, 2035)
+    first, last = (1930, 2070) if _DATE_NAME.search(name) else (2010, 2032)
     if first < years[0] and years[1] < last and np.mean(values % 10 == 0) < 0.5 < np.ptp(values):
         return ColumnKind(
             "number",
@@ -126,14 +126,19 @@ def _kind_of_counter(values: Any, name: Any) -> ColumnKind | None:
     low, high = np.sort(values)[[slack, -1 - slack]]
     if is_unique and low >= 0 and high <= 1.5 * len(values):
         return _IDENTIFIER
+    is_dense = high - low <= 1.5 * len(distinct)
     is_in_order = min((steps < 0).sum(), (steps > 0).sum()) <= slack
-    is_dense = high - low <= 1.5 * len(distinct) and len(distinct) >= len(values) / 10
-    if np.count_nonzero([is_unique, is_in_order, is_dense]) < 2 or re.search(
-        r"\b(year|age)s?\b", _words_of(name)
-    ):
-        return None
-    if _COUNTER_NAME.fullmatch(_words_of(name)):
+    # A sorted measurement has uneven steps, and is spread widely for its size.
+    is_even = (
+        np.ptp(np.unique(values, return_counts=True)[1]) <= 1 and np.ptp(np.diff(distinct)) == 0
+    )
+    is_count = (is_unique and is_dense) or (
+        is_in_order and (is_even or (is_unique and high < 1.2 * low))
+    )
+    if (is_count or is_unique) and _COUNTER_NAME.fullmatch(_words_of(name)):
         return _IDENTIFIER
+    if not is_count or re.search(r"\b(year|age)s?\b", _words_of(name)):
+        return None
     return ColumnKind(
         "number",
         caveat="it looks like a count of the rows, and is used as a measurement. If it is a "

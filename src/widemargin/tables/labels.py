@@ -19,10 +19,13 @@ from widemargin.tables.spellings import (
 )
 
 _LIST_MARK = re.compile(r"\s*[;,|]\s*")
+_WEAK_LIST_MARK = re.compile(r"[\s/+&]+")
 
 
 def without_nullable_type(target: pd.Series) -> pd.Series:
     """pandas's ``boolean`` and ``Int64`` as NumPy's types. scikit-learn makes floats of them."""
+    if isinstance(target.dtype, pd.CategoricalDtype) and not target.hasnans:
+        target = target.astype(target.dtype.categories.dtype)
     if target.dtype.kind in "biuf" and hasattr(target.dtype, "numpy_dtype") and not target.hasnans:
         return target.astype(target.dtype.numpy_dtype)
     return target
@@ -43,10 +46,10 @@ def _loosest_key(label: Any) -> str:
     return loose_key(number_key(str(label)).rstrip(".").casefold())
 
 
-def training_labels(target: pd.Series, loose: bool = False, as_written: bool = False) -> pd.Series:
-    """The labels that the cells of a training file stand for."""
+def training_labels(target: pd.Series, loose: bool, as_written: bool, is_typed: bool) -> pd.Series:
+    """The labels that a training column stands for. If it ``is_typed``, text is never a number."""
     labels = _as_labels(target)
-    if labels.dtype.kind == "O" and not as_written:
+    if labels.dtype.kind == "O" and not (as_written or is_typed):
         labels = _with_plain_spellings(labels)
     counts = labels.value_counts()
     usual: dict[str, Any] = {}
@@ -63,7 +66,7 @@ def training_labels(target: pd.Series, loose: bool = False, as_written: bool = F
     if labels.nunique() < 2:
         raise ValueError(
             f"every row has the label {listed(labels[:1])}, and classification needs two classes. "
-            "Check --target, or give --task outliers to learn what is usual for these rows."
+            "Check `target`, or give `task='outliers'` to learn what is usual for these rows."
         )
     return labels
 
@@ -85,7 +88,14 @@ def _with_plain_spellings(labels: pd.Series) -> pd.Series:
 def warn_of_lists(labels: pd.Series) -> None:
     """Labels such as ``acq;usd``, whose items each recur among other labels."""
     lists = [re.sub(r"[][{}'\"]", "", str(label)) for label in labels.unique()]
-    items = [set(_LIST_MARK.split(text)) for text in lists]
+    lists = ["" if number_key(text) != text else text for text in lists]  # Such as 0,5.
+    whole = set(lists)
+    # Weaker marks join the words of one label too, unless each is a label by itself.
+    loose = [set(_WEAK_LIST_MARK.split(text)) for text in lists]
+    items = [
+        own if len(own) > 1 and own <= whole else set(_LIST_MARK.split(text))
+        for own, text in zip(loose, lists, strict=True)
+    ]
     uses = Counter(item for own in items for item in own)
     shared = [len(own) > 1 and min(uses[item] for item in own) > 1 for own in items]
     if sum(shared) >= max(1, len(items) / 4):
@@ -132,7 +142,7 @@ def model_labels(target: pd.Series, classes: Any, loose: bool = False) -> pd.Ser
             "stop: give `loose_labels` to count them as the same."
         )
     if len(unknown) == len(spelling):
-        raise ValueError(f"{mismatch} {listed(unknown)}. Check --target, or rename the labels.")
+        raise ValueError(f"{mismatch} {listed(unknown)}. Check `target`, or rename the labels.")
     if unknown:
         warnings.warn(
             f"Some labels do not match the model's: {labels.isin(unknown).sum():,} rows have "
@@ -143,7 +153,9 @@ def model_labels(target: pd.Series, classes: Any, loose: bool = False) -> pd.Ser
 
 
 def positive_class(wanted: Any, classes: Any) -> Any:
-    """The class that the user names as the positive one of two."""
+    """The class that the user names as the positive one of two. None if the user names none."""
+    if wanted is None:
+        return None
     if len(classes) != 2:
         raise ValueError(
             f"`positive` chooses one of two classes, and there are {len(classes) or 'none'}. "

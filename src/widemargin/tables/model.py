@@ -17,7 +17,7 @@ from widemargin.runtime.compat import align_sparse
 from widemargin.runtime.notes import note
 from widemargin.tables.cells import first_bad
 from widemargin.tables.column_kernels import for_encoded_rows
-from widemargin.tables.defaults import default_estimator
+from widemargin.tables.defaults import default_class, new_machine
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.labels import rarer_class, without_nullable_type
 from widemargin.tables.numerals import numbers_and_unit, numbers_in
@@ -94,7 +94,8 @@ class TableModel(BaseEstimator):
         if self.estimator is None:
             task, why = infer_task(y, lambda: rows)
             note(f"Task: {task}, as {why} (change it with `estimator`).")
-            estimator = default_estimator(task, set(self.columns_.values()), rows)
+            kinds = set(self.columns_.values())
+            estimator = new_machine(default_class(task, kinds), kinds, rows)
         else:
             estimator = clone(self.estimator)
         if isinstance(self._encoding, TableEncoding) and hasattr(estimator, "kernel"):

@@ -12,6 +12,7 @@ _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,
 _PLAINLY_WHOLE = re.compile(
     r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.0*|,(?!000$)0+)?|[0-9]\.[0-9]+[eE]\+[01][0-9])"
 )
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+")
 _RARE = 0.1  # The share of a value's rows that slips make at most.
 
 
@@ -32,6 +33,8 @@ def loose_key(text: str) -> str:
 
 def number_key(text: str) -> str:
     """One spelling for each number. Other text, and more digits than float64 holds, stay."""
+    if _THOUSANDS.fullmatch(text):
+        return text.replace(",", "").removeprefix("+")
     if not _NUMBER.fullmatch(text) or (len(text) > 15 and text.isdecimal()):
         return text
     return repr(float(text.replace(",", ".")) + 0.0).removesuffix(".0")

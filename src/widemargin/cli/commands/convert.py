@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from widemargin.cli.console import note, say
-from widemargin.cli.output import check_output
+from widemargin.io.data.output import check_output
 
 _ENDINGS = {".wm": "widemargin", ".model": "libsvm", ".libsvm": "libsvm", ".onnx": "onnx"}
 _NAMES = {

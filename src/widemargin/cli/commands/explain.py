@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from widemargin.cli.commands.report import read_both, with_answers
 from widemargin.cli.console import announcing_compilation, note, say, say_table
-from widemargin.cli.options.groups import DataPath, Labelling, ModelPath, Reading
-from widemargin.cli.output import check_table_output, write_table
+from widemargin.cli.options import DataPath, ModelPath
+from widemargin.io.data.output import check_table_output, write_table
+from widemargin.workflow.options import InputOptions
 
 _FEWEST_COMPARED = 20  # A smaller file says too little about what is usual.
 _WIDEST_CELL = 50
@@ -17,8 +17,7 @@ _WIDEST_CELL = 50
 def explain(
     model: ModelPath,
     data: DataPath,
-    labelling: Labelling,
-    reading: Reading,
+    options: InputOptions,
     row: Annotated[
         list[int] | None,
         typer.Option(min=1, metavar="N", help="Explain this row, counted from 1. Repeatable."),
@@ -44,20 +43,22 @@ def explain(
     ] = None,
 ) -> None:
     """Show what a model relies on, why a row got its score, or which labels look wrong."""
-    from widemargin.cli.dataset import naming
     from widemargin.explain.overall import has_words
     from widemargin.fitted.model import FittedModel
+    from widemargin.io.model_file import load
+    from widemargin.workflow.dataset import naming
+    from widemargin.workflow.model_input import read_to_explain
 
     if bool(row) + words + mislabeled > 1:
         raise ValueError("Give only one of --row, --words and --mislabeled.")
-    check_table_output(output, model, data, *filter(None, [reading.negatives]))
-    fitted, rows = read_both(model, data, reading, labelling)
+    check_table_output(output, model, data, options.negatives)
+    rows = read_to_explain(fitted := load(model), data, options)
     opened = FittedModel(fitted)
     if label is not None:
         opened.place(label)
     with naming(data, rows), announcing_compilation():
         if mislabeled:
-            table = _mislabeled(fitted, rows, labelling, folds, top)
+            table = _mislabeled(fitted, rows, options, folds, top)
         elif words:
             table = _words(opened, label, top)
         elif row or len(rows) == 1:
@@ -163,18 +164,19 @@ def _say_support(model: Any, explanation: Any, top: int) -> None:
     say_table([table.columns, *zip(*cells, strict=True)])
 
 
-def _mislabeled(model: Any, data: Any, labelling: Labelling, folds: int, top: int) -> Any:
+def _mislabeled(model: Any, data: Any, options: InputOptions, folds: int, top: int) -> Any:
     from widemargin import explain
     from widemargin.explain.given import are_training, contents, row_names
     from widemargin.fitted.feature_groups import short
     from widemargin.fitted.model import FittedModel
+    from widemargin.workflow.model_input import ModelInput
 
     opened, whole = FittedModel(model), data
     if data.y is None and opened.has_labels:
         raise ValueError("--mislabeled needs the column of labels. Name it with --target.")
     if folds == 1:
         raise ValueError("--folds must be 2 or more, or 0 to judge by the model itself.")
-    data = with_answers(model, data, labelling)
+    data = ModelInput(model).with_answers(data, options.loose_labels)
     table = explain.mislabeled(model, data.X, data.y, cv=folds or None)
     chosen = row_names(data.X, len(data)).get_indexer(table.index)
     places = data.y.index[chosen]

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from widemargin.cli.console import announcing_compilation, note, printable, say
-from widemargin.cli.options.groups import ModelPath, Reading
-from widemargin.cli.output import check_format, check_output, check_table_output, write_table
+from widemargin.cli.options import ModelPath
+from widemargin.io.data.output import check_format, check_output, check_table_output, write_table
+from widemargin.workflow.options import Reading
 
 Fasta = Annotated[Path, typer.Argument(help="A FASTA file.", show_default=False)]
 Sequences = Annotated[
@@ -172,12 +173,13 @@ def alleles(
 
 def _read(model: Path, data: Path, label: str | None) -> tuple[Any, list[str], list[str]]:
     """The model's scorer, and the names and sequences of a file, all of which it can score."""
-    from widemargin.cli.dataset import naming, read_for
     from widemargin.io.model_file import load
     from widemargin.sequences.scorer import Scorer
+    from widemargin.workflow.dataset import naming
+    from widemargin.workflow.model_input import ModelInput
 
     fitted = load(model)
-    scorer, rows = Scorer.of(fitted, label), read_for(fitted, data, Reading())
+    scorer, rows = Scorer.of(fitted, label), ModelInput(fitted).read(data, Reading())
     with naming(data, rows):
         strings = list(fitted.encode(rows.X) if hasattr(fitted, "encode") else rows.X)
         scorer(strings)

@@ -10,9 +10,9 @@ import numpy as np
 from widemargin.cli.console import announcing_compilation, say
 from widemargin.cli.libsvm import flags
 from widemargin.cli.libsvm.probability import LAPLACE, chance_of_normal
-from widemargin.cli.output import check_output
 from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import Records, parse_libsvm
+from widemargin.io.data.output import check_output
 from widemargin.io.foreign.libsvm import as_estimator, kernel_columns, parse_model
 from widemargin.io.foreign.pairwise import REGRESSORS, Pairwise, in_faster_form
 from widemargin.io.foreign.ranges import on_columns

@@ -10,9 +10,9 @@ from scipy import sparse
 from widemargin.cli.console import note
 from widemargin.cli.libsvm import flags
 from widemargin.cli.libsvm.flags import FILE, Flag
-from widemargin.cli.output import check_output
 from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import parse_libsvm
+from widemargin.io.data.output import check_output
 from widemargin.io.foreign.ranges import Ranges, Stretch, on_columns
 from widemargin.runtime.arrays import Matrix
 

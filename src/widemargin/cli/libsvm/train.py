@@ -14,10 +14,10 @@ from widemargin.cli.libsvm.flags import NOT_NEGATIVE, POSITIVE, Flag, number, up
 from widemargin.cli.libsvm.folds import fold_numbers
 from widemargin.cli.libsvm.predict import regression_scores
 from widemargin.cli.libsvm.weightless import with_weightless
-from widemargin.cli.output import check_output
 from widemargin.estimators.fitting.training import SubproblemResult
 from widemargin.estimators.kernel_choice import resolve_kernel
 from widemargin.io.data.libsvm_text import Records, parse_libsvm
+from widemargin.io.data.output import check_output
 from widemargin.io.foreign.libsvm import KERNELS, kernel_columns, row_numbers, write_model
 from widemargin.io.foreign.pairwise import (
     CLASSIFIERS,

@@ -18,6 +18,7 @@ Row: TypeAlias = tuple[int, list[str]]  # The line that it starts on, and its ce
 
 _LONGEST_CELL = 2**24
 _HEAD = 200  # Rows that choose the separator.
+_SURELY_ROWS = 5  # Fewer lines in one cell may look like rows by chance.
 _SEPARATORS = "\t;,|"  # The first wins a tie: "1,5;2,5" has two cells.
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*+)"\s*')
 _FIELD = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S+')
@@ -92,6 +93,7 @@ class DelimitedText:
         read, lines = tee(self._lines())
         reader, done = _reader(read, separator), 0
         earlier: deque[list[str]] = deque(maxlen=20)
+        suspects, long_cells = [], 0
         try:
             for cells in reader:
                 line, first = self._skipped + done + 1, next(lines)
@@ -99,7 +101,10 @@ class DelimitedText:
                     others = list(islice(lines, reader.line_num - done - 1))
                     # Padding after a quote is let pass, but not if the cell has several lines.
                     next(_reader([first, *others], separator, strict=True))
-                    _check_swallowed(self._path, line, cells, others, earlier, separator)
+                    rows, long_cells = _rows_among(others, len(cells), separator), long_cells + 1
+                    suspects += [(line, line + len(others))] * bool(rows)
+                    if len(rows) >= _SURELY_ROWS and _are_like(rows, cells, earlier):
+                        raise ValueError(self._swallowed(*suspects[-1]))
                 yield line, [] if first.isspace() else cells
                 earlier.append(cells)
                 done = reader.line_num
@@ -109,6 +114,16 @@ class DelimitedText:
                 f"cell has more than {_LONGEST_CELL:,} characters ({error}). Inside a quoted "
                 'cell, write a quote as "".'
             ) from None
+        if suspects and long_cells <= max(2, done / 100):  # Or else they are the file's habit.
+            warnings.warn(self._swallowed(*suspects[0]), stacklevel=2)
+
+    def _swallowed(self, first: int, last: int) -> str:
+        """A stray quote that a later one happens to close turns the rows between into one cell."""
+        return (
+            f"{self._path}, line {first}: a quote opens a cell that runs on to line {last}, and "
+            "the lines in it look like rows of the table. If they are, remove that quote, or "
+            'quote the whole cell and write the quote inside it as "".'
+        )
 
 
 def _reader(lines: Iterable[str], separator: str, **settings: Any) -> Any:
@@ -153,33 +168,19 @@ def _unquoted(cell: str) -> str:
     return match[1].replace('""', '"') if match else cell
 
 
-def _check_swallowed(
-    path: FilePath,
-    line: int,
-    cells: list[str],
-    others: list[str],
-    earlier: Iterable[list[str]],
-    separator: str,
-) -> None:
-    """A stray quote that a later one happens to close turns the rows between into one cell."""
-    lines = [text.replace('""', "") for text in others if text.strip()]
-    rows = [row for text in lines if len(row := next(_reader([text], separator))) == len(cells)]
-    if not rows or len(rows) < 0.8 * len(lines):
-        return
-    neighbours = [cells, *(row for row in earlier if len(row) == len(cells))]
+def _rows_among(lines: list[str], width: int, separator: str) -> list[list[str]]:
+    """The ``lines`` of one cell as rows, if nearly all have the table's ``width``."""
+    rows = [next(_reader([line.replace('""', "")], separator)) for line in lines if line.strip()]
+    fitting = [row for row in rows if len(row) == width]
+    return fitting if len(fitting) >= 0.8 * len(rows) else []
 
-    def fits(place: int) -> bool:
-        shapes = Counter(re.sub(r"[-.0-9]+", "0", row[place]) for row in [*rows, *neighbours])
-        own = (re.sub(r"[-.0-9]+", "0", row[place]) for row in rows)
-        return sum(shapes[shape] > 1 for shape in own) >= 0.8 * len(rows)
 
-    are_rows = any(fits(place) for place, cell in enumerate(cells) if not re.search("[\r\n]", cell))
-    message = (
-        f"{path}, line {line}: a quote opens a cell that runs on to line {line + len(others)}, "
-        "and the lines in it look like rows of the table. If they are, remove that quote, or "
-        'quote the whole cell and write the quote inside it as "".'
-    )
-    if are_rows and len(rows) > 1:
-        raise ValueError(message)
-    if are_rows or len(rows) >= 5:
-        warnings.warn(message, stacklevel=2)
+def _are_like(rows: list[list[str]], cells: list[str], earlier: Iterable[list[str]]) -> bool:
+    """Whether, in a column that no quote spans, ``rows`` hold what the rows around them do."""
+    everything = [*rows, cells, *(row for row in earlier if len(row) == len(cells))]
+    for place in (place for place, cell in enumerate(cells) if not re.search("[\r\n]", cell)):
+        shapes = [re.sub(r"\S*[0-9]\S*", "0", row[place]) for row in everything]
+        counts = Counter(shapes)
+        if sum(counts[shape] > 1 for shape in shapes[: len(rows)]) >= 0.8 * len(rows):
+            return True
+    return False

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.runtime.arrays import Floats
 from widemargin.tables.cells import MISSING, name_key
 from widemargin.tables.dates import DATE
 from widemargin.tables.numerals import NO_NUMBER
@@ -14,8 +15,8 @@ from widemargin.tables.spellings import number_key
 NUMBER = re.compile(r"[-+(\N{MINUS SIGN}$€£]?[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)?[-)%]?")
 
 _COLUMNS = 200  # At each end of a row, those that decide.
-_ORANGE_TYPE = re.compile(r"[cdst]?|continuous|discrete|string|time|basket|\S+( \S+)+")
-_ORANGE_ROLE = re.compile(r"((class|meta|ignore|weight|[cmiw]|\S+=\S+) ?)*")
+_ORANGE_TYPES = {"", "c", "d", "s", "t", "continuous", "discrete", "string", "time", "basket"}
+_ORANGE_ROLES = {"class", "meta", "ignore", "weight", "c", "m", "i", "w"}
 
 
 def is_value(cell: str) -> bool:
@@ -41,7 +42,7 @@ def is_header(head: list[list[str]], width: int, expected: Collection[str]) -> b
     counts_from_0 = len(numbered) >= 3 and numbered == list(map(str, range(len(numbered))))
     if counts_from_0 and (first[:3] == numbered[:3] or not first[0]):  # As pandas names columns.
         return True
-    names, recurring, values, strangers = 0, 0, [], 0
+    names, recurring, values, lone_words, usual_words = 0, 0, [], 0, 0
     places = range(min(width, len(first)))
     for place in sorted({*places[:_COLUMNS], *places[-_COLUMNS:]}):
         top, below = first[place], [row[place] for row in body if row[place] not in NO_NUMBER]
@@ -52,11 +53,13 @@ def is_header(head: list[list[str]], width: int, expected: Collection[str]) -> b
             values.append(place)
         else:
             names += sum(map(is_value, below)) > 0.8 * len(below)
-            strangers += top not in below and len(set(below)) < len(below) / 4
+            lone_words += top not in below and len(set(below)) < len(below) / 4
+            usual_words += top in below
     if names:
         return names > recurring or not values
     if values:
-        return _is_scale([[_number(row[p]) for p in values] for row in [first, *body]], strangers)
+        numbers = np.array([[_number(row[place]) for place in values] for row in [first, *body]])
+        return not usual_words and _is_scale(numbers, bool(lone_words))
     return not recurring and all(len(cell) <= 30 for cell in first)
 
 
@@ -67,25 +70,27 @@ def _number(cell: str) -> float:
         return float(re.sub("[^0-9]", "", cell)) if DATE.fullmatch(cell) else np.nan
 
 
-def _is_scale(rows: list[list[float]], strangers: int) -> bool:
+def _is_scale(numbers: Floats, has_lone_word: bool) -> bool:
     """Whether the first row's numbers, such as wavelengths or years, run in a way the rest do not.
 
-    ``strangers`` of its words stand above a column of a few other words.
+    A lone word is one that stands above a column of a few other words. The less else speaks for a
+    header, the more numbers it takes: a row of data may rise by chance.
     """
-    numbers = np.array(rows)
-    if len(numbers) < 2 or numbers.shape[1] < 2 or not np.isfinite(numbers[0]).all():
+    rows, count = numbers.shape
+    if rows < 2 or count < 2 or not np.isfinite(numbers[0]).all():
         return False
     with np.errstate(invalid="ignore"):
         steps = np.diff(numbers, axis=1)
         in_order: Any = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
-        evenly = in_order & (np.ptp(steps, axis=1) <= 0.01 * np.abs(steps[:, 0]))
+        usual = np.median(steps, axis=1, keepdims=True)
+        evenly = in_order & (np.isclose(steps, usual, rtol=0.01).mean(axis=1) >= 0.75)
     low, high = np.fmin.reduce(numbers[1:]), np.fmax.reduce(numbers[1:])
-    is_apart = np.mean(np.abs(numbers[0] - (low + high) / 2) > 1.5 * (high - low)) > 0.5
-    is_apart &= len(numbers) > 5
-    stands_out = any(runs[0] and runs[1:].mean() < 0.2 for runs in (in_order, evenly))
-    if is_apart and strangers:
-        return bool(in_order[0])
-    return stands_out and numbers.shape[1] >= (3 if is_apart else 5 if strangers else 8)
+    is_apart = rows > 5 and np.mean(abs(numbers[0] - (low + high) / 2) > 1.5 * (high - low)) > 0.5
+    signs = has_lone_word + int(is_apart)
+    if evenly[0] and evenly[1:].mean() < 0.2 and count >= (6, 3, 2)[signs]:
+        return True
+    is_unusual = in_order[1:].mean() < 0.2 if has_lone_word else not in_order[1:].any()
+    return bool(in_order[0] and (signs == 2 or (is_unusual and count >= (30, 4)[signs])))
 
 
 def has_row_names(head: list[list[str]], width: int) -> bool:
@@ -100,12 +105,18 @@ def has_row_names(head: list[list[str]], width: int) -> bool:
     )
 
 
-def are_orange_rows(types: list[str], roles: list[str]) -> bool:
+def are_orange_rows(types: list[str], roles: list[str], below: list[list[str]]) -> bool:
     """Whether these are the second and third lines of Orange's header. ``roles`` may be empty."""
+    named = {place: cell for place, cell in enumerate(types) if " " not in cell}  # Or else values.
+    recurs = [
+        any(row[place : place + 1] == [cell] for row in below)
+        for place, cell in named.items()
+        if cell
+    ]
     return (
-        all(map(_ORANGE_TYPE.fullmatch, types))
-        and any(cell and " " not in cell for cell in types)
-        and all(map(_ORANGE_ROLE.fullmatch, roles))
+        set(named.values()) <= _ORANGE_TYPES
+        and not all(recurs)
+        and all(word in _ORANGE_ROLES or "=" in word for cell in roles for word in cell.split())
         and not (roles and all(len(cell) == 1 for cell in roles))
     )
 

@@ -35,6 +35,7 @@ class Records:
     matrix: Matrix
     labels: Floats
     lines: Indices
+    path: FilePath = ""
 
     @property
     def first_index(self) -> int:
@@ -91,7 +92,7 @@ def parse_libsvm(path: FilePath, chunks: Iterable[bytes] | None = None) -> Recor
             f"{path}, line {lines[rows[twice]]}: index {matrix.indices[twice]} appears twice. "
             "Give each feature once."
         )
-    return Records(matrix, labels, lines)
+    return Records(matrix, labels, lines, path)
 
 
 def looks_like_libsvm(start: bytes) -> bool:

@@ -33,6 +33,7 @@ class Dialect:
     skip_lines: int = 0
     missing: Collection[str] = ()
     sheet: str | None = None
+    as_shown: bool = True  # For a workbook. See ``read_sheet``.
 
 
 def read_table(
@@ -76,6 +77,7 @@ def read_table(
         table.cells = spread(table.cells, vector_columns(table.cells, kinds))
     words = [name for name, kind in kinds.items() if kind in WRITTEN_KINDS]
     frame = table.converted(words, blanks=MISSING)
+    table.warn_of_merged_codes(frame.drop(columns=list(kinds)))
     for name, cells in list(frame.items()):
         if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind in "iu":
             frame[name] = cells.astype(np.float64)
@@ -107,7 +109,7 @@ def parse_table(
     elif suffix in _WORKBOOKS:
         from widemargin.io.data.workbook import read_sheet
 
-        cells = read_sheet(path, dialect.sheet, dialect.skip_lines, find_table)
+        cells = read_sheet(path, dialect.sheet, dialect.skip_lines, dialect.as_shown, find_table)
     else:
         chunks = read_chunks(path, dialect.encoding) if chunks is None else chunks
         text = DelimitedText(path, chunks, dialect.skip_lines)

@@ -70,8 +70,12 @@ def lay_out(
         head[0], header = (head[0][0], ["", *head[0][1]]), True
     elif header is None:
         header = is_header(top[start:], width, expected)
-        if header and not expected and sum(map(is_value, head[0][1])) > width / 2:
-            note(f"{path}: line {head[0][0]} has numbers, and is taken for the `header`.")
+        is_named = names_any(head[0][1], expected)
+        if header and not is_named and sum(map(is_value, head[0][1])) > width / 2:
+            note(
+                f"{path}: line {head[0][0]} has numbers, and is taken for the header (change it "
+                "with `header=False`)."
+            )
     names = head.pop(0)[1] if header else [""] * width
     if header:
         head = _below_descriptions(path, head, names, is_spaced)
@@ -137,11 +141,11 @@ def _below_descriptions(
     if is_spaced and len(body) > 1:
         (line, types), (next_line, roles) = body[:2]
         roles = roles if next_line == line + 1 else []  # Or else that line was blank.
-        if are_orange_rows(types, roles):
+        if are_orange_rows(types, roles, [cells for _, cells in body[2:]]):
             marked = [f"{name}: {role}" for name, role in zip(names, roles, strict=False) if role]
             _warn(
                 f"{path}: skipped line {line}, {line + 1} as Orange's types and roles. "
-                + f"The roles ({listed(marked)}) are not applied: see --target and --drop."
+                + f"The roles ({listed(marked)}) are not applied: see `target` and `drop`."
                 * bool(marked)
             )
             return body[1 + bool(roles) :]

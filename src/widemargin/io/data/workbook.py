@@ -12,7 +12,7 @@ from xml.etree.ElementTree import iterparse
 import numpy as np
 import pandas as pd
 from openpyxl.reader.excel import ExcelReader
-from openpyxl.utils import range_boundaries
+from openpyxl.utils import get_column_letter, range_boundaries
 
 from widemargin.io.data.delimited import Row
 from widemargin.io.streams import check_size
@@ -23,17 +23,22 @@ _Cells: TypeAlias = dict[int, list[Any]]  # By line.
 _Range: TypeAlias = tuple[int, int, int, int]  # Left, top, right and bottom, from 1.
 
 _LAST_ROW = 2**20  # Excel's own limit.
-_PADDED = re.compile("0{3,}")  # The number format of postcodes and the like.
+# The number format of postcodes and the like, without its quotes and backslashes.
+_CODE_FORMAT = re.compile(r"[A-Z -]*(?:0[ -]?){5,}")
 
 
 def read_sheet(
     path: FilePath,
     sheet: str | None,
     skip_lines: int,
+    as_shown: bool,
     lay_out: Callable[[Iterator[Row]], pd.DataFrame],
 ) -> pd.DataFrame:
-    """The table that ``lay_out`` finds on ``sheet``, or else on the largest visible sheet."""
-    rows, merged = _read(path, sheet, skip_lines)
+    """The table that ``lay_out`` finds on ``sheet``, or else on the largest visible sheet.
+
+    Format 1's models were trained on cells as they are stored, and not ``as_shown``.
+    """
+    rows, merged = _read(path, sheet, skip_lines, _shown if as_shown else _stored)
     margin = min(
         (next(i for i, c in enumerate(row) if c != "") for row in rows.values()), default=0
     )
@@ -42,14 +47,16 @@ def read_sheet(
     rows = {line: (row + [""] * (margin + width - len(row)))[margin:] for line, row in rows.items()}
     frame = lay_out((line, list(map(str, row))) for line, row in rows.items())
     grid = np.array([rows[line] for line in frame.index], object)[:, : frame.shape[1]]
-    _fill_merged(path, grid, frame.index, margin, merged)
+    _fill_merged(path, grid, frame.index, margin, merged * as_shown)
     grid[grid == ""] = None
     columns = (pd.Series(cells, frame.index, object) for cells in grid.T)
     columns = (c.astype("str") if set(map(type, c.dropna())) <= {str} else c for c in columns)
     return pd.concat(columns, axis=1).set_axis(frame.columns, axis=1)
 
 
-def _read(path: FilePath, sheet: str | None, skip_lines: int) -> tuple[_Cells, list[_Range]]:
+def _read(
+    path: FilePath, sheet: str | None, skip_lines: int, value_of: Callable[[Any], Any]
+) -> tuple[_Cells, list[_Range]]:
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(path, sum(member.file_size for member in archive.infolist()))
@@ -61,7 +68,9 @@ def _read(path: FilePath, sheet: str | None, skip_lines: int) -> tuple[_Cells, l
                 wanted = [page.title for page in book.worksheets if page.sheet_state == "visible"]
                 if sheet is not None:
                     wanted = [title for title in titles if title == match_name(sheet, titles)]
-                tables = {title: _filled_rows(book[title], skip_lines) for title in wanted}
+                tables = {
+                    title: _filled_rows(book[title], skip_lines, value_of) for title in wanted
+                }
                 title = max(tables, key=lambda t: sum(map(len, tables[t].values())), default=None)
                 parts = {page.name: link.target for page, link in reader.parser.find_sheets()}
                 if title is not None:
@@ -86,11 +95,11 @@ def _warn(message: str) -> None:
     warnings.warn(message, stacklevel=6)
 
 
-def _filled_rows(page: Any, skip_lines: int) -> _Cells:
+def _filled_rows(page: Any, skip_lines: int, value_of: Callable[[Any], Any]) -> _Cells:
     page.reset_dimensions()  # The size that a sheet claims is often wrong.
     rows = {}
     for line, row in zip(range(1, _LAST_ROW + 1), page.rows, strict=False):
-        cells = list(map(_shown, row))
+        cells = list(map(value_of, row))
         while cells and cells[-1] == "":
             cells.pop()
         if cells and line > skip_lines:
@@ -98,17 +107,24 @@ def _filled_rows(page: Any, skip_lines: int) -> _Cells:
     return rows
 
 
+def _stored(cell: Any) -> str | float:
+    value = cell.value
+    if type(value) is float or (type(value) is int and abs(value) < 10**15):
+        return value
+    return "" if value is None else str(value).strip()
+
+
 def _shown(cell: Any) -> str | float:
     value = cell.value
-    if type(value) is int and (abs(value) >= 10**15 or _PADDED.fullmatch(cell.number_format)):
-        return str(value).zfill(cell.number_format.count("0"))
-    if type(value) in (int, float):
-        return value
+    if type(value) is int and value >= 0 and "0000" in cell.number_format:
+        pattern = re.sub(r'["\\]', "", cell.number_format.partition(";")[0])
+        if _CODE_FORMAT.fullmatch(pattern) and len(str(value)) <= (places := pattern.count("0")):
+            return pattern.replace("0", "{}").format(*str(value).zfill(places))
     if isinstance(value, timedelta):
         minutes, seconds = divmod(abs(value.total_seconds()), 60)
         clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
         return "-" * (value < timedelta()) + clock
-    return "" if value is None else str(value).strip()
+    return _stored(cell)
 
 
 def _merged_and_unsaved(source: IO[bytes]) -> tuple[list[_Range], list[str]]:
@@ -130,12 +146,14 @@ def _merged_and_unsaved(source: IO[bytes]) -> tuple[list[_Range], list[str]]:
 def _fill_merged(
     path: FilePath, grid: np.ndarray, lines: pd.Index, margin: int, merged: list[_Range]
 ) -> None:
-    """Give every cell of a merged range the value that the range shows."""
-    filled = 0
+    """Repeat a value down the rows that it is merged over. Across columns it is seldom meant."""
+    filled, across = 0, []
     for left, top, right, bottom in (bounds for bounds in merged if None not in bounds):
         if top in lines and 0 < left - margin <= grid.shape[1]:
-            rows = slice(*lines.searchsorted([top, bottom + 1]))
-            cells = grid[rows, left - 1 - margin : right - margin]
+            cells = grid[slice(*lines.searchsorted([top, bottom + 1])), left - 1 - margin]
             if (filled := filled + cells.size) > grid.size:
                 raise ValueError(f"{path} is damaged: its merged cells overlap.")
-            cells[...] = cells[:1, :1]
+            cells[:] = cells[:1]
+            across += [f"{get_column_letter(left)}{top}"] * (right > left)
+    if across:
+        _warn(f"{path}: {listed(across)}, merged across columns, counts in its first column alone.")

@@ -26,13 +26,18 @@ _FEW_CODES = 200
 class WrittenTable:
     """Stripped text, with "" for an empty cell, and typed cells as they are.
 
-    Attributes:
-        cells: Indexed by line.
-        missing: More words that mean "no value".
-        decimal: The decimal mark, if the user gave it.
-        separator: Between the cells of a text file.
-        is_typed: Whether every column has its type already, so that text stays text.
-        texts: Columns that are text in any file of this format.
+    Attributes
+    ----------
+    cells
+        Indexed by line.
+    missing
+        More words that mean "no value".
+    decimal
+        The decimal mark, if the user gave it.
+    separator
+        Between the cells of a text file.
+    is_typed
+        Whether every column has its type already, so that text stays text.
     """
 
     path: FilePath
@@ -41,7 +46,7 @@ class WrittenTable:
     decimal: str | None = None
     separator: str | None = None
     is_typed: bool = False
-    texts: Collection[str] = ()
+    is_fasta: bool = False
 
     def written(self, name: str, blanks: Collection[str] = ("",)) -> pd.Series:
         """One column, with NaN for its empty cells alone, or for those that are ``blanks``."""
@@ -69,7 +74,7 @@ class WrittenTable:
         decimal mark the file has. Other text is missing where it is one of ``blanks``.
         """
         numbers: dict[str, Floats] = {}
-        words = {*words, *self.texts}
+        words = {*words, *("name", "sequence") * self.is_fasta}
         if not self.is_typed:
             try:
                 numbers = self._numbers([n for n in self.cells if n not in words], set(unused))
@@ -83,6 +88,12 @@ class WrittenTable:
         }
         frame = pd.DataFrame(columns, self.cells.index, copy=False)
         return blanked(frame, self.missing)
+
+    def warn_of_merged_codes(self, converted: pd.DataFrame) -> None:
+        """Of the columns that became numbers by a guess."""
+        for name, dtype in converted.dtypes.items():
+            if dtype.kind in "iuf":
+                warn_of_merged_codes(self.path, self.cells[name])
 
     def _numbers(self, names: list[str], unused: set[str]) -> dict[str, Floats]:
         blanks = pa.array([*MISSING, *map(str.strip, self.missing)])
@@ -117,8 +128,6 @@ class WrittenTable:
                 usual = None if numerals.has_comma or self.separator == ";" else "."
                 values, cells = numerals.values(decimal or usual), self.cells[name]
                 numbers[name] = values[_codes(cells)] if _is_text(cells) else values
-        for name in numbers.keys() - unused:
-            _warn_of_merged_codes(self.path, self.cells[name])
         return {name: values for name, values in numbers.items() if name not in unused}
 
     def _starts_with_numbers(self, cells: pd.Series) -> bool:
@@ -183,7 +192,7 @@ def _whole_if_so(numbers: Floats) -> np.ndarray:
     return numbers.view(np.int64)
 
 
-def _warn_of_merged_codes(path: FilePath, cells: pd.Series) -> None:
+def warn_of_merged_codes(path: FilePath, cells: pd.Series) -> None:
     if not _is_text(cells):
         return
     head = pa.array(cells)[:_LOOKED_AT]

@@ -7,8 +7,8 @@ import pytest
 from sklearn.model_selection import StratifiedKFold
 
 import widemargin as wm
-from widemargin.cli import fitting
 from widemargin.tuning.results import SearchResults
+from widemargin.workflow import fitting
 
 TRAIN = ("train", "rings.csv", "-o", "m.wm", "--folds", 3)
 

@@ -209,8 +209,9 @@ def test_a_sheet_is_read_as_it_shows(run):
 
 def test_a_merged_title_is_still_a_title(run):
     save_sheet([["Trees"], list("abc"), [1, 2, 3], [4, None, 6], [7, 8, 9]], {}, ["A1:C1", "A4:B4"])
-    with pytest.warns(UserWarning, match="line 1 as a title"):
-        assert read_table("t.xlsx").to_numpy().tolist() == [[1, 2, 3], [4, 4, 6], [7, 8, 9]]
+    with pytest.warns(UserWarning, match="line 1 as a title|'A4', merged across") as caught:
+        np.testing.assert_array_equal(read_table("t.xlsx"), [[1, 2, 3], [4, np.nan, 6], [7, 8, 9]])
+    assert len(caught) == 2
 
 
 def test_formulas_with_no_saved_value_are_named(run):
@@ -395,3 +396,55 @@ def test_a_generated_table_comes_back_whole(run, name, seed):
     results = written(run, name, "--keep", "note", "--keep", "label")
     assert results["note"].tolist() == table["note"].tolist()
     assert results["label"].tolist() == results["prediction"].tolist() == table["label"].tolist()
+
+
+def test_a_thousands_comma_is_no_decimal_mark_in_a_label_or_a_category(run):
+    decided_by([1, 1000]).to_csv("t.csv", index=False)
+    decided_by(["1", "1,000"]).to_csv("new.csv", index=False)
+    run("train", "t.csv", "-t", "v", *ONCE)
+    assert "Accuracy: 100.00%" in run("evaluate", "m.wm", "new.csv", "--decimal", ".").out
+    run("train", "t.csv", "-t", "y", "--column", "v=category", *ONCE)
+    assert written(run, "new.csv", "--scores").equals(written(run, "t.csv", "--scores"))
+
+
+def test_groups_stay_as_written(run, fruit):
+    fruit.assign(g=["1.1", "1.10", "2"] * 20).to_csv("t.csv", index=False)
+    assert "only 3 groups" in run("train", "t.csv", "-t", "mass", "--groups", "g", "-o", "m.wm").err
+
+
+@pytest.mark.parametrize("kind", ["date32", "timestamp[s]", "timestamp[us, tz=Asia/Tokyo]"])
+def test_arrows_dates(clock, kind):
+    times = clock[0].dt.floor("D") if kind == "date32" else clock[0]
+    typed = times.dt.tz_localize("Asia/Tokyo") if "tz" in kind else times
+    X, plain = pd.DataFrame({"at": typed.astype(f"{kind}[pyarrow]")}), pd.DataFrame({"at": times})
+    rows = [wm.TableModel().fit(table, clock[1]).encode(table) for table in (X, plain)]
+    np.testing.assert_allclose(*rows, atol=1e-8)
+
+
+def test_losses_in_brackets_are_no_vectors():
+    X = pd.DataFrame({"profit": [f"({1000 + 37 * i:,})" for i in range(59)] + ["(3,183.00)"]})
+    model = wm.TableModel(scale="none").fit(X, np.arange(60) % 2)
+    assert model.encode(X).ravel().tolist() == [-1000 - 37 * i for i in range(60)]
+
+
+def test_a_position_counts_the_files_own_columns(run, fruit):
+    places = [f"({i / 7:.2f}, {-i / 3:.2f})" for i in range(60)]
+    fruit.assign(id=places).to_csv("t.csv", index=False)
+    run("train", "t.csv", "-t", 5, "--drop", 3, "--drop", "id_2", *ONCE)
+    model = wm.load("m.wm")
+    used = [name for name, kind in model.columns_.items() if kind != "drop"]
+    assert (model.target_name_, used) == ("fruit", ["id_1", "mass", "farm"])
+
+
+def test_lists_of_different_lengths_do_not_stop_training(run, fruit):
+    fruit.assign(past=[[i / 7] * (2 + i % 3) for i in range(60)]).to_csv("t.csv", index=False)
+    assert "lists of different lengths" in run("train", "t.csv", "-t", "fruit", *ONCE).err
+
+
+@pytest.mark.parametrize(
+    ("number_format", "shown"),
+    [("00000;@", "00501"), (r"00000\-0000", "00000-0501"), ('"D-"00000', "D-00501"), ("000", 501)],
+)
+def test_formats_of_codes(run, number_format, shown):
+    save_sheet([["a", "zip"], [1, 501], [2, 502]], {"B": number_format})
+    assert read_table("t.xlsx")["zip"].iloc[0] == shown

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from widemargin.cli.console import note
 from widemargin.gram.composed import has_table
+from widemargin.runtime.notes import note
 
 _FEWEST_ROWS = 20_000
 _PILOT_ROWS = 3000
@@ -23,9 +23,9 @@ def warn_if_long(estimator: Any, rows: Any, target: Any) -> None:
         span = f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"
         note(
             f"One exact fit of {rows.shape[0]:,} rows may take about {span}, or more if C is "
-            "large. Far quicker are --machine low-rank (this kernel, approximate) and --machine "
-            "linear (exact, with a flat boundary). --folds 0 saves the fits that tune and score, "
-            "and --scheduler spreads the work over a cluster."
+            "large. Far quicker are `machine='low-rank'` (this kernel, approximate) and "
+            "`machine='linear'` (exact, with a flat boundary). `folds=0` saves the fits that tune "
+            "and score, and `scheduler` spreads the work over a cluster."
         )
 
 

@@ -1,12 +1,14 @@
-"""The files that commands write."""
+"""Writing results, and checking beforehand that they can be written."""
 
 import re
 import sys
 from pathlib import Path
 from typing import Any
 
-from widemargin.cli.console import note, printable
+from widemargin.io.atomic import check_writable, replacing
+from widemargin.runtime.notes import note
 
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"(?![-+]?[0-9.]+([eE][-+]?[0-9]+)?$|[-+]$)[-=+@\t\r]")
 # Endings that promise a format. Any other, such as .txt or .out, may hold whatever is written.
@@ -19,15 +21,15 @@ _FORMATS = {
 }
 
 
-def check_output(output: Path | None, *inputs: Path, name: str = "--output") -> None:
+def check_output(output: Path | None, *inputs: Path | None, name: str = "`output`") -> None:
     """Refuse, before any work is done, a path that cannot be written or that is an input."""
-    from widemargin.io.atomic import check_writable
-
     if output is None:
         return
     if output.is_dir():
         raise ValueError(f"{output} is a folder. Give {name} the name of a file.")
-    if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+    if output.is_file() and any(
+        path and path.exists() and output.samefile(path) for path in inputs
+    ):
         raise ValueError(f"{output} is also an input, and would be lost. Give another {name}.")
     if not output.parent.is_dir():
         raise ValueError(f"{output} cannot be written: there is no folder {output.parent}.")
@@ -42,13 +44,13 @@ def check_format(output: Path | None, what: str, *endings: str) -> None:
         raise ValueError(f"{what}, not {suffix}. Name the output {endings[0]}.")
 
 
-def check_table_output(output: Path | None, *inputs: Path) -> None:
+def check_table_output(output: Path | None, *inputs: Path | None) -> None:
     """``check_output``, for a file that ``write_table`` will write."""
     check_format(output, "Results are written as CSV", ".csv", ".tsv")
     check_output(output, *inputs)
 
 
-def check_model_output(output: Path, *inputs: Path) -> None:
+def check_model_output(output: Path, *inputs: Path | None) -> None:
     """``check_output``, for a model file."""
     check_output(output, *inputs)
     habits = (".pkl", ".pickle", ".joblib", ".json", ".h5", ".npz")  # Our commands open these too.
@@ -57,9 +59,13 @@ def check_model_output(output: Path, *inputs: Path) -> None:
         note(f"{output} will be in widemargin's format, whatever its name. Open it with wm.load.")
 
 
+def printable(text: str) -> str:
+    """``text`` with escapes in place of the codes that a terminal would act on."""
+    return _CONTROL_CODES.sub(lambda match: repr(match[0])[1:-1], text)
+
+
 def write_table(table: Any, output: Path | None) -> None:
     """Write a data frame as CSV, in which no text can act as a spreadsheet formula."""
-    from widemargin.io.atomic import replacing
     from widemargin.io.streams import format_suffix
 
     is_shown = output is None and sys.stdout.isatty()

@@ -220,7 +220,7 @@ def test_a_repeated_option_names_what_is_dropped(run, fruit, options, dropped):
     assert dropped in run("train", "fruit.csv", *ONCE, *options.split()).err
 
 
-@pytest.mark.parametrize("join", [";".join, "|".join, ", ".join, str])
+@pytest.mark.parametrize("join", [";".join, "|".join, ", ".join, " & ".join, " ".join, str])
 def test_labels_that_are_lists(run, rng, fruit, join):
     topics = [
         rng.choice(["acq", "usd", "uk"], 1 + i % 3, replace=False).tolist() for i in range(60)
@@ -419,3 +419,57 @@ def test_files_as_their_authors_saved_them(data_dir, name, shape):
 def test_tabs_and_spaces_mixed(run, row, last):
     Path("t.dat").write_text("\n".join(row.format(i, "\t" * (i == 250)) for i in range(300)))
     assert read_table("t.dat").to_numpy().tolist() == [[i, 2.5, 3, last] for i in range(300)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,text\nu3f,one\nk9a,"two\nzz1,a 12"\nb2c,four\n',
+        'text\none\n"two\nthree\na 12"\nfive\n',
+        'y,text\na,"Prices\n1,200 for the bike\n2,500 for the car"\nb,two\n',
+    ],
+)
+def test_a_few_lines_in_one_cell_that_may_be_rows(run, text):
+    Path("t.csv").write_text(text)
+    with pytest.warns(UserWarning, match=r"line \d: a quote opens a cell"):
+        read_table("t.csv")
+
+
+def test_one_rising_row_is_not_a_header(run, rng):
+    table = pd.DataFrame(rng.normal(size=(40, 8))).assign(y=["up", "down"] * 20)
+    table.iloc[0, :8] = [0.7, 0.9, 1.1, 1.8, 2.5, 2.9, 3.1, 3.7]
+    table.to_csv("t.csv", index=False, header=False)
+    table.iloc[:3, :8].to_csv("new.csv", index=False, header=False)
+    assert "40 rows" in run("train", "t.csv", *ONCE).out
+    assert len(run("predict", "m.wm", "new.csv").out.split()) == 1 + 3
+
+
+@pytest.mark.parametrize(
+    "names", [[450, 550, 650, 850], [*range(900, 920, 2), *range(1100, 1120, 2)]]
+)
+def test_bands_within_the_range_of_their_values(run, rng, names):
+    values = rng.integers(200, 3000, (60, len(names)))
+    table = pd.DataFrame(np.sort(values) if len(names) > 4 else values, columns=names)
+    table.assign(**{"class": ["a", "b"] * 30}).to_csv("t.csv", index=False)
+    assert "60 rows" in run("train", "t.csv", *ONCE).out
+
+
+def test_labels_t_and_f_are_not_oranges_types(run):
+    link = "see http://x.org/?" + "&".join(["k=v"] * 40)
+    Path("t.tsv").write_text(f"text\tspam\nhello there\tt\n\n{link}\tf\n" + "more words\tt\n" * 8)
+    assert len(read_table("t.tsv")) == 10
+
+
+@pytest.mark.filterwarnings("error")
+def test_ordinary_columns_get_no_warning(rng):
+    X = pd.DataFrame(
+        {
+            "salary": rng.integers(39_000, 49_000, 200),
+            "days_on_market": rng.integers(12_000, 60_000, 200),
+            "price": np.sort(rng.choice(np.arange(1000, 90_000), 200, replace=False)),
+            "height": np.sort(rng.integers(150, 200, 200)),
+            "subject": np.append(rng.permutation(100) + 1001, rng.permutation(100) + 2001),
+        }
+    )
+    kinds = wm.TableModel().fit(X, np.arange(200) // 100).columns_
+    assert kinds == dict.fromkeys(X, "number") | {"subject": "drop"}

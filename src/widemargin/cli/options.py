@@ -1,0 +1,74 @@
+"""The command's arguments, and the library's options as its flags."""
+
+import copy
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperOption
+
+from widemargin.cli.console import note
+from widemargin.workflow.option import Options
+
+ModelPath = Annotated[Path, typer.Argument(help="A model that train wrote.", show_default=False)]
+DataPath = Annotated[
+    Path,
+    typer.Argument(help="CSV, TSV, Excel, Parquet, LIBSVM text or FASTA.", show_default=False),
+]
+
+
+class Command(TyperCommand):
+    """Says so when an option that takes one value is repeated: only the last counts."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given, rest = list(args), super().parse_args(ctx, args)
+        collector = copy.copy(self)
+        collector.params = [copy.copy(parameter) for parameter in self.params]
+        singles = [p for p in collector.params if isinstance(p, TyperOption) and not p.multiple]
+        for option in singles:
+            option.multiple = True
+        values = collector.make_parser(ctx).parse_args(given)[0]
+        for option in singles:
+            *earlier, last = values.get(option.name or "") or [None]
+            if ignored := [str(value) for value in earlier if value != last]:
+                note(
+                    f"{option.opts[0]} takes one value, so {last} is used and "
+                    f"{', '.join(ignored)} is dropped.",
+                    "Warning",
+                )
+        return rest
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the argument ``options`` of ``command`` as a flag for each of its fields."""
+    own = dict(inspect.signature(command).parameters)
+    group = own.pop("options").annotation
+    fields = dataclasses.fields(group)
+
+    @functools.wraps(command)
+    def gathered(**values: Any) -> None:
+        options = group(**{field.name: values.pop(field.name) for field in fields})
+        command(**values, options=options)
+
+    flat = [*own.values(), *(_flag(group, field) for field in fields)]
+    flat = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in flat]
+    gathered.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return gathered
+
+
+def _flag(group: type[Options], field: dataclasses.Field[Any]) -> inspect.Parameter:
+    settings = {
+        key: value for key, value in field.metadata.items() if key != "also" and value != ""
+    }
+    names = settings.pop("names", [f"--{field.name.replace('_', '-')}"] * (field.default is False))
+    home: Any = next(base for base in group.__mro__ if field.name in inspect.get_annotations(base))
+    flag = typer.Option(*names, rich_help_panel=home.title, **settings)
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(
+        field.name, kind, default=field.default, annotation=Annotated[field.type, flag]
+    )

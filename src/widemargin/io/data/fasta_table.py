@@ -1,0 +1,56 @@
+"""FASTA files as tables, with labels from their headers or from a second file."""
+
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from widemargin.io.data.fasta import parse_fasta, read_fasta
+from widemargin.io.data.table_file import Dialect
+from widemargin.io.data.written import WrittenTable
+from widemargin.io.streams import read_chunks
+
+
+def fasta_table(
+    path: Path, frame: pd.DataFrame, other: Path | None, dialect: Dialect
+) -> WrittenTable:
+    """The records of ``path``, and any negatives in ``other``. The index places each."""
+    places = [f"{name!r} (line {line})" for line, name in frame["name"].items()]
+    if other is not None:
+        if other.exists() and other.samefile(path):
+            raise ValueError(f"{path} is given as both the positives and the negatives.")
+        negatives = parse_fasta(other, read_chunks(other, dialect.encoding))
+        places += [f"{name!r} (line {line} of {other})" for line, name in negatives["name"].items()]
+        frame = pd.concat([frame.assign(label=1), negatives.assign(label=-1)])
+    frame = frame.set_axis(pd.Index(places, name="record"))
+    if (blank := frame["sequence"].str.fullmatch("N{10,}|X{10,}", case=False)).any():
+        others = f" (and {blank.sum() - 1:,} more)" * int(blank.sum() > 1)
+        warnings.warn(
+            f"{path}, record {frame.index[blank][0]}{others}: every letter is unknown, so its "
+            "score means nothing.",
+            stacklevel=2,
+        )
+    return WrittenTable(path, frame, dialect.missing, is_fasta=True)
+
+
+def has_labels(frame: pd.DataFrame) -> bool:
+    """A header's last word passes for a label. False for files in which it clearly is none."""
+    labels = frame.get("label", pd.Series())
+    are_names = len(labels) and (labels.astype("str") == frame["name"]).all()
+    is_varied = labels.nunique() > max(2, len(labels) / 2)
+    return labels.nunique() > 1 and not (
+        is_varied and (are_names or labels.dtype.kind not in "iuf")
+    )
+
+
+def residue_labels_of(names: pd.Series | None, labels: Path) -> pd.Series:
+    """For the records with these ``names``, their strings in a FASTA file of ``labels``."""
+    records = read_fasta(labels)
+    if names is None or records["name"].duplicated().any():
+        raise ValueError(
+            "`residue_labels` goes with a FASTA file whose records have distinct names."
+        )
+    found = names.map(records.set_index("name")["sequence"]).rename("label")
+    if found.isna().any():
+        raise ValueError(f"record {names.index[found.isna()][0]} is not in {labels}.")
+    return found

@@ -1,0 +1,46 @@
+"""Rows that are copies of one another."""
+
+import warnings
+from collections.abc import Mapping
+
+import pandas as pd
+
+from widemargin.runtime.inputs import FilePath
+from widemargin.tables.cells import distinct_values
+
+_MANY_COPIES, _MANY_CONTRARY = 0.05, 0.01  # Shares of the rows.
+
+
+def warn_of_copies(
+    source: FilePath,
+    X: pd.DataFrame,
+    y: pd.Series,
+    kinds: Mapping[str, str],
+    are_classes: bool,
+    are_shuffled: bool,
+) -> None:
+    """A copy in another fold is scored from memory. A copy in another class is a slip."""
+    used = {name: kind for name, kind in kinds.items() if kind != "drop"}
+    has_strings = not {"sequence", "text"}.isdisjoint(used.values())
+    if not used or not (are_shuffled or has_strings):
+        return
+    cells = (X[n].astype("str").str.upper() if k == "sequence" else X[n] for n, k in used.items())
+    codes = pd.DataFrame(dict(enumerate(distinct_values(own)[0] for own in cells)))
+    is_copy = codes.assign(y=y.to_numpy()).duplicated()
+    copies, contrary = int(is_copy.sum()), codes.duplicated() & ~is_copy
+    # Where every column has few values, rows agree by chance, as new rows will too.
+    if codes.nunique().max() < max(20, (len(X) - copies) / 4):
+        return
+    if are_shuffled and copies >= _MANY_COPIES * len(X):
+        warnings.warn(
+            f"{source}: {copies:,} of {len(X):,} rows repeat an earlier row. If they are copies, "
+            "the score will be too good: remove them, or give `groups`.",
+            stacklevel=2,
+        )
+    if are_classes and contrary.sum() > (not has_strings) * _MANY_CONTRARY * len(X):
+        place = f"{X.index.name or 'row'} {X.index[contrary.argmax()]}"
+        warnings.warn(
+            f"{source}: {contrary.sum():,} of {len(X):,} rows, such as {place}, are also in "
+            "another class. No model can get both right, so check their labels.",
+            stacklevel=2,
+        )

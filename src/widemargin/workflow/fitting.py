@@ -1,0 +1,201 @@
+"""How ``train`` tunes a model, and scores it on rows that played no part in its making."""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from widemargin.runtime.compat import numba_event
+from widemargin.runtime.notes import note
+from widemargin.tables.model import TableModel
+from widemargin.tables.trials import Trials
+from widemargin.tuning.ranges import searchable
+from widemargin.tuning.search import SVMSearchCV
+from widemargin.validation.splitters import Split
+from widemargin.workflow.dataset import Dataset
+from widemargin.workflow.folds import Folds
+from widemargin.workflow.log import settings_text, tell
+from widemargin.workflow.options import Tuning
+from widemargin.workflow.result import HeldOut
+from widemargin.workflow.target import Target
+
+# Up to here, one fold is too few rows for a steady score, and a search in each fold costs little.
+_MOST_ROWS_NESTED = 1000
+_FEWEST_ROWS_FOR_A_BAR = 5000
+
+
+class _NothingWorked(ValueError):
+    """Every fit of a search failed. A plain fit then gives the cause, or a model after all."""
+
+
+def fit_and_score(
+    model: TableModel,
+    data: Dataset,
+    target: Target,
+    options: Tuning,
+    fixed: Collection[str],
+    shows_progress: bool,
+) -> tuple[TableModel, HeldOut]:
+    """Fit ``model`` to all of ``data``. The estimator's ``fixed`` parameters are not searched."""
+    if options.folds == 0 or data.y is None:
+        return _fit(model, data, shows_progress), HeldOut()
+    folds = Folds(model, data, target, options)
+    if folds.count < 2:
+        note("There are too few rows, or too few of a second class, to tune or score the model.")
+        return _fit(model, data, shows_progress), HeldOut()
+    names = [name for name in searchable(model) if name.split("__")[1] not in fixed]
+    trainer = _Trainer(model, names, folds, options, shows_progress)
+    if options.tune and names and not folds.can_be_nested:
+        note("There are too few rows, or too few of a second class, to tune the model.")
+    elif options.tune and names:
+        try:
+            return (trainer.nested if len(data) <= _MOST_ROWS_NESTED else trainer.one_fold)(data)
+        except _NothingWorked:
+            warnings.warn("No setting could be scored, so the model is not tuned.", stacklevel=2)
+    return trainer.untuned(data)
+
+
+class _Trainer:
+    """The three ways to a model and its score. A failure in scoring never costs the model."""
+
+    def __init__(
+        self,
+        model: TableModel,
+        names: list[str],
+        folds: Folds,
+        options: Tuning,
+        shows_progress: bool,
+    ) -> None:
+        self._model, self._names, self._folds, self._options = model, names, folds, options
+        self._shows_progress = shows_progress
+        self._seconds_left = options.max_time
+        self._was_interrupted = False
+        self._trials: Trials | None = None
+
+    def untuned(self, data: Dataset) -> tuple[TableModel, HeldOut]:
+        fitted, splits = self._final(self._model, data), self._folds.splits(data)
+        line = f"Cross-validated {{}} ({len(splits)} folds)"
+        return fitted, self._score(data, splits, lambda part: self._aside(self._model, part), line)
+
+    def nested(self, data: Dataset) -> tuple[TableModel, HeldOut]:
+        """Nested cross-validation: each fold is scored by a search that never saw it."""
+
+        def tune_and_fit(part: Dataset) -> TableModel:
+            search = self._search(part, self._seconds_left / self._folds.count, verbose=False)
+            if search.stopped_ == "interrupt":
+                raise KeyboardInterrupt
+            return self._aside(clone(self._model).set_params(**search.best_params_), part)
+
+        fitted, splits = self._final(self._choose(data), data), self._folds.splits(data)
+        line = f"Held-out {{}} ({len(splits)} folds, each unseen by its own tuning)"
+        return fitted, self._score(data, splits, tune_and_fit, line)
+
+    def one_fold(self, data: Dataset) -> tuple[TableModel, HeldOut]:
+        """One fold is set aside for the score. The model that is kept has learnt from it too."""
+        seen, unseen = split = self._folds.splits(data)[0]
+        chosen, partial = self._choose(data.take(seen)), []
+
+        def fit(part: Dataset) -> TableModel:
+            partial.append(self._aside(chosen, part))
+            return partial[0]
+
+        line = f"Held-out {{}} ({len(unseen):,} rows that tuning never saw)"
+        held_out = self._score(data, [split], fit, line)
+        try:
+            return self._final(chosen, data), held_out
+        except KeyboardInterrupt:
+            if not held_out.scores:
+                raise
+            note(f"Interrupted. Keeping the model of {len(seen):,} rows that was just scored.")
+            partial[0]._trials = self._trials
+            return partial[0], held_out
+
+    def _choose(self, data: Dataset) -> TableModel:
+        """The model with the best setting for ``data``, not yet fitted."""
+        compiling: list[float] = []
+        with numba_event.install_timer("numba:compile", compiling.append):
+            started, search = time.monotonic(), self._search(data, self._seconds_left)
+        if search.stopped_ == "max_time" and sum(compiling) > 1:
+            # Or else the first model after installing would be worse than all later ones.
+            note("Compiling took the search's time, so the search starts again.")
+            started, search = time.monotonic(), self._search(data, self._seconds_left)
+        else:
+            started += sum(compiling)
+        self._seconds_left = max(0.0, self._seconds_left - (time.monotonic() - started))
+        search.scoring = self._folds.measure.name  # For the record.
+        self._was_interrupted, self._trials = search.stopped_ == "interrupt", Trials.of(search)
+        best = {
+            key.rpartition("__")[2]: value for key, value in sorted(search.best_params_.items())
+        }
+        tell(
+            f"Tuned: {settings_text(best)}, the best of {len(search.cv_results_['params'])} "
+            f"settings on {search.n_samples_:,} rows."
+        )
+        score = self._folds.measure.shown(search.best_score_)
+        tell(f"Cross-validated {score} (this chose the setting)")
+        if self._was_interrupted:
+            note("Interrupted. Training the best setting so far; Ctrl-C again gives up.")
+        elif search.stopped_:
+            note("The search ended for lack of time. A larger `max_time` lets it go on.")
+        return clone(self._model).set_params(**search.best_params_)
+
+    def _search(self, data: Dataset, seconds: float, verbose: bool = True) -> SVMSearchCV:
+        data = self._folds.sample(data, self._options.tuning_rows)
+        weights = {} if data.weights is None else {"sample_weight": data.weights}
+        try:
+            search = SVMSearchCV(
+                self._model,
+                dict.fromkeys(self._names),
+                scoring=self._folds.measure.scoring,
+                n_jobs=self._model.estimator.n_jobs,
+                refit=False,
+                cv=self._folds.splits(data),
+                verbose=int(verbose and self._shows_progress),
+                max_time=seconds,
+            )
+            with warnings.catch_warnings(action="ignore"):  # They concern settings that lost.
+                if not np.isnan(search.fit(data.X, data.y, **weights).best_score_):
+                    return search
+        except ValueError:
+            pass
+        raise _NothingWorked("the folds are too small to tune on.")
+
+    def _score(
+        self, data: Dataset, splits: list[Split], fit: Callable[[Dataset], Any], line: str
+    ) -> HeldOut:
+        if self._was_interrupted:
+            return HeldOut()
+        try:
+            held_out = self._folds.hold_out(data, splits, fit)
+        except KeyboardInterrupt:
+            note("Interrupted while scoring, so the model is kept without that score.")
+        except (ValueError, ConnectionError) as error:
+            warnings.warn(f"The model could not be scored: {error}", stacklevel=2)
+        else:
+            tell(line.format(self._folds.shown(held_out.scores)))
+            return held_out
+        return HeldOut()
+
+    def _final(self, chosen: TableModel, data: Dataset) -> TableModel:
+        fitted = _fit(chosen, data, self._shows_progress)
+        fitted._trials = self._trials
+        return fitted
+
+    def _aside(self, chosen: TableModel, data: Dataset) -> TableModel:
+        """A model that is only scored. The final fit gives the same warnings."""
+        with warnings.catch_warnings(action="ignore"):
+            return _fit(chosen, data, self._shows_progress)
+
+
+def _fit(model: Any, data: Dataset, shows_progress: bool) -> Any:
+    model = clone(model)
+    verbose = model.estimator.verbose
+    if shows_progress and sys.stderr.isatty() and len(data) >= _FEWEST_ROWS_FOR_A_BAR:
+        model.estimator.verbose = True
+    model.fit(data.X, data.y, sample_weight=data.weights)
+    model.estimator.verbose = model.estimator_.verbose = verbose
+    return model

@@ -1,0 +1,254 @@
+"""Reading data in the form that a fitted model takes."""
+
+import dataclasses
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier, is_regressor
+
+from widemargin.fitted.model import FittedModel
+from widemargin.io.data.fasta_table import has_labels
+from widemargin.io.data.header import is_value
+from widemargin.io.data.libsvm_text import Records
+from widemargin.io.data.written import WrittenTable
+from widemargin.runtime.notes import note
+from widemargin.sequences.chains import chain_column
+from widemargin.sequences.residues import ResidueLabeler
+from widemargin.tables.cells import MISSING, listed, match_name, name_key
+from widemargin.tables.embeddings import spread, vector_columns
+from widemargin.tables.encoding import TableEncoding
+from widemargin.tables.labels import find_label, model_labels
+from widemargin.tables.numerals import numbers_in, to_numbers
+from widemargin.tables.shift import describe_shift
+from widemargin.workflow.dataset import (
+    Data,
+    Dataset,
+    find_column,
+    is_headerless,
+    labels_of,
+    naming,
+    read_data,
+)
+from widemargin.workflow.options import InputOptions, Reading
+
+
+class ModelInput:
+    """What a model of any kind knows of the table that it was trained on."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.encoding = getattr(model, "_encoding", None)
+        self.table = self.encoding if isinstance(self.encoding, TableEncoding) else None
+        self.names = [str(name) for name in getattr(model, "feature_names_in_", ())]
+        self.target = getattr(model, "target_name_", None)
+        self.classes = np.asarray(getattr(model, "classes_", ()))
+        self.takes_strings = _takes_strings(model)
+        if isinstance(model, ResidueLabeler):
+            chains, self.target = (None if name is None else str(name) for name in model._columns)
+            self.names = [chains] if chains else []
+        # Trained on a file with no header.
+        known = {*self.names, *filter(None, [self.target])}
+        self.is_positional = bool(known) and known == set(map(str, range(1, len(known) + 1)))
+
+    def read(
+        self, data: Data, options: Reading, target: str | None = None, keep: Collection[str] = ()
+    ) -> Dataset:
+        """The rows, their target if the data has one, and the columns to ``keep`` as written."""
+        expected = [*self.names, *filter(None, [self.target])]
+        expected = [str(len(expected))] if self.is_positional else expected  # Only its width.
+        expected += [target] if target and not target.lstrip("-").isdecimal() else []
+        if self.table is not None:
+            missing = [*self.table.missing, *(options.missing or ())]
+            options = dataclasses.replace(options, missing=missing)
+        needs_sequences = _takes_strings(getattr(self.model, "estimator_", self.model))
+        as_shown = self.table is None or self.table.reads_sheets_as_shown
+        table = read_data(data, options, expected, needs_sequences, as_shown)
+        with naming(table.path):
+            if isinstance(table, Records):
+                rows = self._from_libsvm(table)
+                labels = rows.y.astype("str").str.removesuffix(".0")
+                table = WrittenTable(table.path, labels.to_frame())
+            elif isinstance(self.model, ResidueLabeler):
+                rows = self._from_chains(table, target)
+            elif table.is_fasta:
+                rows = self._from_fasta(table, target, options.negatives is not None)
+            else:
+                table.cells = self._with_training_names(table.cells)
+                rows = self._from_table(table, target)
+            names = [find_column(wanted, table.cells, "keep") for wanted in keep]
+        rows.written = pd.DataFrame(
+            {name: table.written(name) for name in names}, table.cells.index
+        )
+        rows.as_written = not set(map(str, self.classes)).isdisjoint(MISSING)
+        return rows
+
+    def with_answers(self, rows: Dataset, loose_labels: bool) -> Dataset:
+        """The rows that have a target, in the model's spelling. All of them if it takes none."""
+        if rows.y is None or not (is_classifier(self.model) or is_regressor(self.model)):
+            return rows
+        rows = rows.labelled()
+        if is_classifier(self.model):
+            return rows.with_target(model_labels(rows.y, self.classes, loose_labels).to_numpy())
+        unit = getattr(self.model, "_target_unit", None)
+        return rows.with_target(numbers_in(unit, rows.y)).labelled()
+
+    def _words(self, target: str | None) -> list[str]:
+        """The target, if it must stay as written. Classes that are numbers are read as such."""
+        return [target] if target and len(self.classes) and self.classes.dtype.kind in "OUb" else []
+
+    def _with_training_names(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Without a header, the columns are those of training, with or without the target."""
+        names, width = self.names, frame.shape[1]
+        if self.table and list(frame) == ["1"] and (lone := self.table.lone_strings()):
+            return frame.set_axis([lone], axis=1)
+        if (
+            self.is_positional
+            and not is_headerless(frame)
+            and 2 * sum(map(is_value, frame)) > width
+        ):
+            note(
+                "The first row is a header of numbers (change it with `header=False`). The model's "
+                "columns have no names, so the file's match them by position."
+            )
+            frame = frame.set_axis([str(place + 1) for place in range(width)], axis=1)
+        if not (names and is_headerless(frame.columns)):
+            return frame
+        if self.table and vector_columns(frame, names):
+            return frame  # Their entries have names of their own.
+        if width == len(names):
+            if not all(name.isdecimal() for name in names):
+                note(f"The file has no header, so its columns are taken to be {listed(names, 30)}.")
+            return frame.set_axis(names, axis=1)
+        if width == len(names) + 1 and {*names, self.target} == set(frame.columns):
+            return frame
+        raise ValueError(
+            f"it has no header and {width} column{'s' * (width > 1)}, and the model was trained "
+            f"on {len(names)} beside the target: {listed(names, 30)}. Add a header with those "
+            "names, or give `header` or `separator` if the file was misjudged."
+        )
+
+    def _from_table(self, table: WrittenTable, target: str | None) -> Dataset:
+        cells, trained = table.cells, set(self.names)
+        if target is not None:
+            target = find_column(target, cells, "target")
+        elif self.target is not None:
+            target = match_name(self.target, [name for name in cells if name not in trained])
+        if self.table is None:
+            table = dataclasses.replace(table, cells=spread(cells, vector_columns(cells, trained)))
+            frame = table.converted(
+                list(table.cells) if self.takes_strings else self._words(target)
+            )
+            y = None if target is None else frame.pop(target)
+            return Dataset(table.path, self._plain_rows(frame), y)
+        table = dataclasses.replace(table, cells=self.table.spread(cells))
+        if target is None and set(map(name_key, trained)).isdisjoint(map(name_key, table.cells)):
+            raise ValueError(
+                f"its first row, {listed(cells, 4)}, names none of the model's columns: "
+                f"{listed(self.names, 30)}. If that row is data, give `header=False`."
+            )
+        found = self.table.find([name for name in table.cells if name != target])
+        words = [
+            found[column.name] or "" for column in self.table.columns if column.takes_written()
+        ]
+        unused = set(table.cells) - {target, *found.values()}
+        frame = table.converted([*words, *self._words(target)], unused)
+        y = None if target is None else frame.pop(target)
+        describe_shift(table.path, frame, self.table)
+        return Dataset(table.path, frame, y)
+
+    def _plain_rows(self, frame: pd.DataFrame) -> Any:
+        """For a model that was trained on numbers, or on a list of strings, and not on a table."""
+        if self.takes_strings:
+            longest = max(frame, key=lambda name: frame[name].astype("str").str.len().mean())
+            return frame[longest].str.strip()
+        if missing := [name for name in self.names if name not in frame]:
+            raise ValueError(f"the model needs the column {listed(missing)}, which is not there.")
+        frame = frame[self.names] if self.names else frame
+        if frame.shape[1] != (width := getattr(self.model, "n_features_in_", frame.shape[1])):
+            raise ValueError(
+                f"it has {frame.shape[1]} columns, and the model takes {width} numbers. If one "
+                "column is the target, name it with `target`."
+            )
+        numbers = pd.DataFrame({n: to_numbers(cells) for n, cells in frame.items()}, frame.index)
+        if len(gaps := numbers.index[numbers.isna().any(axis=1)]):
+            place = f"{gaps.name or 'row'} {gaps[0]}"
+            raise ValueError(f"{place}: a cell is empty, and this model needs every number.")
+        return numbers if self.names else numbers.to_numpy()
+
+    def _from_fasta(self, table: WrittenTable, target: str | None, has_negatives: bool) -> Dataset:
+        """Whatever the model called its one column of sequences, the records are that."""
+        used = self.table.columns if self.table else []
+        frame = table.converted([column.name for column in used if column.takes_written()])
+        if target is not None:
+            y = frame[find_column(target, frame, "target")]
+        elif has_negatives and len(self.classes) == 2:
+            y = frame["label"].map({-1: self.classes[0], 1: self.classes[1]})
+        else:
+            y = frame.get(self.target, frame.get("label"))
+            y = None if y is not None and y.name == "label" and self._are_names(frame) else y
+        if y is not None and self._words(y.name) and not has_negatives:
+            y = table.words(y.name)
+        if self.takes_strings:
+            return Dataset(table.path, frame["sequence"], y, names=frame["name"])
+        if len(columns := [column.name for column in used if column.kind == "sequence"]) != 1:
+            raise ValueError(
+                "this is FASTA, and the model was not trained on one column of sequences."
+            )
+        X = frame.drop(columns=[] if y is None else y.name).assign(
+            **{columns[0]: frame["sequence"]}
+        )
+        return Dataset(table.path, X, y, names=frame["name"])
+
+    def _are_names(self, records: pd.DataFrame) -> bool:
+        """Whether the headers' last words are mere names or descriptions, and no answers."""
+        words = records["label"].dropna()
+        if words.dtype.kind in "iuf" or has_labels(records):
+            return False
+        return all(find_label(word, self.classes) is None for word in words.unique())
+
+    def _from_chains(self, table: WrittenTable, target: str | None) -> Dataset:
+        """``X`` is the column of chains."""
+        names = list(table.cells)
+        frame = table.converted(words=names)
+        if target is not None:
+            target = find_column(target, names, "target")
+        elif not table.is_fasta:
+            target = match_name(self.target or "label", names) or match_name("label", names)
+        y = None if target is None else frame.pop(target)
+        if not (column := match_name([*self.names, "sequence"][0], names) or chain_column(frame)):
+            raise ValueError("it has no column of sequences.")
+        return Dataset(
+            table.path, frame[column], y, names=frame["name"] if table.is_fasta else None
+        )
+
+    def _from_libsvm(self, records: Records) -> Dataset:
+        if self.table is not None or isinstance(self.model, ResidueLabeler):
+            raise ValueError(
+                "this is LIBSVM text, and the model was trained on a table with the columns "
+                f"{listed(self.names)}. Give it a table."
+            )
+        first = (self.encoding or records).first_index
+        X = records.features(first, getattr(self.model, "n_features_in_", None))
+        if ignored := int(np.count_nonzero(records.matrix.data)) - X.nnz:
+            last = first + X.shape[1] - 1
+            note(
+                f"{records.path}: ignored {ignored:,} value{'s' * (ignored > 1)} of features that "
+                f"training did not have. Its indices ran from {first} to {last:,}."
+            )
+        return Dataset(records.path, X, labels_of(records), first_index=first)
+
+
+def read_to_explain(model: Any, data: Data, options: InputOptions) -> Dataset:
+    """The rows for a model that can be looked into. Any other is refused first."""
+    FittedModel(model)
+    rows = ModelInput(model).read(data, options, options.target)
+    if rows.names is not None:  # Their own index holds paths, which a shared page should not.
+        names = pd.Index([f"{n}: {name}" for n, name in enumerate(rows.names, 1)], name="record")
+        rows.X, rows.y = rows.X.set_axis(names), None if rows.y is None else rows.y.set_axis(names)
+    return rows
+
+
+def _takes_strings(estimator: Any) -> bool:
+    return getattr(getattr(estimator, "kernel", None), "_input", None) == "strings"

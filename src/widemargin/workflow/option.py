@@ -1,0 +1,107 @@
+"""How an option is declared once, as a flag of the command and as a keyword in Python."""
+
+import dataclasses
+import difflib
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def option(text: str, metavar: str = "", default: Any = None, **flag: Any) -> Any:
+    """A field of ``Options``. ``flag`` has Typer's settings, and these of ours.
+
+    ``names`` are the flags, if not the field's name. ``also`` names what else Python may give.
+    """
+    return dataclasses.field(default=default, metadata={"help": text, "metavar": metavar, **flag})
+
+
+@dataclasses.dataclass
+class Options:
+    """A group of options. Each field's type is the command's, and ``title`` heads them in help."""
+
+    title: ClassVar[str | None] = None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """From Python's keywords, checked as the command checks its flags."""
+        fields = {field.name: field for field in dataclasses.fields(cls)}
+        if unknown := [name for name in keywords if name not in fields]:
+            close = difflib.get_close_matches(unknown[0], fields, 1)
+            advice = f"Did you mean {close[0]!r}?" if close else f"There are {', '.join(fields)}."
+            raise TypeError(f"There is no option {unknown[0]!r}. {advice}")
+        return cls(**{n: _checked(fields[n], v) for n, v in keywords.items() if v is not None})
+
+
+def _given_type(field: dataclasses.Field[Any]) -> Any:
+    """Without its ``| None``."""
+    return get_args(field.type)[0] if type(None) in get_args(field.type) else field.type
+
+
+def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
+    kind, low, high = _given_type(field), field.metadata.get("min"), field.metadata.get("max")
+    if get_origin(kind) is Literal and value not in get_args(kind):
+        raise ValueError(f"{field.name} must be one of {', '.join(get_args(kind))}, not {value!r}.")
+    if kind is int and not hasattr(value, "__index__"):
+        raise TypeError(f"{field.name} must be a whole number, not {value!r}.")
+    if low is not None and not low <= value <= (value if high is None else high):
+        limits = f"{low} or more" if high is None else f"from {low} to {high}"
+        raise ValueError(f"{field.name} must be {limits}, not {value!r}.")
+    if get_origin(kind) is list and not isinstance(value, Mapping):
+        return [str(item) for item in ([value] if isinstance(value, str | int | float) else value)]
+    if kind is str and field.metadata["metavar"] == "COLUMN" and not isinstance(value, str | int):
+        raise TypeError(f"{field.name} takes a column's name or position, not a {type(value)}.")
+    return kind(value) if kind in (Path, float) or field.metadata["metavar"] == "COLUMN" else value
+
+
+def pairs(given: Mapping[Any, Any] | list[str] | None, usage: str) -> list[tuple[Any, Any]]:
+    """The items of a mapping, or of the command's ``NAME=VALUE`` words."""
+    if isinstance(given, Mapping):
+        return list(given.items())
+    if odd := [word for word in given or () if "=" not in word]:
+        raise ValueError(f"{usage}, not {odd[0]!r}.")
+    split = str.partition if "NAME=" in usage else str.rpartition  # A column's name may hold "=".
+    return [
+        (name.strip(), value.strip()) for name, _, value in (split(w, "=") for w in given or ())
+    ]
+
+
+def with_keywords(group: type[Options]) -> Callable[[Function], Function]:
+    """Show ``help`` and editors the fields of ``group`` in place of a function's ``**options``."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        parameters, lines = list(signature.parameters.values())[:-1], []
+        for field in dataclasses.fields(group):
+            if field.name not in signature.parameters:
+                keyword = inspect.Parameter.KEYWORD_ONLY
+                parameters.append(
+                    inspect.Parameter(
+                        field.name, keyword, default=field.default, annotation=field.type
+                    )
+                )
+                lines += [_heading(field), textwrap.indent(_meaning(field), "    ")]
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace(
+            "**options", "\n".join(lines)
+        )
+        return function
+
+    return decorate
+
+
+def _heading(field: dataclasses.Field[Any]) -> str:
+    kind = _given_type(field)
+    names = {Path: "path", list[str]: "str or list of str"}
+    name = names.get(kind, kind.__name__)
+    if get_origin(kind) is Literal:
+        name = "{" + ", ".join(map(repr, get_args(kind))) + "}"
+    also = "".join(f" or {other}" for other in field.metadata.get("also", ()))
+    return f"{field.name} : {name}{also}, default={field.default!r}"
+
+
+def _meaning(field: dataclasses.Field[Any]) -> str:
+    return textwrap.fill(field.metadata["help"].removesuffix(" Repeatable."), 92)

@@ -1,0 +1,161 @@
+"""The options of ``train``, ``predict`` and ``evaluate``, in groups."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from widemargin.workflow.option import Options, option
+
+
+@dataclass
+class Reading(Options):
+    title = "Reading the file"
+
+    header: bool | None = option(
+        "Whether the first row names the columns.", names=["--header/--no-header"]
+    )
+    separator: str | None = option("Between cells: a character, tab or space.", "CHAR")
+    decimal: str | None = option("The decimal mark, if the numbers leave doubt.", ".|,")
+    encoding: str = option("Such as cp1252 or utf-16.", "NAME", "utf-8")
+    skip_lines: int = option("Lines to skip at the top.", "N", 0, min=0, show_default=False)
+    missing: list[str] | None = option('Another word for "no value". Repeatable.', "WORD")
+    sheet: str | None = option("A workbook's sheet. By default the largest.", "NAME")
+    negatives: Path | None = option(
+        "FASTA records of class -1. Those of the data are then class 1.", "FILE"
+    )
+
+
+@dataclass
+class Residues(Options):
+    title = "A label for each residue"
+
+    residue_labels: Path | None = option("For FASTA: a FASTA file of each chain's labels.", "FILE")
+    mask: str | None = option("A 1 for each residue to use, a 0 for the others.", "COLUMN")
+
+
+@dataclass
+class Windows(Residues):
+    window: int | None = option("How many residues are seen. By default 13.", "N")
+
+
+@dataclass
+class Labelling(Options):
+    target: str | None = option(
+        "The column to predict: a name, a position from 1, first or last.",
+        "COLUMN",
+        names=["--target", "-t"],
+    )
+    loose_labels: bool = option("Ignore letter case and a final full stop in labels.", "", False)
+
+
+@dataclass
+class Positive(Options):
+    positive: str | None = option(
+        "Of two classes, the one that scores and their sign are about.", "CLASS", also=["label"]
+    )
+
+
+@dataclass
+class Columns(Options):
+    title = "Columns"
+
+    column: list[str] | None = option(
+        "Read a column as number, category (as written), category-loose, boolean, date, date-dmy, "
+        "date-mdy, text or sequence. Repeatable.",
+        "COLUMN=KIND",
+        also=["dict"],
+    )
+    drop: list[str] | None = option("Leave a column out. Repeatable.", "COLUMN")
+    weights: str | None = option("A column that weights the rows.", "COLUMN")
+    groups: str | None = option("Rows that agree in this column stay in one fold.", "COLUMN")
+    scale: Literal["auto", "standard", "range", "unit", "none"] = option(
+        "Of numbers: standard, range, unit (rows) or none.", "NAME", "auto"
+    )
+
+
+@dataclass
+class EstimatorOptions(Options):
+    title = "Machine"
+
+    task: Literal["classification", "regression", "outliers"] | None = option(
+        "classification, regression or outliers.", "TASK"
+    )
+    machine: str | None = option(
+        "svc, nu-svc, svr, nu-svr, one-class, linear-svc, linear-svr, low-rank-svc or "
+        "low-rank-svr; or nu, linear or low-rank, to suit the task. Low-rank is approximate.",
+        "NAME",
+    )
+    kernel: str | None = option(
+        "rbf, linear, poly, sigmoid, or an expression: 'RBF(sigma=2) + 0.5 * Linear()'.",
+        "KERNEL",
+        also=["Kernel"],
+    )
+    C: float | None = option("The cost of errors. inf is a hard margin.", "X", names=["-C", "--C"])
+    gamma: str | None = option("The kernel's scale: a number, scale or auto.", "X", also=["float"])
+    degree: int | None = option("Of the poly kernel.", "N")
+    coef0: float | None = option("The constant in poly and sigmoid.", "X")
+    nu: float | None = option("For the nu machines and one-class.", "X")
+    epsilon: float | None = option("Errors that cost nothing, in the target's deviations.", "X")
+    loss: str | None = option("Such as hinge or squared_hinge.", "NAME")
+    slack_power: float | None = option("Raise the sum of slacks to this power.", "X")
+    multi_class: str | None = option("ovo, ovr, ecoc, or crammer_singer if linear.", "NAME")
+    probability: bool = option("Also learn each class's probability.", "", False)
+    class_weight: str | None = option(
+        "balanced, or such as 'spam=5,ham=1'.", "WEIGHTS", also=["dict"]
+    )
+    rank: int | None = option("Of a low-rank machine.", "N")
+    tol: float | None = option("The solver's tolerance.", "X")
+    jobs: int | None = option("Threads to use. By default all cores.", "N")
+    set: list[str] | None = option(
+        "Any other parameter of the machine, such as penalty=l1. Repeatable.",
+        "NAME=VALUE",
+        also=["dict"],
+    )
+
+
+@dataclass
+class Tuning(Options):
+    title = "Tuning and scoring"
+
+    tune: bool = option("Search for the settings that you did not give.", "", True)
+    max_time: float = option("The search's time budget.", "SECONDS", 60, min=0)
+    tuning_rows: int = option("The search uses a sample of this size.", "N", 10_000, min=100)
+    folds: int = option("Of cross-validation. 0 trains once, unscored.", "N", 5, min=0)
+    scoring: str | None = option("A scikit-learn scorer, such as roc_auc or f1_macro.", "NAME")
+    seed: int = option("For folds and samples.", "N", 0, min=0, max=2**32 - 1)
+
+
+@dataclass
+class ClusterOptions(Options):
+    title = "Large jobs"
+
+    scheduler: str | None = option("Work on the Dask cluster at this address.", "ADDRESS")
+    workers: int | None = option("Start a cluster of this many processes here.", "N", min=1)
+
+
+@dataclass
+class LongFit(ClusterOptions):
+    checkpoint: Path | None = option("Save the fit here each minute, and resume from it.", "FILE")
+
+
+# A dataclass lists the fields of its last base first.
+@dataclass
+class TrainOptions(
+    LongFit, Windows, Reading, Tuning, EstimatorOptions, Columns, Positive, Labelling
+):
+    pass
+
+
+@dataclass
+class InputOptions(Reading, Labelling):
+    pass
+
+
+@dataclass
+class EvaluateOptions(Residues, Positive, InputOptions):
+    pass
+
+
+@dataclass
+class PredictOptions(ClusterOptions, Reading, Positive):
+    pass

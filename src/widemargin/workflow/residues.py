@@ -1,0 +1,79 @@
+"""``train`` for a model that labels each residue of a chain."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from widemargin.runtime.arrays import Indices
+from widemargin.runtime.notes import note
+from widemargin.sequences.chains import chain_column, confusion, masked
+from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, default_classifier
+from widemargin.tables.cells import reading_as
+from widemargin.validation.folds import out_of_fold
+from widemargin.validation.splitters import make_splitter, splits_of
+from widemargin.workflow.dataset import Dataset, find_column
+from widemargin.workflow.log import tell
+from widemargin.workflow.machines import build_estimator
+from widemargin.workflow.options import TrainOptions
+from widemargin.workflow.result import HeldOut
+
+
+def labelled_chains(rows: Dataset, options: TrainOptions) -> str | None:
+    """The column of chains, if the target has a label for each of their residues."""
+    if options.residue_labels is not None:
+        return "sequence"
+    is_text = rows.y is not None and not rows.as_written and pd.api.types.is_string_dtype(rows.y)
+    column = chain_column(rows.X, rows.y) if is_text else None
+    is_asked_for = options.window is not None or options.mask is not None
+    if column is None and is_asked_for:
+        raise ValueError(
+            "`window` and `mask` need a target with a label for each residue, that is, strings as "
+            "long as those of a sequence column."
+        )
+    if column is not None and not is_asked_for:
+        note(f"If each target is one label, give {reading_as(rows.y.name, 'category')}.")
+    return column
+
+
+def train(
+    rows: Dataset, column: str, options: TrainOptions, given: dict[str, Any]
+) -> tuple[ResidueLabeler, HeldOut]:
+    if options.positive is not None:
+        raise ValueError("`positive` does not apply to a label for each residue.")
+    chains, labels = rows.X[column], rows.y
+    if options.mask is not None:
+        labels = masked(labels, rows.X[find_column(options.mask, rows.X, "mask")])
+    model = ResidueLabeler(window=options.window or ResidueLabeler().window)
+    model._check_window()
+    counts = pd.Series(list("".join(labels).replace(UNLABELLED, ""))).value_counts()
+    tell(f"Task: a label for each residue of {column!r}, from windows of {model.window}.")
+    tell(f"{len(counts)} classes: {', '.join(f'{c} ({n:,})' for c, n in counts.items())}")
+    model.estimator = build_estimator(options, given, "classification", (), pd.Series(counts.index))
+    if getattr(model.estimator, "kernel", None) == "rbf":
+        usual = default_classifier(model.window).get_params()
+        unset = {"C", "gamma"} & (model.estimator.get_params().keys() - given.keys())
+        model.estimator.set_params(**{name: usual[name] for name in unset})
+    model.fit(chains, labels)
+
+    def predict(seen: Indices, held: Indices) -> dict[str, Any]:
+        fold = clone(model).fit(chains.iloc[seen], labels.iloc[seen])
+        return {"prediction": fold.predict(chains.iloc[held])}
+
+    groups = np.arange(len(rows)) if rows.groups is None else rows.groups
+    if (count := min(options.folds, len(np.unique(groups)))) < options.folds:
+        note(f"There are only {count} chains or groups, and so at most that many folds.")
+    if count < 2:
+        return model, HeldOut()
+    splitter = make_splitter(count, stratified=False, grouped=True, seed=options.seed)
+    try:
+        predictions = out_of_fold(splits_of(splitter, groups, groups), predict)
+    except (KeyboardInterrupt, ValueError) as error:
+        warnings.warn(f"The model is complete, but was not scored. {error}", stacklevel=2)
+        return model, HeldOut()
+    share, table = confusion(labels, predictions["prediction"])
+    extent = f"{table.to_numpy().sum():,} residues, {count} folds by chain"
+    tell(f"Cross-validated Q{len(model.classes_)}: {share:.2%} ({extent})")
+    return model, HeldOut.of(labels, predictions, {"accuracy": share})

@@ -1,0 +1,141 @@
+"""``train``: read, encode, tune, fit, score and save."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from widemargin.io.data.output import check_model_output
+from widemargin.io.model_file import save
+from widemargin.runtime.inputs import FilePath
+from widemargin.tables.encoding import MatrixEncoding
+from widemargin.tables.kinds import ColumnKind
+from widemargin.tables.model import TableModel
+from widemargin.tables.targets import Task
+from widemargin.validation.leakage import warn_of_copies
+from widemargin.workflow import residues, summary
+from widemargin.workflow.backend import training_at
+from widemargin.workflow.dataset import Data, Dataset, naming
+from widemargin.workflow.duration import warn_if_long
+from widemargin.workflow.fitting import fit_and_score
+from widemargin.workflow.log import listening, tell
+from widemargin.workflow.machines import build_estimator, given_parameters, requested_task
+from widemargin.workflow.option import with_keywords
+from widemargin.workflow.options import TrainOptions
+from widemargin.workflow.result import HeldOut, TrainResult
+from widemargin.workflow.target import settle_target
+from widemargin.workflow.training_input import read_training
+
+
+@with_keywords(TrainOptions)
+def train(
+    data: Data, target: str | int | None = None, *, output: FilePath | None = None, **options: Any
+) -> TrainResult:
+    """Encode and scale a table's columns, tune and train a model, and score it on held-out rows.
+
+    It does what ``widemargin train`` does, and each of that command's options is a keyword.
+
+    Parameters
+    ----------
+    data : path or data frame
+        CSV, TSV, Excel, Parquet, LIBSVM text or FASTA, or a data frame of pandas or Polars.
+    target : str or int, default=None
+        The column to predict: a name, a position from 1, "first" or "last". By default the labels
+        of LIBSVM text or FASTA, or a column named target, label, class or y.
+    output : path, default=None
+        Where to save the model. It is checked before any work.
+    **options
+
+    Returns
+    -------
+    TrainResult
+        The ``model``, its held-out ``scores`` and ``predictions``, and ``notes`` on each guess.
+
+    Raises
+    ------
+    ValueError
+        The data or an option cannot be used. The message gives the place and the remedy.
+
+    Examples
+    --------
+    >>> import widemargin as wm
+    >>> from sklearn.datasets import load_wine
+    >>> result = wm.train(load_wine(as_frame=True).frame, "target")
+    >>> result.scores["accuracy"] > 0.95
+    True
+    >>> result.notes[0]
+    'Read the table: 178 rows of 14 columns.'
+    """
+    if "columns" in options:  # TableModel's name for it, which its messages use.
+        options["column"] = options.pop("columns")
+    checked, notes = TrainOptions.of({"target": target, **options}), []
+    with listening(lambda text, _: notes.append(text), shows_warnings=True):
+        model, held_out = run_training(data, checked, None if output is None else Path(output))
+    return TrainResult(model, held_out.scores, held_out.predictions, notes)
+
+
+def run_training(
+    data: Data, options: TrainOptions, output: Path | None, shows_progress: bool = False
+) -> tuple[Any, HeldOut]:
+    if output is not None:
+        inputs = [data, options.negatives, options.residue_labels]
+        check_model_output(
+            output, *(Path(path) for path in inputs if isinstance(path, str | PathLike))
+        )
+    if options.folds == 1:
+        raise ValueError("`folds` must be 2 or more, or 0 to train once without a score.")
+    with training_at(options, output):
+        given, task = given_parameters(options), requested_task(options)
+        rows, kinds = read_training(data, options, task)
+        with naming(rows.source, rows):
+            if (chains := residues.labelled_chains(rows, options)) is not None:
+                model, held_out = residues.train(rows, chains, options, given)
+            else:
+                model, held_out = _train_table(rows, kinds, task, options, given, shows_progress)
+        summary.describe_fit(model)
+        if output is not None:
+            save(model, output)
+            tell(f"Saved the model to {output}.")
+    return model, held_out
+
+
+def _train_table(
+    rows: Dataset,
+    kinds: dict[str, ColumnKind],
+    task: Task | None,
+    options: TrainOptions,
+    given: dict[str, Any],
+    shows_progress: bool,
+) -> tuple[TableModel, HeldOut]:
+    chosen = {name: kind.name for name, kind in kinds.items()}
+    rows, target = settle_target(rows, chosen, task, options)
+    names = [name for name, kind in chosen.items() if kind == "sequence"]
+    sequences = rows.X[names] if names and "kernel" not in given else None
+    estimator = build_estimator(
+        options, given, target.task, set(chosen.values()), rows.y, sequences
+    )
+    # The kinds are given in full, so that every fold reads the columns alike.
+    model = TableModel(estimator, columns=chosen or None, scale=options.scale)
+    prepared = model._prepare(rows.X, rows.y)
+    summary.describe_columns(rows, kinds, model._encoding)
+    if "kernel" not in given and not names:
+        summary.describe_machine(estimator, is_guessed=options.machine is None)
+    if rows.y is not None:
+        are_shuffled = bool(options.folds) and rows.groups is None
+        warn_of_copies(
+            rows.source, rows.X, rows.y, chosen, target.task == "classification", are_shuffled
+        )
+    if not (options.scheduler or options.workers or options.checkpoint):  # Or the user knows.
+        warn_if_long(*prepared)
+    del prepared
+    model, held_out = fit_and_score(model, rows, target, options, given, shows_progress)
+    model._target_unit, model._positive, model._rarer_class = (
+        target.unit,
+        target.positive,
+        target.rarer,
+    )
+    if isinstance(encoding := model._encoding, MatrixEncoding):
+        encoding.first_index = rows.first_index
+    else:  # The model takes every kind as asked for, and a report gives the true reasons.
+        encoding.dropped = {name: kinds[name].reason for name in encoding.dropped}
+        encoding.missing = list(options.missing or ())
+    return model, held_out

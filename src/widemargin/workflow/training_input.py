@@ -1,0 +1,170 @@
+"""Reading training data: which column is the target, and what the others hold."""
+
+import warnings
+from contextlib import suppress
+
+import pandas as pd
+
+from widemargin.io.data.fasta_table import has_labels, residue_labels_of
+from widemargin.io.data.header import is_value
+from widemargin.io.data.libsvm_text import Records
+from widemargin.io.data.written import WrittenTable
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.tables.cells import distinct_values, first_bad, listed, name_key
+from widemargin.tables.columns import WRITTEN_KINDS
+from widemargin.tables.embeddings import spread, vector_columns
+from widemargin.tables.kinds import ColumnKind, column_kinds, infer_kind
+from widemargin.tables.numerals import to_numbers
+from widemargin.tables.spellings import plain_spellings
+from widemargin.tables.targets import Task, infer_task
+from widemargin.workflow.dataset import (
+    Data,
+    Dataset,
+    find_column,
+    is_headerless,
+    labels_of,
+    naming,
+    read_data,
+)
+from widemargin.workflow.log import tell
+from widemargin.workflow.option import pairs
+from widemargin.workflow.options import TrainOptions
+from widemargin.workflow.summary import describe_source
+
+_TARGET_NAMES = ("target", "label", "class", "y")
+_ROLES = ("target", "weights", "groups")
+
+
+def read_training(
+    data: Data, options: TrainOptions, task: Task | None
+) -> tuple[Dataset, dict[str, ColumnKind]]:
+    """The rows, and how to read each column. LIBSVM text has no columns to tell apart."""
+    kinds = pairs(options.column, "`column` takes COLUMN=KIND, such as zip=category")
+    # For each column that an option names: that option, the column, and its kind or role.
+    uses = [("column", str(name), kind.lower()) for name, kind in kinds]
+    uses += [("drop", name, "drop") for name in options.drop or ()]
+    uses += [(role, name, role) for role in _ROLES if (name := getattr(options, role))]
+    table = read_data(data, options, [name for _, name, _ in uses if not is_value(name)])
+    with naming(table.path):
+        if not isinstance(table, Records):
+            return _from_table(table, uses, options, task)
+        if any(use != "target" or name not in ("label", "first", "1") for use, name, _ in uses):
+            raise ValueError(
+                "LIBSVM text has no columns to name: each line starts with its label. Leave "
+                "out `target`, `column`, `drop`, `weights` and `groups`."
+            )
+        X, first = table.features(table.first_index), table.first_index
+        tell(f"Read {table.path}: {X.shape[0]:,} rows of {X.shape[1]:,} features, as LIBSVM text.")
+        return Dataset(table.path, X, labels_of(table), first_index=first), {}
+
+
+def _from_table(
+    table: WrittenTable, uses: list[tuple[str, str, str]], options: TrainOptions, task: Task | None
+) -> tuple[Dataset, dict[str, ColumnKind]]:
+    if options.residue_labels is not None:
+        records = table.cells["name"] if table.is_fasta else None
+        table.cells = table.cells.assign(label=residue_labels_of(records, options.residue_labels))
+    describe_source(table, options)
+    if options.residue_labels is not None and options.target is None:
+        uses.append(("target", "label", "target"))
+    roles, chosen = _resolve(table, uses, guesses_target=task != "outliers")
+    target = roles.get("target")
+    as_written = chosen.get(target or "") == "category" and task in (None, "classification")
+    words = [name for name, kind in chosen.items() if kind in WRITTEN_KINDS]
+    words += filter(None, [roles.get("groups"), target if task == "classification" else None])
+    unused = {name for name, kind in chosen.items() if kind == "drop"} - set(roles.values())
+    content = table.converted(words, unused)
+    rows = Dataset(table.path, content, as_written=as_written, is_typed=table.is_typed)
+    if name := roles.get("weights"):
+        rows.weights, chosen[name] = _weights(content[name]), "drop"
+    if name := roles.get("groups"):
+        rows.groups, chosen[name] = _groups(content[name]), "drop"
+    if target is not None:
+        if chosen.pop(target, None) and not as_written:
+            raise ValueError(
+                f"column {target!r} is the target, so it cannot be given another use. To say how "
+                "it is read, give `task`."
+            )
+        rows.y, rows.written = content.pop(target), table.words(target)
+    if content.shape[1] == 0:
+        raise ValueError(
+            "it has one column, and so nothing to predict it from. If it has more, give "
+            "`separator`."
+        )
+    if table.is_fasta:  # What the headers say describes a record, and is no feature.
+        rows.names, chosen = (
+            content["name"],
+            dict.fromkeys(content, "drop") | {"sequence": "sequence"} | chosen,
+        )
+    table.warn_of_merged_codes(content.drop(columns=list(chosen)))
+    rows = rows if task == "outliers" else rows.labelled()
+    return rows, column_kinds(rows.X, chosen)
+
+
+def _resolve(
+    table: WrittenTable, uses: list[tuple[str, str, str]], guesses_target: bool
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The column that has each role, and the kinds that were chosen. Other vectors are spread."""
+    found: dict[str, str] = {}
+    for option, wanted, _ in uses:  # A position counts the file's own columns.
+        with suppress(ValueError):
+            found[wanted] = find_column(wanted, table.cells, option)
+    roles = {}
+    if guesses_target and not any(use == "target" for *_, use in uses):
+        roles["target"] = _guess_target(table)
+    table.cells = spread(
+        table.cells, vector_columns(table.cells, [*found.values(), *roles.values()])
+    )
+    chosen: dict[str, str] = {}
+    for option, wanted, use in uses:
+        name = found.get(wanted) or find_column(wanted, table.cells, option)
+        if option in _ROLES:
+            roles[option] = name
+            continue
+        if chosen.get(name, use) != use:
+            warnings.warn(
+                f"Column {name!r} is given two uses, so {chosen[name]} is ignored.", stacklevel=2
+            )
+        chosen[name] = use
+    return roles, chosen
+
+
+def _weights(cells: pd.Series) -> Floats:
+    weights = to_numbers(cells)
+    if (bad := ~(weights >= 0)).any():
+        raise ValueError(f"{first_bad(cells, bad)} is no weight. Give each row one of 0 or more.")
+    return weights
+
+
+def _groups(cells: pd.Series) -> Indices:
+    codes, values = distinct_values(cells)
+    usual = plain_spellings(dict.fromkeys(values, 1))
+    return pd.factorize(pd.Series([*map(usual.get, values), None]))[0][codes]
+
+
+def _guess_target(table: WrittenTable) -> str:
+    names = list(table.cells)
+    if table.is_fasta:
+        if not has_labels(table.converted()):
+            raise ValueError(
+                "its headers hold no labels to learn. If these are the positive sequences, give "
+                "the others with `negatives`. Or put a label in each header, as in '>name label=1'."
+            )
+        return "label"
+    if is_headerless(names):
+        ends = table.converted(unused=names[1:-1])[[names[0], names[-1]]]
+        first, last = (_likeness_to_target(cells) for _, cells in ends.items())
+        target = names[0] if first > last else names[-1]
+    elif len(usual := [name for name in names if name_key(name) in _TARGET_NAMES]) == 1:
+        target = usual[0]
+    else:
+        raise ValueError(f"say which column to predict with `target`: {listed(names, 30)}.")
+    tell(f"Took column {target!r} as the target. Give `target` for another.")
+    return target
+
+
+def _likeness_to_target(cells: pd.Series) -> int:
+    """2 for classes, 1 for a quantity, 0 for text, a sequence or an identifier."""
+    if infer_kind(cells).name not in ("number", "category", "category-loose", "boolean"):
+        return 0
+    return 2 if infer_task(cells)[0] == "classification" else 1

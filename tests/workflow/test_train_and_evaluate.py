@@ -1,0 +1,165 @@
+"""``wm.train`` and ``wm.evaluate`` do what the commands do."""
+
+import inspect
+import logging
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+import typer.main
+from sklearn import metrics
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+import widemargin as wm
+from widemargin import kernels as K
+from widemargin.cli.main import app
+from widemargin.workflow import fitting
+
+
+@pytest.fixture
+def files(run, fruit, rng):
+    """A noisy table, a file of text and one of FASTA."""
+    noisy = fruit.assign(mass=fruit["mass"] + rng.normal(0, 40, 60).round(1))
+    noisy.replace("melon", "apple").to_csv("table.csv", index=False)
+    words = np.array(["red", "blue", "calm", "wild", "old", "new", "wet", "dry"])
+    lines = [f"{'ab'[i % 2]}\t{' '.join(rng.choice(words[i % 2 :], 6))}\n" for i in range(60)]
+    Path("text.tsv").write_text("".join(lines))
+    dna = ["".join(rng.choice(list("ACGT"), 40)) + "GATTACA" * (i % 2) for i in range(40)]
+    Path("dna.fa").write_text("".join(f">s{i} label={i % 2}\n{s}\n" for i, s in enumerate(dna)))
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "options"),
+    [
+        (
+            "table.csv",
+            "-t fruit --probability --class-weight pear=2 --drop width --column farm=category",
+            {
+                "target": "fruit",
+                "probability": True,
+                "class_weight": {"pear": 2},
+                "drop": "width",
+                "column": {"farm": "category"},
+            },
+        ),
+        (
+            "table.csv",
+            "-t 2 -C 3 --no-tune --seed 4",
+            {"target": 2, "C": 3, "tune": False, "seed": 4},
+        ),
+        ("text.tsv", "--set penalty=l1", {"set": {"penalty": "l1"}}),
+        ("dna.fa", "", {}),
+        ("dna.fa", "--kernel Spectrum(4)", {"kernel": K.Spectrum(4)}),
+    ],
+)
+def test_the_same_model_and_scores_as_the_command(run, files, name, flags, options):
+    out = run("train", name, "-o", "command.wm", "--folds", 3, *flags.split()).out
+    result = wm.train(name, folds=3, output="python.wm", **options)
+    assert Path("python.wm").read_bytes() == Path("command.wm").read_bytes()
+    evaluated = run("evaluate", "command.wm", name).out
+    last = re.findall("(?m)^(?:Held-out|Cross-validated) .*", out)[-1]
+    assert last in result.notes
+    for scores, text in [(result.scores, last), (wm.evaluate(result.model, name), evaluated)]:
+        assert len(scores) == len(re.findall(r": -?\d", text))
+        for score in scores.values():
+            assert any(f": {score:{form}}" in text for form in (".2%", ".4f", ".6g"))
+
+
+def test_every_option_of_the_commands_is_a_keyword():
+    commands = typer.main.get_command(app).commands
+    for name in ("train", "evaluate"):
+        flags = {p.opts[0].lstrip("-").replace("-", "_") for p in commands[name].params}
+        assert flags == set(inspect.signature(getattr(wm, name)).parameters)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda table: table,
+        lambda table: table.set_axis([7] * len(table)),
+        lambda table: table.astype({"fruit": "category"}),
+        polars.from_pandas,
+    ],
+    ids=["plain", "repeated index", "categorical", "polars"],
+)
+def test_a_data_frame_gives_what_its_file_does(files, form):
+    table = pd.read_csv("table.csv")
+    given = form(table)
+    ours, theirs = (wm.train(data, "fruit", tune=False) for data in (given, "table.csv"))
+    assert ours.scores == theirs.scores
+    assert ours.predictions.to_numpy().tolist() == theirs.predictions.to_numpy().tolist()
+    assert list(theirs.predictions.index) == list(range(2, 62))
+    assert wm.evaluate(ours.model, given) == wm.evaluate(theirs.model, "table.csv")
+    assert list(given.columns) == list(table)
+
+
+def test_predictions_are_those_of_scikit_learns_cross_validation(files):
+    table = pd.read_csv("table.csv").rename("row {}".format)
+    result = wm.train(table, "fruit", tune=False)
+    y = table.pop("fruit")
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    model = wm.TableModel(wm.SVC(), columns={"id": "drop"})
+    assert result.predictions["fruit"].equals(y)
+    values = cross_val_predict(model, table, y, cv=folds, method="decision_function")
+    np.testing.assert_allclose(result.predictions["score"], values)
+    right = result.predictions["prediction"] == y
+    assert result.scores["accuracy"] == pytest.approx(right.mean())
+    assert sorted(set(result.predictions["fold"])) == [1, 2, 3, 4, 5]
+
+
+def test_only_held_out_rows_have_predictions(files, monkeypatch):
+    monkeypatch.setattr(fitting, "_MOST_ROWS_NESTED", 0)
+    result = wm.train("table.csv", "mass")
+    assert len(result.predictions) == 12
+    r2 = metrics.r2_score(result.predictions["mass"], result.predictions["prediction"])
+    assert result.scores == {"r2": pytest.approx(r2)}
+    unscored = wm.train("table.csv", "mass", folds=0)
+    assert (unscored.scores, len(unscored.predictions)) == ({}, 0)
+
+
+def test_evaluate_gives_scikit_learns_figures(files):
+    table = pd.read_csv("table.csv")
+    wm.train(table, "fruit", folds=0, probability=True, output="m.wm")
+    model, y = wm.load("m.wm"), table["fruit"]
+    values = model.decision_function(table)
+    assert wm.evaluate("m.wm", table, positive="apple") == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(y, model.predict(table)),
+            "balanced_accuracy": metrics.balanced_accuracy_score(y, model.predict(table)),
+            "roc_auc": metrics.roc_auc_score(y, values),
+            "average_precision": metrics.average_precision_score(y == "apple", -values),
+            "log_loss": metrics.log_loss(y, model.predict_proba(table)),
+        }
+    )
+
+
+def test_python_prints_nothing_and_keeps_the_notes(files, capsys, caplog):
+    table = pd.read_csv("table.csv")
+    table.loc[0, "fruit"], table.loc[1, "farm"] = None, table["farm"][1].upper()
+    with pytest.warns(UserWarning, match="count as one value"):
+        notes = "\n".join(wm.train(table, "fruit").notes)
+    assert re.search("(?s)left out 1 of 60 rows.*count as one value.*Task: class.*`task`", notes)
+    assert (*capsys.readouterr(), caplog.text) == ("", "", "")
+    with caplog.at_level(logging.INFO):
+        wm.train(table[2:], "fruit", folds=0)
+    assert "Task: classification" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"fold": 3}, TypeError, "no option 'fold'. Did you mean 'folds'"),
+        ({"folds": 2.5}, TypeError, "whole number"),
+        ({"folds": -1}, ValueError, "folds must be 0 or more"),
+        ({"task": "classify"}, ValueError, "task must be one of classification"),
+        ({"separator": ";"}, ValueError, "how to read a file"),
+        ({"weights": np.ones(60)}, TypeError, "a column's name"),
+        ({"drop": "colour"}, ValueError, "no column 'colour' for `drop`"),
+    ],
+)
+def test_a_bad_option_is_named(fruit, options, error, message):
+    with pytest.raises(error, match=message):
+        wm.train(fruit, "fruit", **options)
