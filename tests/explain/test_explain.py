@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing
 
 import widemargin as wm
 from widemargin import explain
-from widemargin.explain.given import are_training
+from widemargin.explain.user_rows import are_training
 from widemargin.fitted.model import FittedModel
 
 

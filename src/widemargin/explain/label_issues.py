@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 
-from widemargin.explain.given import row_names
+from widemargin.explain.user_rows import row_names
 from widemargin.fitted.model import FittedModel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.compat import safe_split
@@ -26,17 +26,19 @@ def margins(model: Any, X: Any, y: Any = None) -> Floats:
     target less the prediction, and for one class, which needs no ``y``, the score. A label that the
     model does not know gives NaN.
     """
-    opened = FittedModel(model)
-    rows = opened.encode(X)
-    if not opened.has_labels:
-        return opened.scores(rows, opened.mixture(None))
-    return margins_of(opened, rows, opened.targets(y, rows))
+    fitted = FittedModel(model)
+    rows = fitted.encode(X)
+    if not fitted.has_labels:
+        return fitted.scores(rows)
+    return margins_of(fitted, rows, fitted.targets(y, rows))
 
 
 def margins_of(model: FittedModel, rows: Matrix, targets: Any) -> Floats:
     if model.is_regression:
         return targets - model.predict(rows)
-    return np.where(targets < 0, np.nan, model.leads(rows)[np.arange(len(targets)), targets])
+    return np.where(
+        targets < 0, np.nan, model.class_margins(rows)[np.arange(len(targets)), targets]
+    )
 
 
 def mislabeled(model: Any, X: Any, y: Any, *, cv: Any = 5) -> pd.DataFrame:
@@ -57,15 +59,15 @@ def mislabeled(model: Any, X: Any, y: Any, *, cv: Any = 5) -> pd.DataFrame:
         Indexed as ``X`` is: the ``label`` that was given, the ``prediction``, and the ``margin``
         as ``margins`` defines it.
     """
-    opened = FittedModel(model)
-    if not opened.has_labels:
+    fitted = FittedModel(model)
+    if not fitted.has_labels:
         raise TypeError(
-            f"{opened.name} learns from no labels, so none can be wrong. Its lowest scores are the "
+            f"{fitted.name} learns from no labels, so none can be wrong. Its lowest scores are the "
             "most unusual rows."
         )
-    rows = opened.encode(X)
-    verdicts = judge(opened, rows, opened.targets(y, rows), cv)
-    return doubtful(opened, verdicts.set_axis(row_names(X, len(verdicts))))
+    rows = fitted.encode(X)
+    comparison = judge(fitted, rows, fitted.targets(y, rows), cv)
+    return doubtful(fitted, comparison.set_axis(row_names(X, len(comparison))))
 
 
 def judge(model: FittedModel, rows: Matrix, targets: Any, cv: Any) -> pd.DataFrame:
@@ -88,13 +90,13 @@ def judge(model: FittedModel, rows: Matrix, targets: Any, cv: Any) -> pd.DataFra
     return pd.DataFrame({"label": labels, "prediction": predicted, "margin": found})
 
 
-def doubtful(model: FittedModel, verdicts: pd.DataFrame) -> pd.DataFrame:
-    found = verdicts["margin"]
+def doubtful(model: FittedModel, comparison: pd.DataFrame) -> pd.DataFrame:
+    found = comparison["margin"]
     if model.is_regression:
         usual = _DEVIATION_PER_MEDIAN * found.abs().median()
-        kept = verdicts[found.abs() > max(_DEVIATIONS * usual, model.tube or 0)]
+        kept = comparison[found.abs() > max(_DEVIATIONS * usual, model.tube or 0)]
     else:
-        kept = verdicts[(found < 0) & (verdicts["label"] != verdicts["prediction"])]
+        kept = comparison[(found < 0) & (comparison["label"] != comparison["prediction"])]
     return kept.sort_values("margin", key=abs, ascending=False, kind="stable").infer_objects()
 
 

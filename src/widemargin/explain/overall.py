@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from widemargin.explain.rows import explanations
-from widemargin.fitted.model import FittedModel, check_count, some
+from widemargin.fitted.model import FittedModel, check_count, subsample
 from widemargin.kernels import RBF
 from widemargin.runtime.arrays import Matrix
 from widemargin.sequences import kmer_weights
@@ -26,14 +26,14 @@ def importance(model: Any, X: Any, *, label: Any = None, max_rows: int = 200) ->
         max_rows: If ``X`` has more rows, a fixed random choice of this many is explained.
     """
     check_count("max_rows", max_rows)
-    opened = FittedModel(model)
-    return column_importance(opened, opened.encode(X), label, max_rows)
+    fitted = FittedModel(model)
+    return column_importance(fitted, fitted.encode(X), label, max_rows)
 
 
 def column_importance(model: FittedModel, rows: Matrix, label: Any, max_rows: int) -> pd.Series:
     if rows.shape[0] < 2:
         raise ValueError("Importance compares rows with each other, so it takes at least two rows.")
-    chosen = rows[some(rows.shape[0], max_rows)]
+    chosen = rows[subsample(rows.shape[0], max_rows)]
     shares = pd.concat([each.contributions for each in explanations(model, chosen, label, rows)])
     sizes = shares.abs().groupby(level=0).sum() / chosen.shape[0]
     return sizes.sort_values(ascending=False, kind="stable").rename("importance")
@@ -62,17 +62,17 @@ def top_words(model: Any, *, top: int = 10) -> pd.DataFrame:
     return words_of(FittedModel(model), top)
 
 
-def words_of(opened: FittedModel, top: int) -> pd.DataFrame:
+def words_of(fitted: FittedModel, top: int) -> pd.DataFrame:
     sides: list[tuple[Any, int | None, int]]
-    if len(opened.classes) > 2:
-        sides = [(label, place, 1) for place, label in enumerate(opened.classes.tolist())]
+    if len(fitted.classes) > 2:
+        sides = [(label, place, 1) for place, label in enumerate(fitted.classes.tolist())]
     else:
-        ends = ("lower", "higher") if opened.is_regression else ("outlier", "usual")
-        low, high = opened.classes.tolist() or ends
+        ends = ("lower", "higher") if fitted.is_regression else ("outlier", "usual")
+        low, high = fitted.classes.tolist() or ends
         sides = [(high, None, 1), (low, None, -1)]
     places = list(dict.fromkeys(place for _, place, _ in sides))
-    weigh = _kmer_weights if opened.takes_sequences else _word_weights
-    tables = dict(zip(places, weigh(opened, places), strict=True))
+    weigh = _kmer_weights if fitted.takes_sequences else _word_weights
+    tables = dict(zip(places, weigh(fitted, places), strict=True))
     parts = []
     for towards, place, sign in sides:
         table = tables[place].assign(towards=towards, weight=sign * tables[place]["weight"])
@@ -84,35 +84,39 @@ def has_words(model: FittedModel) -> bool:
     is_vectorised = any(
         hasattr(step, "vocabulary_") for _, step in getattr(model.steps, "steps", ())
     )
-    return model.takes_sequences or is_vectorised or bool(model.table and model.layout(True).texts)
+    return (
+        model.takes_sequences
+        or is_vectorised
+        or bool(model.table and model.feature_groups(True).texts)
+    )
 
 
-def _kmer_weights(opened: FittedModel, places: list[Any]) -> list[pd.DataFrame]:
-    tables, inner = [], opened.table or opened.estimator
+def _kmer_weights(fitted: FittedModel, places: list[Any]) -> list[pd.DataFrame]:
+    tables, inner = [], fitted.table or fitted.estimator
     for place in places:
-        label = None if place is None else opened.classes[place]
+        label = None if place is None else fitted.classes[place]
         table = kmer_weights(inner, top=_KMERS_SEARCHED, label=label)
         where = " at " + table["position"].astype("str") if "position" in table else ""
         tables.append(
-            table.assign(column=opened.layout(False).columns[0], word=table["kmer"] + where)
+            table.assign(column=fitted.feature_groups(False).columns[0], word=table["kmer"] + where)
         )
     return tables
 
 
-def _word_weights(opened: FittedModel, places: list[Any]) -> list[pd.DataFrame]:
-    layout = opened.layout(True)
-    if not has_words(opened):
+def _word_weights(fitted: FittedModel, places: list[Any]) -> list[pd.DataFrame]:
+    groups = fitted.feature_groups(True)
+    if not has_words(fitted):
         raise TypeError(
-            f"This {opened.name} has no words. They come from a TableModel's column of text, a "
+            f"This {fitted.name} has no words. They come from a TableModel's column of text, a "
             "pipeline's vectoriser, or a model whose only input is a sequence."
         )
-    width = opened.estimator.n_features_in_
-    features = np.setdiff1d(np.arange(width), layout.features)
+    width = fitted.estimator.n_features_in_
+    features = np.setdiff1d(np.arange(width), groups.features)
     cells = np.ones(len(features)), (np.arange(len(features)) + 1, features)
     texts = sparse.csr_matrix(cells, shape=(len(features) + 1, width))  # The first is empty.
-    mixtures = np.column_stack([opened.mixture(place) for place in places])
-    scores = opened.from_values(texts, lambda values: values @ mixtures)
-    words = pd.DataFrame(map(layout.name, features), columns=["column", "word"])
-    if not layout.texts:
+    mixtures = np.column_stack([fitted.mixture(place) for place in places])
+    scores = fitted.from_values(texts, lambda values: values @ mixtures)
+    words = pd.DataFrame(map(groups.name, features), columns=["column", "word"])
+    if not groups.texts:
         words = words.assign(word=words["column"], column="text")
     return [words.assign(weight=column[1:] - column[0]) for column in scores.T]

@@ -73,12 +73,12 @@ class Explanation:
         table["weight"], table["similarity"] = weights[kept], similarities[kept]
         table["contribution"] = table["weight"] * table["similarity"]
         if model.support is not None:
-            table["sample"] = [self._game.layout.describe(model.support[[i]]) for i in kept]
+            table["sample"] = [self._game.groups.describe(model.support[[i]]) for i in kept]
         return table
 
     def _steps(self, top: int) -> pd.Series:
         """The largest contributions, with words in place of their columns, and then the rest."""
-        cells = self._game.layout.cells(self._row) if self._game.model.steps is None else {}
+        cells = self._game.groups.cells(self._row) if self._game.model.steps is None else {}
         columns = self.contributions.drop(self.words.index.unique("column"))
         columns = columns.rename(
             lambda name: (
@@ -110,9 +110,9 @@ def predictions(
             vectors, or for a linear estimator, which keeps none, the origin of the encoded rows.
             Words and a sparse matrix's columns are always compared with their absence.
     """
-    opened = FittedModel(model)
-    reference = None if background is None else opened.encode(background)
-    return list(explanations(opened, opened.encode(X), label, reference))
+    fitted = FittedModel(model)
+    reference = None if background is None else fitted.encode(background)
+    return list(explanations(fitted, fitted.encode(X), label, reference))
 
 
 def explanations(
@@ -121,7 +121,7 @@ def explanations(
     predicted = model.predict(rows)
     places: Any = [1 if len(model.classes) else None] * len(predicted)
     if label is not None:
-        places = [model.place(label)] * len(predicted)
+        places = [model.class_index(label)] * len(predicted)
     elif len(model.classes) > 2:
         places = model.targets(predicted, rows).tolist()
     mixtures = {place: model.mixture(place) for place in set(places)}
@@ -149,10 +149,10 @@ def explanations(
 
 def _by_name(game: Game, row: Matrix, shares: Floats) -> tuple[pd.Series, pd.Series]:
     """The players' shares by column, and those of them that are words by word."""
-    layout = game.layout
-    names = [(column, "") for column in layout.columns]
-    names += [layout.name(feature) for feature in layout.loose(row)[0]]
-    columns, words = dict.fromkeys(layout.texts, 0.0), {}
+    groups = game.groups
+    names = [(column, "") for column in groups.columns]
+    names += [groups.name(feature) for feature in groups.sparse_entries(row)[0]]
+    columns, words = dict.fromkeys(groups.texts, 0.0), {}
     for (column, word), share in zip(names, shares, strict=True):
         columns[column] = columns.get(column, 0.0) + share
         if word:

@@ -1,7 +1,7 @@
 """Shapley values: dividing the gap between a row's score and a baseline among its columns.
 
-The players are the whole columns and the row's loose features. A column that is not playing is
-drawn from the background rows, independently of the others; a loose feature is absent. The
+The players are the grouped columns and the row's sparse features. A column that is not playing is
+drawn from the background rows, independently of the others; a sparse feature is absent. The
 baseline is the mean score when nobody plays.
 """
 
@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import roots_legendre
 
 from widemargin.fitted.feature_groups import FeatureGroups
-from widemargin.fitted.model import FittedModel, some
+from widemargin.fitted.model import FittedModel, subsample
 from widemargin.kernels import RBF
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import check_abandoned
@@ -25,20 +25,22 @@ _CELLS_AT_ONCE = 2**15  # So that the quadrature's arrays stay in the processor'
 
 class Game(ABC):
     def __init__(
-        self, model: FittedModel, layout: FeatureGroups, background: Matrix | None
+        self, model: FittedModel, groups: FeatureGroups, background: Matrix | None
     ) -> None:
-        self.model, self.layout, self.background = model, layout, background
-        self.n_columns = len(layout.columns)
+        self.model, self.groups, self.background = model, groups, background
+        self.n_columns = len(groups.columns)
 
     @abstractmethod
     def divide(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
-        """The baseline, and the share of each whole column and then of each loose feature."""
+        """The baseline, and the share of each grouped column and then of each sparse feature."""
 
     @cached_property
     def drawn(self) -> Matrix:
-        """The whole columns of the background rows that are used."""
+        """The grouped columns of the background rows that are used."""
         assert self.background is not None
-        return self.layout.whole(self.background[some(self.background.shape[0], _BACKGROUND_ROWS)])
+        return self.groups.grouped_values(
+            self.background[subsample(self.background.shape[0], _BACKGROUND_ROWS)]
+        )
 
 
 class LinearGame(Game):
@@ -47,16 +49,16 @@ class LinearGame(Game):
     @cached_property
     def _mean(self) -> Floats:
         if self.background is None:
-            return np.zeros(len(self.layout.features))
-        return np.asarray(self.background.mean(axis=0)).ravel()[self.layout.features]
+            return np.zeros(len(self.groups.features))
+        return np.asarray(self.background.mean(axis=0)).ravel()[self.groups.features]
 
     def divide(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
         used = np.flatnonzero(mixture)
         weights = mixture[used] @ self.model.hyperplanes[used]
-        whole, (features, values) = weights[self.layout.features], self.layout.loose(row)
-        terms = whole * (self.layout.whole(row)[0] - self._mean)
-        shares = np.bincount(self.layout.owners, terms, self.n_columns)
-        baseline = self.model.constant(mixture) + whole @ self._mean
+        grouped, (features, values) = weights[self.groups.features], self.groups.sparse_entries(row)
+        terms = grouped * (self.groups.grouped_values(row)[0] - self._mean)
+        shares = np.bincount(self.groups.owners, terms, self.n_columns)
+        baseline = self.model.constant(mixture) + grouped @ self._mean
         return baseline, np.append(shares, weights[features] * values)
 
 
@@ -68,47 +70,47 @@ class GaussianGame(Game):
     ``(a_j - b_j) * prod(b_i + t * (a_i - b_i) for i != j)``, a polynomial.
     """
 
-    def __init__(self, model: FittedModel, layout: FeatureGroups, background: Matrix) -> None:
-        super().__init__(model, layout, background)
+    def __init__(self, model: FittedModel, groups: FeatureGroups, background: Matrix) -> None:
+        super().__init__(model, groups, background)
         assert model.machine is not None
         self._gamma, self._weights = model.kernel._gamma, model.machine.weights
-        support, count = model.machine.samples.matrix, len(layout.features)
-        self._support = layout.whole(support)
+        support, count = model.machine.samples.matrix, len(groups.features)
+        self._support = groups.grouped_values(support)
         self._by_column = sparse.csr_array(
-            (np.ones(count), (np.arange(count), layout.owners)), (count, self.n_columns)
+            (np.ones(count), (np.arange(count), groups.owners)), (count, self.n_columns)
         )
         self._resting = np.empty((support.shape[0], self.n_columns))
         for column in range(self.n_columns):
-            own = layout.owners == column
+            own = groups.owners == column
             cells, counts = np.unique(self.drawn[:, own], axis=0, return_counts=True)
             factors = model.kernel(self._support[:, own], cells)
             self._resting[:, column] = factors @ counts / counts.sum()
-        self._loose = sparse.csc_array((support.shape[0], 0))
+        self._sparse = sparse.csc_array((support.shape[0], 0))
         if count < support.shape[1]:
-            is_loose = np.ones(support.shape[1])
-            is_loose[layout.features] = 0
-            self._loose = sparse.csc_array(sparse.csr_array(support) * is_loose)
-        self._loose_norms = self._loose.power(2).sum(axis=1)
+            is_sparse = np.ones(support.shape[1])
+            is_sparse[groups.features] = 0
+            self._sparse = sparse.csc_array(sparse.csr_array(support) * is_sparse)
+        self._sparse_norms = self._sparse.power(2).sum(axis=1)
 
     def divide(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
         weights = self._weights @ mixture
-        used, whole = np.flatnonzero(weights), self.layout.whole(row)
-        features, values = self.layout.loose(row)
-        words = self._loose[:, features].tocsr()
+        used, grouped = np.flatnonzero(weights), self.groups.grouped_values(row)
+        features, values = self.groups.sparse_entries(row)
+        words = self._sparse[:, features].tocsr()
         baseline = self.model.constant(mixture)
         shares = np.zeros(self.n_columns + len(features))
         step = max(1, _CELLS_AT_ONCE // max(1, len(shares)))
         for start in range(0, len(used), step):
             check_abandoned()
             part = used[start : start + step]
-            squares = np.square(self._support[part] - whole) @ self._by_column
+            squares = np.square(self._support[part] - grouped) @ self._by_column
             resting, factors = self._resting[part], weights[part]
-            if self._loose.shape[1]:
+            if self._sparse.shape[1]:
                 theirs = words[part].toarray()
                 squares = np.hstack([squares, np.square(theirs - values)])
                 resting = np.hstack([resting, np.exp(-self._gamma * theirs**2)])
-                # The loose features that the row lacks are absent in every coalition.
-                lacked = np.maximum(0, self._loose_norms[part] - np.square(theirs).sum(axis=1))
+                # The sparse features that the row lacks are absent in every coalition.
+                lacked = np.maximum(0, self._sparse_norms[part] - np.square(theirs).sum(axis=1))
                 factors = factors * np.exp(-self._gamma * lacked)
             baseline += factors @ resting.prod(axis=1)
             shares += _integrate(factors, np.exp(-self._gamma * squares), resting)
@@ -146,17 +148,17 @@ class SampledGame(Game):
         picks = np.empty((count if size > count else count // size * size, self.n_columns), int)
         for column in range(self.n_columns):
             picks[:, column] = random.permutation(max(size, len(picks)))[: len(picks)] % size
-        return np.take_along_axis(self.drawn, picks[:, self.layout.owners], axis=0)
+        return np.take_along_axis(self.drawn, picks[:, self.groups.owners], axis=0)
 
     def divide(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
-        features, values = self.layout.loose(row)
+        features, values = self.groups.sparse_entries(row)
         count = self.n_columns + len(features)
-        players = np.append(self.layout.owners, np.arange(self.n_columns, count))
-        own = np.append(self.layout.whole(row)[0], values)
+        players = np.append(self.groups.owners, np.arange(self.n_columns, count))
+        own = np.append(self.groups.grouped_values(row)[0], values)
         starts = np.hstack([self._starts, np.zeros((len(self._starts), len(features)))])
         turns = np.random.default_rng(0).random((len(starts), count)).argsort(axis=1)
         turns, starts = np.vstack([turns, count - 1 - turns]), np.vstack([starts, starts])
-        steps, places = np.arange(count + 1)[:, None], np.append(self.layout.features, features)
+        steps, places = np.arange(count + 1)[:, None], np.append(self.groups.features, features)
         walks, batch = [], max(1, 2**20 // (len(steps) * max(1, len(own))))
         for first in range(0, len(starts), batch):
             check_abandoned()
@@ -186,12 +188,12 @@ def _stored_like(row: Matrix, cells: Matrix, features: Indices) -> Matrix:
 
 def game_for(model: FittedModel, rows: Matrix, background: Matrix | None) -> Game:
     """By default the background is the support vectors: the only training rows a model keeps."""
-    layout = model.layout(sparse.issparse(rows))
+    groups = model.feature_groups(sparse.issparse(rows))
     background = model.support if background is None else background
     if model.kernel is None:
-        return LinearGame(model, layout, background)
+        return LinearGame(model, groups, background)
     if model.takes_sequences or not hasattr(model.estimator, "n_features_in_"):
-        return LoneGame(model, layout, None)
+        return LoneGame(model, groups, None)
     if model.support is None:  # The score is a constant.
-        return SampledGame(model, layout, rows)
-    return (GaussianGame if type(model.kernel) is RBF else SampledGame)(model, layout, background)
+        return SampledGame(model, groups, rows)
+    return (GaussianGame if type(model.kernel) is RBF else SampledGame)(model, groups, background)

@@ -15,18 +15,26 @@ _FEATURES_SHOWN = 12
 
 @dataclass
 class FeatureGroups:
-    """A column is *whole*, with features that change together, or is made of *loose* features.
+    """The encoded features, grouped by the user's columns.
 
-    Loose features are a text's words and a sparse matrix's columns. There are very many, few are
-    in any one row, and the natural thing to compare each with is its absence.
+    A *grouped* column, such as a category or a date, has features that change together. A text's
+    words and a sparse matrix's columns are *sparse* features instead: there are very many, few are
+    in any one row, and each is compared with its absence.
 
-    Attributes:
-        columns: The names of the whole columns.
-        features: Their features, in ascending order.
-        owners: Which of ``columns`` each of those belongs to.
-        name: A feature's column, and its word if it is one.
-        texts: The names of the columns of text.
-        encoding: The ``TableModel``'s, if there is one.
+    Attributes
+    ----------
+    columns : list of str
+        The names of the grouped columns.
+    features : ndarray
+        Their features, in ascending order.
+    owners : ndarray
+        Which of ``columns`` each of those belongs to.
+    name : callable
+        Gives a feature's column, and its word if it is one.
+    texts : tuple of str
+        The names of the columns of text.
+    encoding : TableEncoding, MatrixEncoding or None
+        The ``TableModel``'s, if there is one.
     """
 
     columns: list[str]
@@ -38,21 +46,24 @@ class FeatureGroups:
 
     @classmethod
     def of_matrix(cls, width: int, name: Callable[[int], str], is_sparse: bool) -> "FeatureGroups":
-        whole = np.arange(0 if is_sparse else width)
+        grouped = np.arange(0 if is_sparse else width)
         return cls(
-            [str(name(i)) for i in range(len(whole))], whole, whole, lambda i: (str(name(i)), "")
+            [str(name(i)) for i in range(len(grouped))],
+            grouped,
+            grouped,
+            lambda i: (str(name(i)), ""),
         )
 
     @classmethod
     def of_encoding(cls, encoding: TableEncoding | MatrixEncoding) -> "FeatureGroups":
         pairs = encoding.features()
         if isinstance(encoding, MatrixEncoding):
-            layout = cls.of_matrix(len(pairs), lambda i: pairs[i][0], encoding.is_sparse)
-            layout.encoding = encoding
-            return layout
+            groups = cls.of_matrix(len(pairs), lambda i: pairs[i][0], encoding.is_sparse)
+            groups.encoding = encoding
+            return groups
         texts = tuple(column.name for column in encoding.columns if column.kind == "text")
-        whole = [column.name for column in encoding.columns if column.name not in texts]
-        places = {name: place for place, name in enumerate(whole)}
+        grouped = [column.name for column in encoding.columns if column.name not in texts]
+        places = {name: place for place, name in enumerate(grouped)}
         owners = np.array([places.get(column, -1) for column, _ in pairs])
         features = np.flatnonzero(owners >= 0)
 
@@ -60,16 +71,16 @@ class FeatureGroups:
             column, own = pairs[feature]
             return column, own[len(column) + 1 :]
 
-        return cls(whole, features, owners[features], name, texts, encoding)
+        return cls(grouped, features, owners[features], name, texts, encoding)
 
-    def whole(self, rows: Matrix) -> Matrix:
-        """The features of the whole columns, as a dense table."""
+    def grouped_values(self, rows: Matrix) -> Matrix:
+        """The features of the grouped columns, as a dense table."""
         if sparse.issparse(rows):
             return rows[:, self.features].toarray()
         return rows.reshape(len(rows), -1)[:, self.features]
 
-    def loose(self, row: Matrix) -> tuple[Indices, Floats]:
-        """The loose features that one row has, and their values."""
+    def sparse_entries(self, row: Matrix) -> tuple[Indices, Floats]:
+        """The sparse features that one row has, and their values."""
         if not sparse.issparse(row):
             return np.zeros(0, np.int64), np.zeros(0)
         cells = row.tocoo(copy=True)
@@ -88,8 +99,8 @@ class FeatureGroups:
         return [(self.name(i)[0], scaling.centres[i], scaling.scales[i]) for i in range(count)]
 
     def cells(self, row: Matrix) -> dict[str, str]:
-        """An encoded row's whole columns in the user's terms, as far as they can be recovered."""
-        values, measures = self.whole(row)[0], self.measures()
+        """An encoded row's grouped columns in the user's terms, as far as they can be recovered."""
+        values, measures = self.grouped_values(row)[0], self.measures()
         kinds = self.encoding.kinds() if isinstance(self.encoding, TableEncoding) else {}
         cells: dict[str, str] = {}
         for place, (feature, value) in enumerate(zip(self.features, values, strict=True)):
@@ -105,11 +116,11 @@ class FeatureGroups:
             elif kinds.get(column) == "boolean":
                 cells[column] = {0.0: "no", 0.5: "missing"}.get(float(value), "yes")
             elif value and (detail == "is missing" or kinds.get(column) == "category"):
-                cells[column] = detail.removeprefix("is ") if detail == "is missing" else detail
+                cells[column] = "missing" if detail == "is missing" else detail
         return cells
 
     def describe(self, row: Matrix) -> str:
-        cells, (features, weights) = self.cells(row), self.loose(row)
+        cells, (features, weights) = self.cells(row), self.sparse_entries(row)
         names = [self.name(i) for i in features[np.argsort(-np.abs(weights))[:_FEATURES_SHOWN]]]
         parts = [f"{column}={cells[column]}" for column in self.columns if column in cells]
         if len(parts) == 1 and not names:

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_regressor
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.expansion import KernelExpansion
 from widemargin.estimators.kernel_choice import checked_rows
 from widemargin.estimators.multiclass.class_scores import class_mixture, code_of
@@ -23,7 +23,6 @@ from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import using_threads
 from widemargin.tables.cells import listed
-from widemargin.tables.model import TableModel
 from widemargin.tables.numerals import to_numbers
 
 _VALUES_AT_ONCE = 2**22
@@ -32,24 +31,22 @@ _VALUES_AT_ONCE = 2**22
 class FittedModel:
     """A fitted model, out of its wrappers.
 
-    Attributes:
-        estimator: The machine itself.
-        steps: Those of a pipeline that come before it.
-        table: The ``TableModel`` that encodes its rows, if one does.
-        machine: Its kernel expansion. None for a linear estimator, which has only weights.
-        classes: Empty for regression and for one class.
+    Attributes
+    ----------
+    estimator : estimator
+        The SVM itself.
+    table, steps, scale, centre
+        As in ``Innermost``.
+    machine : KernelExpansion or None
+        In float64. None for a linear estimator, which has only weights.
+    classes : ndarray
+        Empty for regression and for one class.
     """
 
     def __init__(self, model: Any) -> None:
-        check_is_fitted(model)
-        model = getattr(model, "best_estimator_", model)
-        self.steps = None
-        if isinstance(model, Pipeline):
-            self.steps, model = model[:-1] if len(model) > 1 else None, model[-1]
-            model = getattr(model, "best_estimator_", model)
-        self.table = model if isinstance(model, TableModel) else None
-        inner = unwrapped(model)
-        self.estimator, self._scale, self._centre = inner.estimator, inner.scale, inner.centre
+        inner = unwrapped(model, through_pipelines=True)
+        self.estimator, self.table, self.steps = inner.estimator, inner.table, inner.steps
+        self.scale, self.centre, self._encode = inner.scale, inner.centre, inner.encode
         self.name = type(self.estimator).__name__
         if not hasattr(self.estimator, "_decision_values"):
             raise TypeError(
@@ -64,12 +61,10 @@ class FittedModel:
 
     def encode(self, X: Any) -> Matrix:
         """The rows as the machine takes them."""
-        X = X if self.steps is None else self.steps.transform(X)
-        X = X if self.table is None else self.table.encode(X)
         takes = "vectors" if self.machine is None else self.machine.takes
-        return checked_rows(self.estimator, X, takes, reset=False)
+        return checked_rows(self.estimator, self._encode(X), takes, reset=False)
 
-    def layout(self, is_sparse: bool) -> FeatureGroups:
+    def feature_groups(self, is_sparse: bool) -> FeatureGroups:
         if self.table is not None:
             return FeatureGroups.of_encoding(self.table._encoding)
         names = getattr(self.estimator, "feature_names_in_", None)
@@ -100,6 +95,11 @@ class FittedModel:
         return self.machine.support
 
     @property
+    def has_support_vectors(self) -> bool:
+        """False for a linear estimator, and for a low-rank one, which has landmarks."""
+        return isinstance(self.estimator, KernelEstimator)
+
+    @property
     def target_name(self) -> str:
         return getattr(self.table, "target_name_", None) or "target"
 
@@ -115,7 +115,7 @@ class FittedModel:
 
     @property
     def support_classes(self) -> Indices | None:
-        if not (len(self.classes) and hasattr(self.estimator, "n_support_")):
+        if not (len(self.classes) and self.has_support_vectors):
             return None
         return np.repeat(np.arange(len(self.classes)), self.estimator.n_support_)
 
@@ -141,8 +141,8 @@ class FittedModel:
     def code(self) -> sparse.csr_array:
         return code_of(self.estimator)
 
-    def place(self, label: Any) -> int:
-        """Which of the classes ``label`` is."""
+    def class_index(self, label: Any) -> int:
+        """The index of ``label`` in ``classes``."""
         names = [str(known) for known in self.classes]
         if str(label) in names:
             return names.index(str(label))
@@ -153,18 +153,20 @@ class FittedModel:
             f"The label says whose score is meant. It must be {choices}, not {label!r}."
         )
 
-    def mixture(self, place: int | None) -> Floats:
+    def mixture(self, place: int | None = None) -> Floats:
         """How much of each binary problem goes into a class's score, or into the only score."""
         if not len(self.classes):
-            return np.array([self._scale])
+            return np.array([self.scale])
         return class_mixture(self.code, 1 if place is None else place)
 
     def constant(self, mixture: Floats) -> float:
         """The score's intercept."""
-        return float(self.intercepts @ mixture + self._centre)
+        return float(self.intercepts @ mixture + self.centre)
 
-    def scores(self, rows: Matrix, mixture: Floats) -> Floats:
-        return self.from_values(rows, lambda values: values @ mixture) + self._centre
+    def scores(self, rows: Matrix, mixture: Floats | None = None) -> Floats:
+        """By default the only score, of a model with at most two classes."""
+        mixture = self.mixture() if mixture is None else mixture
+        return self.from_values(rows, lambda values: values @ mixture) + self.centre
 
     def from_values(self, rows: Matrix, reduce: Callable[[Floats], Any]) -> Any:
         """``reduce`` of the rows' decision values, which for many classes are too many to hold."""
@@ -176,26 +178,26 @@ class FittedModel:
 
     def predict(self, rows: Matrix) -> Any:
         if self.is_regression:
-            return self.scores(rows, self.mixture(None))
+            return self.scores(rows)
         names = getattr(self.estimator, "feature_names_in_", None)
         if names is not None:  # Or it would warn that they are missing.
             rows = pd.DataFrame(rows.toarray() if sparse.issparse(rows) else rows, columns=names)
         return self.estimator.predict(rows)
 
-    def leads(self, rows: Matrix) -> Floats:
+    def class_margins(self, rows: Matrix) -> Floats:
         """(rows, classes): each class's margin over its closest rival, where 1 is the full margin.
 
         Two classes are compared in the problems that have them on opposite sides.
         """
-        return self.from_values(rows, self._leads)
+        return self.from_values(rows, self._class_margins)
 
-    def _leads(self, values: Floats) -> Floats:
-        leads = np.empty((len(values), len(self.classes)))
+    def _class_margins(self, values: Floats) -> Floats:
+        margins = np.empty((len(values), len(self.classes)))
         for place, (problems, contrasts) in enumerate(self._contrasts):
-            leads[:, place] = (values[:, problems] @ contrasts).min(axis=1, initial=np.inf)
+            margins[:, place] = (values[:, problems] @ contrasts).min(axis=1, initial=np.inf)
         # Crammer and Singer's margin is a difference of 1, where one against the rest's is 2.
-        is_joint = str(getattr(self.estimator, "multi_class", "")) == "crammer_singer"
-        return 2 * leads if is_joint and len(self.classes) > 2 else leads
+        is_crammer_singer = str(getattr(self.estimator, "multi_class", "")) == "crammer_singer"
+        return 2 * margins if is_crammer_singer and len(self.classes) > 2 else margins
 
     @cached_property
     def _contrasts(self) -> list[tuple[Indices, Matrix]]:
@@ -213,10 +215,10 @@ class FittedModel:
     def tube(self) -> float | None:
         """The error that a regression ignores, in the target's units, if it was given one."""
         epsilon = getattr(self.estimator, "epsilon", None)
-        return epsilon * self._scale if epsilon else None
+        return epsilon * self.scale if epsilon else None
 
     def targets(self, y: Any, rows: Matrix) -> Any:
-        """``y`` as numbers for regression, or as places among the classes, with -1 if unknown."""
+        """``y`` as numbers for regression, or as indices into ``classes``, with -1 if unknown."""
         if y is None:
             raise ValueError(f"For {self.name} this needs y, the rows' right answers.")
         check_consistent_length(rows, y)
@@ -235,24 +237,22 @@ class FittedModel:
 
     def encoded_targets(self, targets: Any) -> Any:
         """What ``targets`` returned, as the estimator is trained on it."""
-        return (
-            (targets - self._centre) / self._scale if self.is_regression else self.classes[targets]
-        )
+        return (targets - self.centre) / self.scale if self.is_regression else self.classes[targets]
 
     def with_estimator(self, estimator: Any) -> "FittedModel":
         """Another fit to the same encoded rows."""
         other = FittedModel(estimator)
-        other._scale, other._centre = self._scale, self._centre
+        other.scale, other.centre = self.scale, self.centre
         return other
 
 
-def some(count: int, most: int) -> Indices:
+def subsample(count: int, most: int) -> Indices:
     """At most ``most`` of ``range(count)``, in order: a random choice, but always the same one."""
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
-def check_count(name: str, value: Any) -> None:
-    if not (isinstance(value, Integral) and int(value) > 0):
+def check_count(name: str, value: Any, may_be_none: bool = False) -> None:
+    if not (int(value) > 0 if isinstance(value, Integral) else may_be_none and value is None):
         raise ValueError(f"{name} must be a positive integer, not {value!r}.")

@@ -12,12 +12,28 @@ from widemargin.tables.model import TableModel
 
 @dataclass(frozen=True)
 class Innermost:
-    """A model's last estimator. The model gives its outputs times ``scale``, plus ``centre``."""
+    """A model's last estimator, and what its wrappers do.
+
+    Attributes
+    ----------
+    estimator : estimator
+        The last estimator.
+    scale, centre : float
+        The model gives the estimator's outputs times ``scale``, plus ``centre``.
+    encoders : sequence of callable
+        What each wrapper does to the rows, from the outermost in.
+    table : TableModel or None
+        The one whose encoded rows the estimator takes.
+    steps : Pipeline or None
+        The steps before the estimator, in the innermost pipeline that has any.
+    """
 
     estimator: Any
     scale: float
     centre: float
     encoders: Sequence[Callable[[Any], Any]]
+    table: TableModel | None = None
+    steps: Pipeline | None = None
 
     def encode(self, X: Any) -> Any:
         """The user's rows, as the estimator takes them."""
@@ -28,7 +44,7 @@ class Innermost:
 
 def unwrapped(model: Any, through_pipelines: bool = False) -> Innermost:
     """A caller that would not apply a pipeline's steps gets the pipeline, and can refuse it."""
-    scale, centre, encoders = 1.0, 0.0, []
+    scale, centre, encoders, table, steps = 1.0, 0.0, [], None, None
     while True:
         check_is_fitted(model)
         if hasattr(model, "best_estimator_"):
@@ -38,10 +54,11 @@ def unwrapped(model: Any, through_pipelines: bool = False) -> Innermost:
             if scaling := model._target_scaling:
                 centre += scale * float(scaling.centres[0])
                 scale *= float(scaling.scales[0])
-            model = model.estimator_
+            table, model = model, model.estimator_
         elif through_pipelines and isinstance(model, Pipeline):
             if len(model) > 1:
-                encoders.append(model[:-1].transform)
+                table, steps = None, model[:-1]
+                encoders.append(steps.transform)
             model = model[-1]
         else:
-            return Innermost(model, scale, centre, encoders)
+            return Innermost(model, scale, centre, encoders, table, steps)

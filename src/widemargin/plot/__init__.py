@@ -7,9 +7,9 @@ Each function draws on ``ax``, or on a new figure, and returns the axes. They ta
 from widemargin.plot.bars import contributions, importance
 from widemargin.plot.grid import search_scores
 from widemargin.plot.letters import logo
+from widemargin.plot.network_diagram import network
 from widemargin.plot.scores import calibration, margins
 from widemargin.plot.surface import decision_surface
-from widemargin.plot.wiring import network
 
 __all__ = [
     "calibration",

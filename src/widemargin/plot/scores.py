@@ -29,26 +29,26 @@ def margins(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
 
     For regression it shows the errors and the tube, and for one class the scores.
     """
-    opened, values = FittedModel(model), explain.margins(model, X, y)
+    fitted, values = FittedModel(model), explain.margins(model, X, y)
     known = np.isfinite(values)
     ax, groups, colours, entries = axes(ax), [values[known]], [BLUE], []
-    if 0 < len(opened.classes) <= MOST_IN_LEGEND:
-        places, colours = opened.targets(y, values), list(class_colours(len(opened.classes)))
+    if 0 < len(fitted.classes) <= MOST_IN_LEGEND:
+        places, colours = fitted.targets(y, values), list(class_colours(len(fitted.classes)))
         groups = [values[known & (places == place)] for place in range(len(colours))]
         entries = [
-            (Patch(color=c), plain(n, 18)) for c, n in zip(colours, opened.classes, strict=True)
+            (Patch(color=c), plain(n, 18)) for c, n in zip(colours, fitted.classes, strict=True)
         ]
     ax.hist(groups, _edges(values[known]), stacked=True, color=colours, rwidth=0.92)
     zero, edges = ax.axvline(0, color=INK, linewidth=1.2), []
-    if opened.is_regression:
+    if fitted.is_regression:
         title, name = "Target less prediction", "tube"
-        edges = [-opened.tube, opened.tube] if opened.tube else []
-    elif len(opened.classes):
+        edges = [-fitted.tube, fitted.tube] if fitted.tube else []
+    elif len(fitted.classes):
         title = f"Margin ({np.sum(values < 0):,} of {known.sum():,} rows on a wrong side)"
         name, edges = "margin", [1]
     else:
         title = f"Score: {np.mean(values < 0):.1%} of rows are outliers"
-    if not opened.is_regression:
+    if not fitted.is_regression:
         entries.append((zero, "boundary"))
     lines = [ax.axvline(edge, color=INK, linewidth=1, linestyle="--") for edge in edges]
     legend(ax, entries + [(line, name) for line in lines[:1]])
@@ -75,23 +75,23 @@ def calibration(model: Any, X: Any, y: Any, *, label: Any = None, ax: Any = None
             classes each row's most probable.
         ax: The axes to draw on.
     """
-    opened = FittedModel(model)
+    fitted = FittedModel(model)
     if not hasattr(model, "predict_proba"):
         raise TypeError(
-            f"This {opened.name} gives no probabilities to judge. SVC and NuSVC do, if trained "
+            f"This {fitted.name} gives no probabilities to judge. SVC and NuSVC do, if trained "
             "with probability=True."
         )
-    chances = model.predict_proba(X)
-    targets = opened.targets(y, chances)
-    if label is None and len(opened.classes) > 2:
-        places, whose = chances.argmax(axis=1), "the predicted class"
+    probabilities = model.predict_proba(X)
+    targets = fitted.targets(y, probabilities)
+    if label is None and len(fitted.classes) > 2:
+        places, whose = probabilities.argmax(axis=1), "the predicted class"
     else:
-        place = 1 if label is None else opened.place(label)
-        places, whose = np.full(len(chances), place), plain(opened.classes[place])
+        place = 1 if label is None else fitted.class_index(label)
+        places, whose = np.full(len(probabilities), place), plain(fitted.classes[place])
     ax = axes(ax)
     display = CalibrationDisplay.from_predictions(
         targets == places,
-        np.clip(chances[np.arange(len(places)), places], 0, 1),
+        np.clip(probabilities[np.arange(len(places)), places], 0, 1),
         n_bins=int(np.clip(len(places) // 30, 3, 10)),
         strategy="quantile",
         pos_label=True,

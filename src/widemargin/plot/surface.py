@@ -9,9 +9,9 @@ from matplotlib.lines import Line2D
 from scipy import sparse
 from sklearn.inspection import DecisionBoundaryDisplay
 
-from widemargin.explain.given import are_training
-from widemargin.fitted.model import FittedModel, some
-from widemargin.plot import views
+from widemargin.explain.user_rows import are_training
+from widemargin.fitted.model import FittedModel, subsample
+from widemargin.plot import projections
 from widemargin.plot.style import (
     BLUE,
     GREY,
@@ -64,41 +64,41 @@ def decision_surface(
         label: Of more than two classes, draw only this one's margin over its closest rival.
         ax: The axes to draw on.
     """
-    opened = FittedModel(model)
-    rows = opened.encode(X)
-    shown = _choose(opened, rows, y)
-    place = None if label is None else opened.place(label)
-    is_many = len(opened.classes) > 2
-    view = views.own_columns(opened, shown.rows)
-    if view is None and is_many and place is None and opened.has_columns:
-        view = views.plane_of_means(opened, shown.rows, shown.targets)
-    if is_many and place is None and (view is None or len(view.names) == 1):
+    fitted = FittedModel(model)
+    rows = fitted.encode(X)
+    shown = _choose(fitted, rows, y)
+    place = None if label is None else fitted.class_index(label)
+    is_many = len(fitted.classes) > 2
+    projection = projections.own_columns(fitted, shown.rows)
+    if projection is None and is_many and place is None and fitted.has_columns:
+        projection = projections.plane_of_means(fitted, shown.rows, shown.targets)
+    if is_many and place is None and (projection is None or len(projection.names) == 1):
         place = int(np.bincount(shown.targets[shown.targets >= 0]).argmax())
     place = place if is_many else None
     if (
         place is not None and shown.rows.shape[0] > shown.count
     ):  # Only those that bear on this class.
-        assert opened.machine is not None
-        shown = _choose(opened, rows, y, opened.machine.weights @ opened.mixture(place) != 0)
-        view = views.own_columns(opened, shown.rows)
+        assert fitted.machine is not None
+        shown = _choose(fitted, rows, y, fitted.machine.weights @ fitted.mixture(place) != 0)
+        projection = projections.own_columns(fitted, shown.rows)
 
     def scores(at: Matrix) -> Floats:
         if not is_many:
-            return opened.scores(at, opened.mixture(None))
-        return opened.leads(at)[:, slice(None) if place is None else place]
+            return fitted.scores(at)
+        return fitted.class_margins(at)[:, slice(None) if place is None else place]
 
-    own, title = scores(shown.rows), _score_name(opened, place)
-    view = view or views.along_score(opened, shown.rows, own, title)
+    own, title = scores(shown.rows), _score_name(fitted, place)
+    projection = projection or projections.along_score(fitted, shown.rows, own, title)
     ax = axes(ax, 7.2, 4.8)
-    norm = Normalize(*np.nanquantile(shown.targets, [0.01, 0.99])) if opened.is_regression else None
-    if len(view.names) == 1:
-        entries = _curve(ax, opened, view, scores, title)
-        heights = shown.targets if opened.is_regression else own
-        view.points, norm = np.column_stack([view.points, heights]), None
+    norm = Normalize(*np.nanquantile(shown.targets, [0.01, 0.99])) if fitted.is_regression else None
+    if len(projection.names) == 1:
+        entries = _curve(ax, fitted, projection, scores, title)
+        heights = shown.targets if fitted.is_regression else own
+        projection.points, norm = np.column_stack([projection.points, heights]), None
     else:
-        entries = _surface(ax, opened, view, scores, place, norm)
-    legend(ax, _points(ax, opened, view.points, shown, norm) + entries)
-    remarks = "\n".join(filter(None, [view.remark, shown.remark.strip()]))
+        entries = _surface(ax, fitted, projection, scores, place, norm)
+    legend(ax, _points(ax, fitted, projection.points, shown, norm) + entries)
+    remarks = "\n".join(filter(None, [projection.remark, shown.remark.strip()]))
     ax.set_title(remarks, loc="left", fontsize="small", color=GREY)
     for axis in (ax.xaxis, ax.yaxis):
         number_ticks(axis, 7)
@@ -107,8 +107,8 @@ def decision_surface(
 
 def _choose(model: FittedModel, rows: Matrix, y: Any, is_wanted: Any = True) -> _Shown:
     """If the rows are thinned, the support vectors are too. Those among the rows go with them."""
-    total, support = rows.shape[0], model.support if hasattr(model.estimator, "support_") else None
-    chosen = some(total, _MOST_POINTS)
+    total, support = rows.shape[0], model.support if model.has_support_vectors else None
+    chosen = subsample(total, _MOST_POINTS)
     if model.has_labels:
         known = model.targets(y, rows)[chosen] if y is not None else None
         targets = model.targets(model.predict(rows[chosen]), chosen) if known is None else known
@@ -125,7 +125,7 @@ def _choose(model: FittedModel, rows: Matrix, y: Any, is_wanted: Any = True) -> 
         return _Shown(rows[chosen], len(chosen), targets, remark)
     else:
         wanted = np.flatnonzero(np.ones(support.shape[0], bool) & is_wanted)
-        kept = wanted[some(len(wanted), _MOST_POINTS // 4)]
+        kept = wanted[subsample(len(wanted), _MOST_POINTS // 4)]
         theirs = np.full(len(kept), -1) if classes is None else classes[kept]
         if len(kept) < len(wanted):
             remark += f"{len(kept):,} of {len(wanted):,} support vectors are drawn. "
@@ -157,14 +157,19 @@ def _line_entries(levels: list[int], is_signed: bool = True) -> Entries:
     return entries + [(dashed, "margin, ±1" if is_signed else "margin, 1")] * (len(levels) > 1)
 
 
-def _curve(ax: Any, model: FittedModel, view: views.View, scores: Any, title: str) -> Entries:
+def _curve(
+    ax: Any, model: FittedModel, projection: projections.Projection, scores: Any, title: str
+) -> Entries:
     """The score along the model's only column."""
-    across = _span(view.points[:, 0], 400)
-    heights = scores(view.rows_at(across[:, None]))  # type: ignore[misc]
+    across = _span(projection.points[:, 0], 400)
+    heights = scores(projection.rows_at(across[:, None]))  # type: ignore[misc]
     entries = [
         (ax.plot(across, heights, color=ORANGE if model.is_regression else GREY)[0], "model")
     ]
-    ax.set(xlabel=view.names[0], ylabel=plain(model.target_name) if model.is_regression else title)
+    ax.set(
+        xlabel=projection.names[0],
+        ylabel=plain(model.target_name) if model.is_regression else title,
+    )
     if model.is_regression:
         if tube := model.tube:
             band = ax.fill_between(across, heights - tube, heights + tube, color=tint(ORANGE, 0.2))
@@ -177,22 +182,27 @@ def _curve(ax: Any, model: FittedModel, view: views.View, scores: Any, title: st
 
 
 def _surface(
-    ax: Any, model: FittedModel, view: views.View, scores: Any, place: int | None, norm: Any
+    ax: Any,
+    model: FittedModel,
+    projection: projections.Projection,
+    scores: Any,
+    place: int | None,
+    norm: Any,
 ) -> Entries:
     levels = [-1, 0, 1] if len(model.classes) else [0]
-    across = view.points[:, 0]
-    if view.rows_at is None and not model.is_regression:
+    across = projection.points[:, 0]
+    if projection.rows_at is None and not model.is_regression:
         across = np.append(across, levels)
-    size = _GRID if view.rows_at else 2
-    xs, ys = np.meshgrid(_span(across, size), _span(view.points[:, 1], size))
+    size = _GRID if projection.rows_at else 2
+    xs, ys = np.meshgrid(_span(across, size), _span(projection.points[:, 1], size))
     grid = np.column_stack([xs.ravel(), ys.ravel()])
-    values = grid[:, 0] if view.rows_at is None else scores(view.rows_at(grid))
+    values = grid[:, 0] if projection.rows_at is None else scores(projection.rows_at(grid))
 
     def draw(method: str, response: Floats, **style: Any) -> Any:
         display = DecisionBoundaryDisplay(
             xx0=xs, xx1=ys, n_classes=2, response=response.reshape(xs.shape)
         )
-        return display.plot(method, ax, *view.names, **style).surface_
+        return display.plot(method, ax, *projection.names, **style).surface_
 
     def outline(response: Floats, levels: list[int]) -> None:
         if crossed := [level for level in levels if response.min() < level < response.max()]:

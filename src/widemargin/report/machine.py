@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from widemargin import plot
-from widemargin.fitted.model import FittedModel, some
+from widemargin.fitted.model import FittedModel, subsample
 from widemargin.plot.grid import varied
 from widemargin.report.blocks import Picture, Remark, Section, Table, Tile
 from widemargin.report.subject import Subject
@@ -19,7 +19,7 @@ _NEVER_SHOWN = ("kernel", "gamma", "degree", "coef0", "verbose", "callback")
 
 
 def tiles(subject: Subject) -> list[Tile]:
-    estimator = subject.opened.estimator
+    estimator = subject.fitted.estimator
     verdict = "converged" if estimator.certificate_.converged else "not converged"
     found = [("Fit", "imported" if _is_imported(estimator.certificate_) else verdict)]
     if hasattr(estimator, "support_"):
@@ -53,7 +53,7 @@ def tuning(subject: Subject) -> Section:
 def structure(subject: Subject) -> Section:
     caption = "A line to a score is as thick as its weight: orange if positive, blue if negative."
     picture = Picture.of("As a network", caption, lambda ax: plot.network(subject.model, ax=ax))
-    table = Table("Settings", ["Parameter", "Value"], _settings(subject.opened))
+    table = Table("Settings", ["Parameter", "Value"], _settings(subject.fitted))
     return Section("The machine", [table, picture])
 
 
@@ -76,8 +76,8 @@ def _value(value: Any) -> str:
 
 
 def evidence(subject: Subject) -> Section:
-    section = Section("Evidence", [_certificate(subject.opened.estimator.certificate_)])
-    if len(subject.opened.classes) and subject.targets is not None:
+    section = Section("Evidence", [_certificate(subject.fitted.estimator.certificate_)])
+    if len(subject.fitted.classes) and subject.targets is not None:
         section.blocks.append(_margin_report(subject))
     return section
 
@@ -110,14 +110,14 @@ def _certificate(certificate: Any) -> Table | Remark:
 
 
 def _margin_report(subject: Subject) -> Table | Remark:
-    model, known = subject.opened, subject.known
+    model, known = subject.fitted, subject.known
     if (
         model.machine is not None
         and model.machine.kernel is None
         and not (subject.rows.shape == (len(known),) * 2 and len(known) <= _MOST_MEASURED)
     ):
         return Remark("A margin report on a precomputed kernel needs the whole training matrix.")
-    chosen = known[some(len(known), _MOST_MEASURED)]
+    chosen = known[subsample(len(known), _MOST_MEASURED)]
     labels = model.classes[subject.targets[chosen]]
     report = margin_report(subject.model, safe_indexing(subject.X, chosen), labels)
     caption = f"{report._title()}. {report._note()}"

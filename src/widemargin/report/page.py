@@ -53,7 +53,7 @@ def write_html(
     loader = jinja2.PackageLoader("widemargin.report", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     page = environment.get_template("page.html").render(
-        title=title or f"{subject.opened.name} report",
+        title=title or f"{subject.fitted.name} report",
         lead=summary.lead(subject),
         tiles=tiles + machine.tiles(subject),
         sections=[section for section in sections if section.blocks],

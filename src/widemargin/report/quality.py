@@ -15,7 +15,7 @@ _MOST_CLASSES = 30
 
 
 def scores(subject: Subject) -> tuple[list[Tile], Section]:
-    model, section = subject.opened, Section("Scores")
+    model, section = subject.fitted, Section("Scores")
     if not model.has_labels:
         return [("Outliers", f"{np.mean(model.predict(subject.rows) < 0):.1%}")], section
     if subject.targets is None:
@@ -34,7 +34,7 @@ def scores(subject: Subject) -> tuple[list[Tile], Section]:
 
 
 def _regression(subject: Subject, section: Section) -> list[Tile]:
-    actual, predicted = subject.verdicts.iloc[subject.known, :2].to_numpy(np.float64).T
+    actual, predicted = subject.comparison.iloc[subject.known, :2].to_numpy(np.float64).T
 
     def draw(ax: Any) -> None:
         metrics.PredictionErrorDisplay.from_predictions(
@@ -46,7 +46,7 @@ def _regression(subject: Subject, section: Section) -> list[Tile]:
             scatter_kwargs={"color": BLUE, "s": 10, "alpha": 0.5, "linewidths": 0},
             line_kwargs={"color": INK, "linewidth": 1},
         )
-        name = plain(subject.opened.target_name)
+        name = plain(subject.fitted.target_name)
         ax.set(xlabel=f"Predicted {name}", ylabel=f"Actual {name}", aspect="auto")
         number_ticks(ax.xaxis, 6)
         number_ticks(ax.yaxis, 6)
@@ -61,9 +61,9 @@ def _regression(subject: Subject, section: Section) -> list[Tile]:
 
 
 def _classification(subject: Subject, section: Section) -> list[Tile]:
-    model, known = subject.opened, subject.known
+    model, known = subject.fitted, subject.known
     codes, actual = np.arange(len(model.classes)), subject.targets[known]
-    predicted = model.targets(subject.verdicts["prediction"].iloc[known].tolist(), known)
+    predicted = model.targets(subject.comparison["prediction"].iloc[known].tolist(), known)
     precision, recall, _, counts = metrics.precision_recall_fscore_support(
         actual, predicted, labels=codes, average=None, zero_division=np.nan
     )
@@ -87,7 +87,7 @@ def _classification(subject: Subject, section: Section) -> list[Tile]:
             Picture.of("Confusion", "", lambda ax: _confusion(ax, confusion, model.classes), height)
         )
     if len(codes) == 2 and counts.all():
-        values = subject.verdicts["margin"].to_numpy()[known] * (2 * actual - 1)
+        values = subject.comparison["margin"].to_numpy()[known] * (2 * actual - 1)
         tiles.append(("auROC", f"{metrics.roc_auc_score(actual, values):.4f}"))
         about = int(getattr(model.table, "_positive", None) != model.classes[0])
         caption = f"What moving the threshold would do, with {model.classes[about]} as positive."
@@ -105,12 +105,12 @@ def _classification(subject: Subject, section: Section) -> list[Tile]:
 
 def _why_counts_differ(subject: Subject, errors: int) -> str:
     """Empty if as many rows lie on a wrong side as are predicted wrongly."""
-    if errors == np.sum(subject.verdicts["margin"] < 0):
+    if errors == np.sum(subject.comparison["margin"] < 0):
         return ""
-    estimator = subject.opened.estimator
+    estimator = subject.fitted.estimator
     if getattr(estimator, "probability", False) and estimator._source is None:
         cause = "the model decides by its probabilities, and odds are not even at the boundary"
-    elif len(subject.opened.classes) > 2:
+    elif len(subject.fitted.classes) > 2:
         cause = "a class can lose to one rival and still win overall"
     else:
         cause = "a row on the boundary itself goes to one of the classes"
@@ -146,23 +146,23 @@ def _roc(ax: Any, actual: Any, values: Any) -> None:
 
 
 def _margins(subject: Subject, is_wide: bool = False) -> Picture:
-    if subject.opened.is_regression:
-        caption = "Errors within the tube cost nothing." * bool(subject.opened.tube)
+    if subject.fitted.is_regression:
+        caption = "Errors within the tube cost nothing." * bool(subject.fitted.tube)
         return _drawn("Errors", caption, plot.margins, subject)
-    if not subject.opened.has_labels:
+    if not subject.fitted.has_labels:
         return _drawn("Scores", "Rows below zero are outliers.", plot.margins, subject, 2.6, True)
     caption = "How far each row lies on its own class's side. Below 0 it is on a wrong side."
     return _drawn("Margins", caption, plot.margins, subject, 3.6, is_wide)
 
 
 def boundary(subject: Subject) -> Section:
-    model, section = subject.opened, Section("The boundary")
+    model, section = subject.fitted, Section("The boundary")
     caption = "The solid line is the boundary, and dashed lines are the edges of the margin."
     if model.is_regression:
         section.title, caption = "The fit", "A row that is predicted well has the hue behind it."
     elif not model.has_labels:
         caption = "The solid line parts usual rows from outliers."
-    if not (model.is_regression or subject.is_training) and hasattr(model.estimator, "support_"):
+    if not (model.is_regression or subject.is_training) and model.has_support_vectors:
         caption += " The circled points are support vectors, which are rows of the training set."
     section.blocks.append(
         _drawn("Decision surface", caption, plot.decision_surface, subject, 5, True)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from widemargin import plot, sequences
-from widemargin.explain.given import contents
 from widemargin.explain.label_issues import doubtful
 from widemargin.explain.overall import affordable_rows, column_importance, has_words, words_of
 from widemargin.explain.rows import explanations
+from widemargin.explain.user_rows import contents
 from widemargin.fitted.feature_groups import short, signed
 from widemargin.fitted.model import FittedModel
 from widemargin.report.blocks import Picture, Remark, Section, Table
@@ -21,7 +21,7 @@ _MOST_WORD_LISTS = 30
 
 
 def reliance(subject: Subject) -> Section:
-    model, section = subject.opened, Section("What it relies on")
+    model, section = subject.fitted, Section("What it relies on")
     if model.has_columns and subject.count > 1:
         count = affordable_rows(model, subject.rows)
         sizes = column_importance(model, subject.rows, None, count)
@@ -48,9 +48,9 @@ def _words(model: FittedModel) -> Table | Remark:
 
 def examples(subject: Subject) -> Section:
     """The rows at each end of the score, or of many classes the surest and the least sure."""
-    model, rows = subject.opened, subject.rows
+    model, rows = subject.fitted, subject.rows
     is_many = len(model.classes) > 2
-    values = model.leads(rows).max(axis=1) if is_many else model.scores(rows, model.mixture(None))
+    values = model.class_margins(rows).max(axis=1) if is_many else model.scores(rows)
     order = np.argsort(-values, kind="stable")
     if model.takes_sequences:
         return Section("Logos", _logos(subject, order[:_LOGOS]))
@@ -63,7 +63,7 @@ def examples(subject: Subject) -> Section:
     for end, row, explanation in zip(ends, chosen, found, strict=False):
         caption = f"The model predicts {_verdict(model, explanation.prediction)}."
         if subject.targets is not None and row in subject.known:
-            caption += f" The answer is {_verdict(model, subject.verdicts['label'].iloc[row])}."
+            caption += f" The answer is {_verdict(model, subject.comparison['label'].iloc[row])}."
         draw = partial(_contributions, explanation)
         height = 1.1 + 0.25 * len(explanation._steps(_TOP))
         section.blocks.append(Picture.of(f"{end}: {subject.name(row)}", caption, draw, height))
@@ -81,7 +81,7 @@ def _verdict(model: FittedModel, value: Any) -> str:
 
 
 def _logos(subject: Subject, chosen: Any) -> list[Remark | Table | Picture]:
-    model = subject.opened
+    model = subject.fitted
     text = "Each letter is as tall as its share of the score, in the highest-scoring sequences."
     blocks: list[Remark | Table | Picture] = [Remark(text)]
     for row in chosen:
@@ -109,13 +109,13 @@ def _logo(string: str, shares: Any, start: int, ax: Any) -> None:
 
 
 def disagreements(subject: Subject) -> Section:
-    model, section = subject.opened, Section("Rows to check")
+    model, section = subject.fitted, Section("Rows to check")
     if not model.has_labels:
-        values = model.scores(subject.rows, model.mixture(None))
+        values = model.scores(subject.rows)
         worst = np.argsort(values, kind="stable")[: np.clip(np.sum(values < 0), 1, _TOP)]
         title, headings, cells = "The most unusual", ["Score"], [[signed(values[i])] for i in worst]
         caption, numeric = "", [1]
-    elif subject.targets is None or (found := doubtful(model, subject.verdicts)).empty:
+    elif subject.targets is None or (found := doubtful(model, subject.comparison)).empty:
         return section
     else:
         worst, title = found.index[:_TOP].to_numpy(), "Where model and label disagree most"

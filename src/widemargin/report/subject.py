@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.explain.given import are_training, row_names
 from widemargin.explain.label_issues import judge
+from widemargin.explain.user_rows import are_training, row_names
 from widemargin.fitted.model import FittedModel
 
 
@@ -17,28 +17,28 @@ class Subject:
         rows: ``X``, encoded.
         names: What to call each row.
         is_training: Whether the model was trained on them. None if it cannot tell.
-        targets: As ``Opened.targets`` gives them. None if there are no labels to judge by.
-        verdicts: With ``targets``, each row's label, prediction and margin.
+        targets: As ``FittedModel.targets`` gives them. None if there are no labels to judge by.
+        comparison: With ``targets``, each row's label, prediction and margin.
     """
 
     def __init__(self, model: Any, X: Any, y: Any) -> None:
-        self.model, self.X, self.opened = model, X, FittedModel(model)
-        self.y = y if self.opened.has_labels else None
-        self.rows = self.opened.encode(X)
+        self.model, self.X, self.fitted = model, X, FittedModel(model)
+        self.y = y if self.fitted.has_labels else None
+        self.rows = self.fitted.encode(X)
         self.count: int = self.rows.shape[0]
         self.names = row_names(X if isinstance(X, pd.DataFrame | pd.Series) else y, self.count)
-        self.is_training = are_training(self.opened, self.rows)
-        self.targets: Any = None if self.y is None else self.opened.targets(y, self.rows)
-        self.verdicts = pd.DataFrame()
+        self.is_training = are_training(self.fitted, self.rows)
+        self.targets: Any = None if self.y is None else self.fitted.targets(y, self.rows)
+        self.comparison = pd.DataFrame()
         if self.targets is not None:
-            self.verdicts = judge(self.opened, self.rows, self.targets, None)
-            if self.verdicts["margin"].isna().all():
+            self.comparison = judge(self.fitted, self.rows, self.targets, None)
+            if self.comparison["margin"].isna().all():
                 raise ValueError("No row has a target. Leave y out to report without scores.")
 
     @property
     def known(self) -> Any:
         """The rows whose labels the model knows."""
-        return np.flatnonzero(self.verdicts["margin"].notna())
+        return np.flatnonzero(self.comparison["margin"].notna())
 
     def name(self, row: int) -> str:
         return f"{self.names.name or 'row'} {self.names[row]}"

@@ -16,7 +16,7 @@ _MOST_COLUMNS = 24
 
 
 def lead(subject: Subject) -> str:
-    model = subject.opened
+    model = subject.fitted
     if model.is_regression:
         job = f"predicts {model.target_name}"
     elif len(model.classes):
@@ -32,7 +32,7 @@ def lead(subject: Subject) -> str:
 
 
 def data(subject: Subject) -> Section:
-    model, rows = subject.opened, subject.rows
+    model, rows = subject.fitted, subject.rows
     encoding = getattr(model.table, "_encoding", None)
     facts = f"{subject.count:,} rows"
     if model.takes_sequences:
@@ -48,10 +48,10 @@ def data(subject: Subject) -> Section:
     if isinstance(encoding, TableEncoding):
         columns = _table_columns(encoding, subject.X)
     elif not sparse.issparse(rows) and rows.dtype != object and model.steps is None:
-        layout = model.layout(False)
+        groups = model.feature_groups(False)
         columns = [
             (name, "number", _range(cells * scale + centre), "")
-            for (name, centre, scale), cells in zip(layout.measures(), rows.T, strict=False)
+            for (name, centre, scale), cells in zip(groups.measures(), rows.T, strict=False)
         ]
     else:
         columns = []

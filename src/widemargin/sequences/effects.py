@@ -1,21 +1,39 @@
 """What changing a sequence does to its score."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
+from widemargin.runtime.inputs import Label, SamplesLike
 from widemargin.samples.strings import as_strings
 from widemargin.sequences.scorer import Scorer
 
 _LETTERS_AT_ONCE = 2**21
 
 
-def mutagenesis(model: Any, sequence: str, *, label: Any = None) -> pd.DataFrame:
-    """The change in the score for every substitution of one letter, each scored in full.
+def mutagenesis(model: BaseEstimator, sequence: str, *, label: Label | None = None) -> pd.DataFrame:
+    """Compute the change in score for every substitution of one letter.
 
-    Returns:
+    Each mutant is scored in full (in silico mutagenesis).
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model with a string kernel. It may be inside a search or a ``TableModel``.
+    sequence : str
+        The reference sequence.
+    label : class label, optional
+        The class whose score is meant. It is required with more than two classes.
+
+    Returns
+    -------
+    DataFrame
         A row for each position, from 0, and a column for each letter of the alphabet.
+
+    Raises
+    ------
+    TypeError
+        The model's input is not one sequence, or ``sequence`` is not a string.
     """
     return substitution_effects(Scorer.of(model, label), sequence)
 
@@ -38,13 +56,35 @@ def substitution_effects(scorer: Scorer, sequence: str) -> pd.DataFrame:
 
 
 def allele_scores(
-    model: Any, reference: Any, alternative: Any, *, label: Any = None
+    model: BaseEstimator,
+    reference: SamplesLike,
+    alternative: SamplesLike,
+    *,
+    label: Label | None = None,
 ) -> pd.DataFrame:
-    """Score pairs of sequences that hold a variant's two alleles, each with its flanks.
+    """Score the two alleles of each variant.
 
-    Returns:
-        A row for each pair, with the scores ``reference`` and ``alternative``, and ``delta``, which
-        is the second less the first.
+    Parameters
+    ----------
+    model : estimator
+        A fitted model with a string kernel. It may be inside a search or a ``TableModel``.
+    reference, alternative : list or Series of str
+        For each variant, a sequence that holds the allele and its flanks.
+    label : class label, optional
+        The class whose score is meant. It is required with more than two classes.
+
+    Returns
+    -------
+    DataFrame
+        A row for each variant, with the scores ``reference`` and ``alternative``, and ``delta``,
+        which is the second minus the first.
+
+    Raises
+    ------
+    TypeError
+        The model's input is not one sequence.
+    ValueError
+        The two lists differ in length.
     """
     references, alternatives = as_strings(reference), as_strings(alternative)
     if len(references) != len(alternatives):

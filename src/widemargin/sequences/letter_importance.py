@@ -4,23 +4,46 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from widemargin.kernels.base import Kernel, Power, Product, Scaled, Sum
 from widemargin.kernels.derived import Exp, Normalized
 from widemargin.kernels.gapped import GappedKmer
 from widemargin.kernels.strings import StringKernel
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.inputs import Label, SamplesLike
 from widemargin.samples.strings import as_strings, spans_of_about
 from widemargin.sequences.scorer import Scorer
 
 _LETTERS_AT_ONCE = 2**21
 
 
-def importance(model: Any, sequences: Any, *, label: Any = None) -> list[Floats]:
-    """For each sequence, an array with each letter's share of the score. It sums to the score.
+def importance(
+    model: BaseEstimator, sequences: SamplesLike, *, label: Label | None = None
+) -> list[Floats]:
+    """Divide each sequence's score among its letters.
 
-    What a word adds by matching a word of a support vector is divided equally among its letters
-    that match. The intercept is spread evenly over the sequence.
+    What a k-mer adds by matching a k-mer of a support vector is divided equally among the letters
+    that match, as in GkmExplain. The intercept is spread evenly over the sequence.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model with a string kernel. It may be inside a search or a ``TableModel``.
+    sequences : list or Series of str
+        The sequences to explain.
+    label : class label, optional
+        The class whose score is meant. It is required with more than two classes.
+
+    Returns
+    -------
+    list of ndarray
+        For each sequence, a value for each letter. They sum to its score.
+
+    Raises
+    ------
+    TypeError
+        The model's input is not one sequence, or its kernel is one of your own.
     """
     return letter_shares(Scorer.of(model, label), as_strings(sequences))
 
@@ -31,7 +54,7 @@ def letter_shares(scorer: Scorer, strings: list[str]) -> list[Floats]:
     results = []
     for span in spans_of_about(np.append(0, np.cumsum(sizes)), _LETTERS_AT_ONCE):
         part = samples.take(np.arange(span.start, span.stop))
-        shares = _divide(kernel, part, sizes[span], scorer.encoded_support, scorer.weights)
+        shares = _attribute(kernel, part, sizes[span], scorer.encoded_support, scorer.weights)
         shares += _evenly(scorer.intercept, sizes[span])
         results += [piece[:-1] for piece in np.split(shares, np.cumsum(sizes[span])[:-1])]
     return results
@@ -41,32 +64,39 @@ def _evenly(total: Any, sizes: Indices) -> Floats:
     return np.repeat(total / np.maximum(1, sizes - 1), sizes)
 
 
-def _divide(kernel: Kernel, samples: Any, sizes: Indices, support: Any, weights: Floats) -> Floats:
+def _attribute(
+    kernel: Kernel, samples: Any, sizes: Indices, support: Any, weights: Floats
+) -> Floats:
     """``kernel(samples, support) @ weights`` by letter. Each sample ends in a spare entry."""
     if isinstance(kernel, StringKernel) and kernel._linear:
         return kernel._space.importance(samples, support, weights)
     if isinstance(kernel, Scaled):
-        return _divide(kernel.kernel, samples, sizes, support, weights * kernel.factor)
+        return _attribute(kernel.kernel, samples, sizes, support, weights * kernel.factor)
     if isinstance(kernel, Normalized):
         weights = weights * support.parts[1].rows
-        shares = _divide(kernel.kernel, samples.parts[0], sizes, support.parts[0], weights)
+        shares = _attribute(kernel.kernel, samples.parts[0], sizes, support.parts[0], weights)
         return shares * np.repeat(samples.parts[1].rows, sizes)
     if isinstance(kernel, Sum):
         terms = zip((kernel.k1, kernel.k2), samples.parts, support.parts, strict=True)
-        return np.add(*(_divide(term, a, sizes, b, weights) for term, a, b in terms))
+        return np.add(*(_attribute(term, a, sizes, b, weights) for term, a, b in terms))
     each = [samples.take(np.array([row])) for row in range(len(samples))]
     return np.concatenate(
-        [_divide_one(kernel, one, sizes[[row]], support, weights) for row, one in enumerate(each)]
+        [
+            _attribute_nonlinear(kernel, one, sizes[[row]], support, weights)
+            for row, one in enumerate(each)
+        ]
     )
 
 
-def _divide_one(kernel: Kernel, one: Any, size: Indices, support: Any, weights: Floats) -> Floats:
+def _attribute_nonlinear(
+    kernel: Kernel, one: Any, size: Indices, support: Any, weights: Floats
+) -> Floats:
     """For a kernel that is not linear in its parts, and so weights them anew for each sample."""
     if isinstance(kernel, Product):
         first = kernel.k1, one.parts[0], support.parts[0]
         second = kernel.k2, one.parts[1], support.parts[1]
         halves = (
-            _divide(factor, a, size, b, weights * other._block(c, d)[0] / 2)
+            _attribute(factor, a, size, b, weights * other._block(c, d)[0] / 2)
             for (factor, a, b), (other, c, d) in ((first, second), (second, first))
         )
         return np.add(*halves)
@@ -85,5 +115,5 @@ def _divide_one(kernel: Kernel, one: Any, size: Indices, support: Any, weights: 
     if isinstance(kernel, GappedKmer):
         shares = kernel._space.importance(one, support, weights * slopes)
     else:
-        shares = _divide(kernel.kernel, one, size, support, weights * slopes)
+        shares = _attribute(kernel.kernel, one, size, support, weights * slopes)
     return shares + _evenly(floor * weights.sum(), size)

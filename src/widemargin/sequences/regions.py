@@ -35,7 +35,7 @@ class Region(NamedTuple):
     is_reversed: bool = False
 
 
-def placed_records(
+def records_with_regions(
     path: FilePath, relative: bool
 ) -> Iterator[tuple[FastaHeader, Region, Iterator[str]]]:
     """Each record, its region, and the pieces of its sequence in the order of the chromosome.
@@ -43,7 +43,7 @@ def placed_records(
     A name does not say whether it counts from 0 or from 1, but the record's length does. To learn
     that first, a long record waits in a temporary file.
     """
-    told: set[int | None] = set()
+    noted: set[int | None] = set()
     for header, pieces in stream_fasta(path):
         own = Region("_".join(header.name.split()))
         if relative or (named := _named_region(header.name)) is None:
@@ -55,9 +55,9 @@ def placed_records(
             if length - named.length in range(min(2, named.start + 1)):
                 origin = length - named.length
                 region = named._replace(start=named.start - origin, length=length)
-            if origin not in told:
-                told.add(origin)
-                _tell(header, length, region, origin)
+            if origin not in noted:
+                noted.add(origin)
+                _note_origin(header, length, region, origin)
             yield header, region, _read_back(letters, length, region.is_reversed)
 
 
@@ -74,7 +74,7 @@ def _named_region(name: str) -> Region | None:
     return Region(found["name"], first, last - first, is_reversed)
 
 
-def _tell(header: FastaHeader, length: int, region: Region, origin: int | None) -> None:
+def _note_origin(header: FastaHeader, length: int, region: Region, origin: int | None) -> None:
     if origin is None:
         warnings.warn(
             f"Record {header.name!r} has {length:,} letters, which is not the length of the region "

@@ -4,13 +4,16 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.exact.classifiers import SVC
 from widemargin.runtime.arrays import Indices, Mask
+from widemargin.runtime.inputs import SamplesLike
 from widemargin.samples.strings import Alphabet, SequenceError, as_strings
+from widemargin.solvers.certificate import Certificate
 
 UNLABELLED = "?"
 
@@ -20,29 +23,62 @@ _RESIDUES_AT_ONCE = 2**16
 
 
 class ResidueLabeler(BaseEstimator):
-    """Labels each residue of a chain by classifying the window around it.
+    """Label each residue of a chain by classifying the window around it.
 
     A sample is a whole chain, so scikit-learn's splitters never divide one between folds. Its
     labels are a string with a character for each residue. A residue labelled ``?`` is seen in its
     neighbours' windows, but is neither learned from nor scored.
 
-    Args:
-        estimator: The classifier of windows. With a string kernel it gets them as strings, padded
-            with ``-`` past a chain's ends, and otherwise one-hot encoded. By default it is
-            ``SVC(C=1.5, gamma=1.3 / window)``.
-        window: An odd number of residues.
+    Parameters
+    ----------
+    estimator : classifier, optional
+        The classifier of windows. With a string kernel it gets them as strings, padded with ``-``
+        past a chain's ends, and otherwise one-hot encoded. By default it is ``SVC(C=1.5, gamma=1.3
+        / window)``.
+    window : int, default=13
+        An odd number of residues, at most 1001.
 
-    Attributes:
-        estimator_: The fitted classifier.
-        classes_: The labels, sorted.
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted classifier of windows.
+    classes_ : ndarray of str
+        The labels, sorted.
+    certificate_ : Certificate
+        The classifier's evidence that its fit is optimal.
+
+    Examples
+    --------
+    >>> chains, states = ["MKAAELLKGPG", "GPVTVTVNG"], ["CHHHHHHHCCC", "CCEEEEE??"]
+    >>> labeler = wm.sequences.ResidueLabeler(wm.SVC(C=100), window=5).fit(chains, states)
+    >>> labeler.predict(chains[:1]).tolist()
+    ['CHHHHHHHCCC']
     """
 
-    def __init__(self, estimator: Any = None, *, window: int = 13) -> None:
+    def __init__(self, estimator: BaseEstimator | None = None, *, window: int = 13) -> None:
         self.estimator = estimator
         self.window = window
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from the chains ``X`` and their strings of labels ``y``."""
+    def fit(self, X: SamplesLike, y: SamplesLike) -> Self:
+        """Train the classifier on the window around each labelled residue.
+
+        Parameters
+        ----------
+        X : list or Series of str
+            The chains.
+        y : list or Series of str
+            For each chain, a string with a label for each residue.
+
+        Returns
+        -------
+        self
+            The fitted labeler.
+
+        Raises
+        ------
+        ValueError
+            ``window`` is not odd, or a chain and its labels differ in length.
+        """
         self._check_window()
         chains = as_strings(X)
         labels = flat_labels(chains, y)
@@ -55,8 +91,19 @@ class ResidueLabeler(BaseEstimator):
         self._columns = getattr(X, "name", None), getattr(y, "name", None)
         return self
 
-    def predict(self, X: Any) -> Any:
-        """For each chain, a string with a label for each residue."""
+    def predict(self, X: SamplesLike) -> NDArray[np.object_]:
+        """Label each residue.
+
+        Parameters
+        ----------
+        X : list or Series of str
+            The chains.
+
+        Returns
+        -------
+        ndarray of shape (n_chains,)
+            For each chain, a string with a label for each residue.
+        """
         check_is_fitted(self)
         chains = as_strings(X)
         ends = np.cumsum([len(chain) for chain in chains], dtype=np.int64)
@@ -71,18 +118,31 @@ class ResidueLabeler(BaseEstimator):
         pieces = [labels[end - len(chain) : end] for chain, end in zip(chains, ends, strict=True)]
         return np.array(pieces, dtype=object)
 
-    def score(self, X: Any, y: Any) -> float:
-        """The share of labelled residues that are right. With three states this is Q3."""
+    def score(self, X: SamplesLike, y: SamplesLike) -> float:
+        """Compute the accuracy over the labelled residues. With three states this is Q3.
+
+        Parameters
+        ----------
+        X : list or Series of str
+            The chains.
+        y : list or Series of str
+            For each chain, a string with a label for each residue.
+
+        Returns
+        -------
+        float
+            The share of labelled residues that are predicted correctly.
+        """
         chains = as_strings(X)
         labels, predicted = flat_labels(chains, y), flat_labels(chains, self.predict(chains))
         return float(np.mean((labels == predicted)[labels != UNLABELLED]))
 
     @property
-    def classes_(self) -> Any:
+    def classes_(self) -> NDArray[np.str_]:
         return self.estimator_.classes_
 
     @property
-    def certificate_(self) -> Any:
+    def certificate_(self) -> Certificate:
         """The classifier's evidence that its fit is optimal."""
         return getattr(self.estimator_, "best_estimator_", self.estimator_).certificate_
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin.estimators.multiclass.class_scores import class_mixture, code_of
+from widemargin.fitted.model import FittedModel
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.build import Expansion, build_expansion
 from widemargin.kernels.base import Kernel
@@ -27,21 +27,24 @@ class Scorer:
 
     @classmethod
     def of(cls, model: Any, label: Any = None) -> "Scorer":
-        inner = unwrapped(model)
-        label = getattr(model, "_positive", None) if label is None else label
-        model, scale, centre = inner.estimator, inner.scale, inner.centre
-        machine = getattr(model, "_machine", None)
-        if machine is None or getattr(machine.kernel, "_input", None) != "strings":
+        machine = getattr(unwrapped(model).estimator, "_machine", None)
+        if machine is None or machine.takes != "strings":
             raise TypeError(
                 "This needs a kernel machine whose only input is one sequence, such as "
                 f"SVC(kernel=GappedKmer()). The model is {model!r}."
             )
-        mixture = _mixture(model, label)
-        weights = machine.weights @ mixture * scale
+        fitted = FittedModel(model)
+        if label is None and fitted.table is not None:
+            label = fitted.table._positive
+        has_one_score = label is None and len(fitted.intercepts) == 1
+        mixture = fitted.mixture(None if has_one_score else fitted.class_index(label))
+        weights = machine.weights @ mixture
         used = np.flatnonzero(weights)
-        support = as_strings(machine.support[used])
         return cls(
-            machine.kernel, support, weights[used], machine.intercepts @ mixture * scale + centre
+            machine.kernel,
+            as_strings(machine.support[used]),
+            weights[used],
+            fitted.constant(mixture),
         )
 
     @cached_property
@@ -74,15 +77,3 @@ class Scorer:
             if counts[[ord(letter) + 1 for letter in letters]].sum() >= 0.95 * counts.sum():
                 return Alphabet(letters)
         return Alphabet("".join(map(every.letter, np.flatnonzero(counts).tolist())), keeps_case)
-
-
-def _mixture(model: Any, label: Any) -> Floats:
-    """How much of each of the model's binary problems goes into the score."""
-    classes = list(getattr(model, "classes_", ()))
-    if label is None and len(model.intercept_) == 1:
-        return np.ones(1)
-    places = [place for place, known in enumerate(classes) if str(known) == str(label)]
-    if not places:
-        choices = f"one of {', '.join(map(str, classes))}" if classes else "None for this model"
-        raise ValueError(f"`label` says whose score is meant. It must be {choices}, not {label!r}.")
-    return class_mixture(code_of(model), places[0])

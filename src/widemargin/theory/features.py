@@ -10,25 +10,43 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from widemargin.kernels import Kernel, Linear, Mapped, Normalized, OnColumns, Polynomial
 from widemargin.kernels.base import Power, Product, Scaled, Sum
-from widemargin.runtime.arrays import Matrix
+from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.inputs import SamplesLike, SparseMatrix
 from widemargin.runtime.memory import machine_bytes
 from widemargin.samples.base import as_rows
 
 _MOST_COORDINATES = 5_000_000
 
 
-def feature_map(kernel: Kernel, X: Any) -> Matrix:
-    """Rows ``phi(x)`` whose dot products are the kernel's values. Sparse rows stay sparse.
+def feature_map(kernel: Kernel, X: SamplesLike) -> Floats | SparseMatrix:
+    """Compute the rows ``phi(x)`` whose dot products are the kernel's values.
 
     A polynomial's coordinates run from the highest degree down to the constant, pure powers first:
     ``(x.z) ** 2`` in the plane gives ``(x1 ** 2, x2 ** 2, sqrt(2) * x1 * x2)``.
 
-    Args:
-        kernel: ``Linear``, ``Polynomial``, or any combination of them except ``Exp``.
-        X: The samples.
+    Parameters
+    ----------
+    kernel : Kernel
+        ``Linear``, ``Polynomial``, or any combination of them except ``Exp``.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The samples.
 
-    Raises:
-        ValueError: The kernel has no finite map, or the map is too large.
+    Returns
+    -------
+    {ndarray, sparse matrix} of shape (n_samples, n_coordinates)
+        The samples in feature space. Sparse rows stay sparse.
+
+    Raises
+    ------
+    TypeError
+        ``kernel`` is not a kernel object.
+    ValueError
+        The kernel has no finite map, or the map is too large.
+
+    Examples
+    --------
+    >>> wm.theory.feature_map(wm.kernels.Polynomial(degree=2), [[2, 3]]).round(3).tolist()
+    [[4.0, 9.0, 8.485]]
     """
     if not isinstance(kernel, Kernel):
         raise TypeError(
@@ -79,7 +97,7 @@ def _coordinates(kernel: Any, samples: Any) -> Matrix:
                 else +samples.matrix
             )
         case Polynomial(degree=degree, gamma=gamma, coef0=coef0):
-            return _side_by_side(
+            return _hstack(
                 [
                     math.sqrt(math.comb(degree, k) * gamma**k * coef0 ** (degree - k))
                     * _monomials(samples.matrix, k)
@@ -89,7 +107,7 @@ def _coordinates(kernel: Any, samples: Any) -> Matrix:
         case Sum() | Product():
             first, second = map(_coordinates, (kernel.k1, kernel.k2), samples.parts)
             if isinstance(kernel, Sum):
-                return _side_by_side([first, second])
+                return _hstack([first, second])
             left, right = np.indices((first.shape[1], second.shape[1])).reshape(2, -1)
             return first[:, left] * second[:, right]
         case Normalized():
@@ -119,7 +137,7 @@ def _monomials(rows: Matrix, degree: int) -> Matrix:
     return products[:, order] * np.sqrt(occurrences[order])
 
 
-def _side_by_side(parts: list[Matrix]) -> Matrix:
+def _hstack(parts: list[Matrix]) -> Matrix:
     if any(map(sparse.issparse, parts)):
         return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
     return np.hstack(parts)

@@ -5,18 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
-from widemargin.estimators.exact.classification import KernelClassifier
 from widemargin.estimators.fitting.training import subset_of
-from widemargin.estimators.kernel_choice import checked_rows, checked_targets
+from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.multiclass import strategies
+from widemargin.fitted.model import FittedModel
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.build import build_gram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel, Linear, Polynomial
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import using_threads
 from widemargin.solvers.control import Control
@@ -33,34 +35,48 @@ _PROBES = 512
 
 @dataclass(frozen=True)
 class _Hyperplanes:
-    """A classifier's binary problems, and its samples in their feature space.
+    """A classifier's binary problems. ``values`` are decision values, samples by problems."""
 
-    Attributes:
-        values: Samples by problems.
-        support: Support vectors by problems, not zero where one is used. None if none are kept.
-    """
-
-    kernel: Kernel | None
-    rows: Matrix
     values: Floats
     squared_norms: Floats
     sides: strategies.Sides
-    support: Matrix | None
 
 
-def margin_report(model: Any, X: Any, y: Any) -> MarginReport:
-    """The margin, radius, capacity bounds, slacks and roles of a fitted classifier.
+def margin_report(model: BaseEstimator, X: SamplesLike, y: ArrayLike) -> MarginReport:
+    """Measure a fitted classifier's margin, radius, capacity bounds and slacks.
 
     Finding the radius is a dual problem of its own, which can take as long as the fit.
 
-    Args:
-        model: One of widemargin's classifiers, or a search, pipeline or ``TableModel`` with one.
-        X: The samples that it was trained on. On others the margin stays the same, and the radius,
-            slacks and roles are theirs.
-        y: Their labels.
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier of widemargin's. It may be inside a search, a pipeline or a
+        ``TableModel``.
+    X : array-like, sparse matrix, data frame or list of str
+        The training samples. On other samples the margin stays the same, and the radius, slacks and
+        roles are theirs.
+    y : array-like of shape (n_samples,)
+        Their labels.
+
+    Returns
+    -------
+    MarginReport
+        It prints as a table.
+
+    Raises
+    ------
+    TypeError
+        The model is not one of widemargin's classifiers.
+    ValueError
+        ``y`` has a label that the model does not know, or a precomputed kernel is not square.
+
+    Examples
+    --------
+    >>> X, y = [[-2.0], [2.0]], [0, 1]
+    >>> round(wm.theory.margin_report(wm.SVC(kernel="linear").fit(X, y), X, y).margin, 6)
+    2.0
     """
-    inner = unwrapped(model, through_pipelines=True)
-    estimator = inner.estimator
+    estimator = unwrapped(model, through_pipelines=True).estimator
     if type(estimator).__module__.startswith("sklearn.svm."):
         raise TypeError(
             "margin_report needs one of widemargin's classifiers, and this "
@@ -71,50 +87,39 @@ def margin_report(model: Any, X: Any, y: Any) -> MarginReport:
             f"margin_report needs one of widemargin's classifiers, not {type(estimator).__name__}: "
             "a margin lies between two classes."
         )
-    read = _of_kernel_machine if isinstance(estimator, KernelClassifier) else _of_linear_machine
+    fitted = FittedModel(model)
     with using_threads(estimator.n_jobs):
-        planes = read(estimator, inner.encode(X))
-        labels = _positions(checked_targets(estimator, y, planes.rows), estimator.classes_)
-        return _report(estimator, planes, labels)
+        rows = fitted.encode(X)
+        planes = _hyperplanes(fitted, rows)
+        labels = _class_indices(checked_targets(estimator, y, rows), fitted.classes)
+        return _report(fitted, rows, planes, labels)
 
 
-def _of_kernel_machine(estimator: KernelClassifier, X: Any) -> _Hyperplanes:
-    machine = replace(estimator._machine, precision="float64")
-    rows = checked_rows(estimator, X, machine.takes, reset=False)
-    if machine.kernel is None and rows.shape[0] != rows.shape[1]:
+def _hyperplanes(model: FittedModel, rows: Matrix) -> _Hyperplanes:
+    machine, estimator, n_classes = model.machine, model.estimator, len(model.classes)
+    is_precomputed = machine is not None and machine.kernel is None
+    if is_precomputed and rows.shape[0] != rows.shape[1]:
         raise ValueError(f"X must be the square kernel matrix of the fit, not shape {rows.shape}.")
-    if type(machine.kernel) is Linear:
-        squared_norms = Linear()._diag(Linear()._encode(machine.hyperplanes))
-    else:
-        support = rows[machine.index] if machine.kernel is None else machine.support
+    values = model.from_values(rows, np.asarray)
+    code = (
+        estimator._code
+        if model.has_support_vectors
+        else strategies.choose_code("ovr", n_classes, 0, None)
+    )
+    if machine is not None and type(machine.kernel) is not Linear:
+        support = rows[machine.index] if is_precomputed else machine.support
         squared_norms = machine.weights.multiply(machine._sums(support)).sum(axis=0)
-    sides = strategies.sides(estimator._code, len(estimator.classes_))
-    values = machine.decision_values(rows)
-    return _Hyperplanes(machine.kernel, rows, values, squared_norms, sides, machine.weights.tocsc())
-
-
-def _of_linear_machine(estimator: Any, X: Any) -> _Hyperplanes:
-    """A low-rank machine is one too: its ``w`` is a sum over landmarks, not support vectors."""
-    machine = getattr(estimator, "_machine", None)
-    rows = checked_rows(estimator, X, machine.takes if machine else "vectors", reset=False)
-    values = estimator.decision_function(X).reshape(rows.shape[0], -1)
-    n_classes = len(estimator.classes_)
-    code = strategies.choose_code("ovr", n_classes, 0, None)
-    if machine:
-        squared_norms = machine.weights.multiply(machine._sums(machine.support)).sum(axis=0)
-    elif estimator.multi_class == "crammer_singer" and n_classes > 2:
+    elif machine is None and estimator.multi_class == "crammer_singer" and n_classes > 2:
         # Only differences of its scores mean anything, so its margins lie between pairs of classes.
         code, (first, second) = None, strategies.pairs(n_classes)
         values, weights = values[:, first] - values[:, second], Linear()._encode(estimator.coef_)
         squared_norms = weights.squared_distances(weights)[first, second]
     else:
-        squared_norms = Linear()._diag(Linear()._encode(estimator.coef_))
-    sides = strategies.sides(code, n_classes)
-    kernel = machine.kernel if machine else Linear()
-    return _Hyperplanes(kernel, rows, values, squared_norms, sides, None)
+        squared_norms = Linear()._diag(Linear()._encode(model.hyperplanes))
+    return _Hyperplanes(values, squared_norms, strategies.sides(code, n_classes))
 
 
-def _positions(y: Any, classes: Any) -> Indices:
+def _class_indices(y: Any, classes: Any) -> Indices:
     places = {label: place for place, label in enumerate(classes.tolist())}
     try:
         return np.array([places[label] for label in y.tolist()])
@@ -122,13 +127,17 @@ def _positions(y: Any, classes: Any) -> Indices:
         raise ValueError(f"y holds {error}, but the classes are {classes.tolist()}.") from None
 
 
-def _report(estimator: Any, planes: _Hyperplanes, labels: Indices) -> MarginReport:
-    gram, n_dimensions = _feature_space(
-        planes, cache_bytes(getattr(estimator, "cache_size", "auto"))
-    )
+def _report(
+    model: FittedModel, samples: Matrix, planes: _Hyperplanes, labels: Indices
+) -> MarginReport:
+    estimator, machine = model.estimator, model.machine
+    kernel = Linear() if machine is None else machine.kernel
+    support = machine.weights.tocsc() if machine and model.has_support_vectors else None
+    budget = cache_bytes("auto" if machine is None else estimator.cache_size)
+    gram, n_dimensions = _feature_space(kernel, samples, budget)
     n, classes = len(labels), estimator.classes_
     n_trained = getattr(estimator, "shape_fit_", (n,))[0]
-    whole_radius = _radius(gram) if _has_lengths(planes.kernel, gram) else math.nan
+    whole_radius = _radius(gram) if _is_positive_semidefinite(kernel, gram) else math.nan
     # The fit leaves samples that belong on the margin this far from it.
     tolerance = float(np.clip(1.001 * estimator.certificate_.kkt_violation, 1e-7, 0.02))
     parts, worst = [], np.full(n, np.inf)
@@ -142,19 +151,18 @@ def _report(estimator: Any, planes: _Hyperplanes, labels: Indices) -> MarginRepo
         else:
             radius = _radius(subset_of(gram, rows)) if len(rows) else 0.0
         norm = math.nan if math.isnan(radius) else math.sqrt(max(0, planes.squared_norms[number]))
-        if planes.support is None:
-            count = int(np.count_nonzero(margins <= 1 + tolerance))
-        else:
-            count = planes.support[:, [number]].nnz
+        count = (
+            int(np.sum(margins <= 1 + tolerance)) if support is None else support[:, [number]].nnz
+        )
         # How many samples one problem of several had is known only from the training labels.
-        had = n_trained if len(planes.sides) == 1 else len(rows) if n == n_trained else math.nan
+        n_own = n_trained if len(planes.sides) == 1 else len(rows) if n == n_trained else math.nan
         parts.append(
             MarginReport(
                 weight_norm=norm,
                 radius=radius,
                 dimension=n_dimensions,
                 vc_bound=_vc_bound(radius, norm, n_dimensions),
-                leave_one_out_bound=count / had if had else 0.0,
+                leave_one_out_bound=count / n_own if n_own else 0.0,
                 n_support=count,
                 rows=rows,
                 functional_margins=margins,
@@ -164,10 +172,7 @@ def _report(estimator: Any, planes: _Hyperplanes, labels: Indices) -> MarginRepo
         )
     if len(parts) == 1:
         return parts[0]
-    if planes.support is None:
-        count = int(np.count_nonzero(worst <= 1 + tolerance))
-    else:
-        count = planes.support.shape[0]
+    count = int(np.sum(worst <= 1 + tolerance)) if support is None else support.shape[0]
     return replace(
         max(parts, key=lambda part: part.weight_norm),
         radius=whole_radius,
@@ -186,9 +191,8 @@ def _vc_bound(radius: float, norm: float, n_dimensions: float) -> float:
     return min(math.floor(capacity), n_dimensions) + 1 if math.isfinite(capacity) else math.nan
 
 
-def _feature_space(planes: _Hyperplanes, budget: int) -> tuple[Gram, float]:
+def _feature_space(kernel: Any, rows: Matrix, budget: int) -> tuple[Gram, float]:
     """The samples' kernel matrix, and the dimension that the VC bound counts."""
-    kernel, rows = planes.kernel, planes.rows
     if kernel is None:
         return StoredGram(rows.toarray() if sparse.issparse(rows) else rows), math.inf
     samples = kernel._encode(rows)
@@ -198,7 +202,7 @@ def _feature_space(planes: _Hyperplanes, budget: int) -> tuple[Gram, float]:
     return build_gram(kernel, samples, budget), dimension(kernel, samples) - int(has_constant)
 
 
-def _has_lengths(kernel: Kernel | None, gram: Gram) -> bool:
+def _is_positive_semidefinite(kernel: Kernel | None, gram: Gram) -> bool:
     if kernel is not None and kernel._convex:
         return True
     probes = np.arange(0, len(gram), -(-len(gram) // _PROBES))
@@ -207,12 +211,12 @@ def _has_lengths(kernel: Kernel | None, gram: Gram) -> bool:
 
 def _radius(gram: Gram) -> float:
     """The distance from the best centre found to the furthest sample: never too small."""
-    diagonal, everyone = gram.diag(), np.arange(len(gram))
-    from_first = diagonal + diagonal[0] - 2 * gram.block(everyone, everyone[:1])[:, 0]
+    diagonal, rows = gram.diag(), np.arange(len(gram))
+    from_first = diagonal + diagonal[0] - 2 * gram.block(rows, rows[:1])[:, 0]
     if not from_first.max() > 0:
         return 0.0
     problem = replace(enclosing_ball(diagonal), unit=1.0)
     coef = solve(problem, gram, Control(_BALL_TOL * from_first.max())).coef
     support = np.flatnonzero(coef)
-    product = gram.matvec(everyone, support, coef[support])
+    product = gram.matvec(rows, support, coef[support])
     return math.sqrt(max(0.0, (diagonal - 2 * product).max() + coef @ product))

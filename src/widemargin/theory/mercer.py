@@ -1,14 +1,18 @@
 """Mercer's conditions on a sample: symmetry, and no negative eigenvalue."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import linalg, sparse
 
 from widemargin.gram.base import require_finite
-from widemargin.kernels.base import BuiltIn
+from widemargin.kernels.base import BuiltIn, Kernel
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.inputs import SamplesLike
 from widemargin.samples.base import as_rows
 
 _MOST_ROWS = 2000
@@ -16,14 +20,21 @@ _MOST_ROWS = 2000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MercerCheck:
-    """What a sample says of a kernel. It is true unless ``refuted``.
+    """The result of ``check_mercer``. It is true unless ``refuted``.
 
-    Attributes:
-        symmetric: Whether ``k(x, z)`` equals ``k(z, x)``, but for rounding.
-        least_eigenvalue: Of the Gram matrix, or of its symmetric part.
-        witness: None unless refuted. If not ``symmetric``, two positions ``(i, j)`` at which
-            ``K[i, j] != K[j, i]``. Otherwise a weight ``c`` for each sample: ``c @ K @ c < 0``.
-        n_samples: How many samples were looked at.
+    Attributes
+    ----------
+    symmetric : bool
+        Whether ``k(x, z)`` equals ``k(z, x)``, up to rounding.
+    least_eigenvalue : float
+        The least eigenvalue of the Gram matrix, or of its symmetric part.
+    witness : ndarray, tuple of int or None
+        None unless refuted. If not ``symmetric``, two positions ``(i, j)`` at which ``K[i, j] !=
+        K[j, i]``. Otherwise a weight ``c`` for each sample, with ``c @ K @ c < 0``.
+    n_samples : int
+        How many samples were used.
+    refuted : bool
+        Whether the samples show that the function is not a kernel.
     """
 
     symmetric: bool
@@ -53,13 +64,35 @@ class MercerCheck:
         )
 
 
-def check_mercer(kernel: Any, X: Any) -> MercerCheck:
-    """Try to show, on the samples ``X``, that ``kernel`` is not a dot product in any space.
+def check_mercer(
+    kernel: Kernel | Callable[..., ArrayLike] | Literal["precomputed"], X: SamplesLike
+) -> MercerCheck:
+    """Test whether a kernel is symmetric and positive semi-definite on some samples.
 
-    Args:
-        kernel: A kernel object, a function of two arrays of samples, or ``"precomputed"``.
-        X: The samples, or the square matrix if precomputed. Of more than 2,000 samples, a fixed
-            random 2,000 are used.
+    Parameters
+    ----------
+    kernel : Kernel, callable or "precomputed"
+        A callable takes two arrays of samples, and returns their kernel matrix.
+    X : array-like, sparse matrix, data frame or list of str
+        The samples, or the square matrix if precomputed. Of more than 2,000 samples, a fixed random
+        2,000 are used.
+
+    Returns
+    -------
+    MercerCheck
+        Samples can refute a kernel, but cannot prove it.
+
+    Raises
+    ------
+    TypeError
+        ``kernel`` is none of the above.
+    ValueError
+        ``X`` is empty, or the kernel matrix is not square or not finite.
+
+    Examples
+    --------
+    >>> wm.theory.check_mercer("precomputed", [[1.0, 2.0], [2.0, 1.0]]).refuted
+    True
     """
     rows = as_rows(X)
     n = rows.shape[0]
@@ -67,8 +100,9 @@ def check_mercer(kernel: Any, X: Any) -> MercerCheck:
         raise ValueError("X has no samples. At least one is needed.")
     chosen = np.sort(np.random.default_rng(0).permutation(n)[:_MOST_ROWS])
     if callable(kernel):
-        by_name = hasattr(X, "iloc") and isinstance(kernel, BuiltIn)  # For OnColumns.
-        part = X.iloc[chosen] if by_name else rows[chosen]
+        part = rows[chosen]
+        if isinstance(X, pd.DataFrame) and isinstance(kernel, BuiltIn):  # OnColumns needs names.
+            part = X.iloc[chosen]
         matrix = kernel(part, part)
     elif not (isinstance(kernel, str) and kernel == "precomputed"):
         raise TypeError(

@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.exact.classification import KernelClassifier
@@ -12,26 +13,42 @@ from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.base import TILE
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.inputs import SamplesLike
 
 _ACTIVATIONS = {Linear: "identity", Polynomial: "power", Sigmoid: "tanh", RBF: "gaussian"}
 
 
 class Network:
-    """One hidden unit for each support vector, and one output for each binary problem.
+    """A kernel machine as a network: a hidden unit for each support vector.
 
-    Attributes:
-        hidden_weights: A row for each unit: its support vector ``v``.
-        activation: What a unit computes from an input ``x``. ``"identity"``, ``"power"`` (of
-            ``kernel.degree``) and ``"tanh"`` apply to ``gain * x.v + hidden_bias``. ``"gaussian"``
-            is ``exp(-gain * |x - v|^2)``. ``"kernel"`` is ``kernel(x, v)``, for all other kernels.
-        gain: The kernel's ``gamma``, or 1.
-        hidden_bias: The kernel's ``coef0``, or 0.
-        kernel: The kernel, with ``gamma`` as a number.
-        output_weights: Units by outputs: ``y * alpha``.
-        output_biases: The intercepts.
+    There is one output for each binary problem. Calling the network runs its forward pass.
+
+    Parameters
+    ----------
+    model : estimator
+        As for ``as_network``.
+
+    Attributes
+    ----------
+    hidden_weights : {ndarray, sparse matrix} of shape (n_units, n_features)
+        A row for each unit: its support vector ``v``.
+    activation : {"identity", "power", "tanh", "gaussian", "kernel"}
+        What a unit computes from an input ``x``. The first three apply to ``gain * x.v +
+        hidden_bias``, and the power is ``kernel.degree``. ``"gaussian"`` is ``exp(-gain * |x -
+        v|^2)``. ``"kernel"`` is ``kernel(x, v)``, for all other kernels.
+    gain : float
+        The kernel's ``gamma``, or 1.
+    hidden_bias : float
+        The kernel's ``coef0``, or 0.
+    kernel : Kernel
+        The kernel, with ``gamma`` as a number.
+    output_weights : ndarray of shape (n_units, n_outputs)
+        The dual coefficients, ``y * alpha``.
+    output_biases : ndarray of shape (n_outputs,)
+        The intercepts.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: BaseEstimator) -> None:
         inner = unwrapped(model, through_pipelines=True)
         estimator, self._encode = inner.estimator, inner.encode
         if not isinstance(estimator, KernelEstimator):
@@ -51,24 +68,35 @@ class Network:
         self.output_weights = machine.weights.toarray() * inner.scale
         self.output_biases = machine.intercepts * inner.scale + inner.centre
 
-    def hidden(self, X: Any) -> Floats:
-        """Samples by units: each unit's response."""
-        return self._respond(self._rows(X))
+    def hidden(self, X: SamplesLike) -> Floats:
+        """Compute the hidden layer.
 
-    def __call__(self, X: Any) -> Floats:
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or list of str
+            Samples, as the model's ``predict`` takes them.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_units)
+            Each unit's activation.
+        """
+        return self._activations(self._rows(X))
+
+    def __call__(self, X: SamplesLike) -> Floats:
         """The forward pass: the model's ``decision_function``, or a regressor's ``predict``."""
         rows = self._rows(X)
         parts = (rows[start : start + TILE] for start in range(0, rows.shape[0], TILE))
-        outputs = np.concatenate([self._respond(part) @ self.output_weights for part in parts])
+        outputs = np.concatenate([self._activations(part) @ self.output_weights for part in parts])
         outputs += self.output_biases
         if isinstance(self._estimator, KernelClassifier):
             return self._estimator._decide(outputs)
         return outputs[:, 0]
 
-    def _rows(self, X: Any) -> Any:
+    def _rows(self, X: SamplesLike) -> Any:
         return checked_rows(self._estimator, self._encode(X), self.kernel._input, reset=False)
 
-    def _respond(self, rows: Any) -> Floats:
+    def _activations(self, rows: Any) -> Floats:
         if not len(self.output_weights):
             return np.empty((rows.shape[0], 0))
         return self.kernel._block(*map(self.kernel._encode, (rows, self.hidden_weights)))
@@ -78,11 +106,26 @@ class Network:
         return f"Network(hidden_units={units}, activation={self.activation!r}, outputs={outputs})"
 
 
-def as_network(model: Any) -> Network:
-    """The layers of a fitted kernel machine. Calling the result runs its forward pass.
+def as_network(model: BaseEstimator) -> Network:
+    """Give the layers of a fitted kernel machine, read as a neural network.
 
-    Args:
-        model: One of the five kernel estimators, or a search, pipeline or ``TableModel`` that holds
-            one. The hidden weights then apply to the rows that the estimator itself gets.
+    Parameters
+    ----------
+    model : estimator
+        A fitted ``SVC``, ``NuSVC``, ``SVR``, ``NuSVR`` or ``OneClassSVM``. It may be inside a
+        search, a pipeline or a ``TableModel``. The hidden weights then apply to the rows that the
+        estimator itself gets.
+
+    Returns
+    -------
+    Network
+        Calling it gives the model's ``decision_function``, or a regressor's ``predict``.
+
+    Raises
+    ------
+    TypeError
+        The model has no support vectors.
+    ValueError
+        Its kernel is precomputed.
     """
     return Network(model)

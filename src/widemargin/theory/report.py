@@ -8,6 +8,7 @@ from html import escape
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from widemargin.runtime.arrays import Floats, Indices
 
@@ -25,21 +26,36 @@ class MarginReport:
 
     With several binary problems it gives the worst of them, and ``report[i]`` gives each.
 
-    Attributes:
-        margin: The distance from the boundary to the margin's edge in feature space, ``1 / |w|``.
-        weight_norm: ``|w|``.
-        radius: Of the smallest ball around the samples in feature space.
-        dimension: Of the feature space, without its constant. Infinite if no bound is known.
-        vc_bound: ``min(floor(radius**2 * weight_norm**2), dimension) + 1``. It is proved only for
-            ``separable`` samples.
-        leave_one_out_bound: The share of the training samples that are support vectors.
-        n_support: How many support vectors there are.
-        rows: Which rows of ``X`` the next three describe: all, except in one problem of several.
-        functional_margins: ``y f(x)`` for each.
-        slacks: ``max(0, 1 - y f(x))`` for each, and 0 on the margin.
-        roles: ``"outside"``, ``"on"`` or ``"inside"`` the margin, or ``"error"``, for each. On the
-            margin means as close to it as the fit's certificate promises.
-        sides: The classes on the positive and on the negative side. None for several problems.
+    Attributes
+    ----------
+    margin : float
+        The distance from the boundary to the margin's edge in feature space, ``1 / |w|``.
+    weight_norm : float
+        ``|w|``.
+    radius : float
+        The radius of the smallest ball around the samples in feature space.
+    dimension : float
+        The dimension of the feature space, without its constant. Infinite if no bound is known.
+    vc_bound : float
+        ``min(floor(radius**2 * weight_norm**2), dimension) + 1``. It is proved only for
+        ``separable`` samples.
+    leave_one_out_bound : float
+        The share of the training samples that are support vectors.
+    n_support : int
+        The number of support vectors.
+    rows : ndarray of int
+        Which rows of ``X`` the next three describe: all, except in one problem of several.
+    functional_margins : ndarray
+        ``y f(x)`` for each row.
+    slacks : ndarray
+        ``max(0, 1 - y f(x))`` for each row, and 0 on the margin.
+    roles : ndarray of str
+        ``"outside"``, ``"on"`` or ``"inside"`` the margin, or ``"error"``, for each row. On the
+        margin means within the fit's KKT violation of it.
+    separable : bool
+        Whether every slack is zero.
+    sides : tuple of two lists, or None
+        The classes on the positive and on the negative side. None for several problems.
     """
 
     weight_norm: float
@@ -65,7 +81,7 @@ class MarginReport:
         )
 
     @property
-    def roles(self) -> Any:
+    def roles(self) -> NDArray[np.str_]:
         edges = [1 + self._tolerance, 1 - self._tolerance, 0]
         return np.array(list(_ROLES))[np.digitize(self.functional_margins, edges, right=True)]
 

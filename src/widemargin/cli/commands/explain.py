@@ -55,7 +55,7 @@ def explain(
     rows = read_to_explain(fitted := load(model), data, options)
     opened = FittedModel(fitted)
     if label is not None:
-        opened.place(label)
+        opened.class_index(label)
     with naming(data, rows), announcing_compilation():
         if mislabeled:
             table = _mislabeled(fitted, rows, options, folds, top)
@@ -63,7 +63,10 @@ def explain(
             table = _words(opened, label, top)
         elif row or len(rows) == 1:
             table = _rows(opened, rows, row or [1], label, top)
-        elif has_words(opened) and len(getattr(opened.layout(True).encoding, "columns", ())) < 2:
+        elif (
+            has_words(opened)
+            and len(getattr(opened.feature_groups(True).encoding, "columns", ())) < 2
+        ):
             table = _words(opened, label, top)
         else:
             table = _importance(opened, rows, label, top)
@@ -95,7 +98,7 @@ def _words(model: Any, label: str | None, top: int) -> Any:
 
     table = words_of(model, top)
     if label is not None:
-        table = table[table["towards"] == model.classes[model.place(label)]]
+        table = table[table["towards"] == model.classes[model.class_index(label)]]
     for towards, own in table.groupby("towards", sort=False):
         say(f"Towards {towards}:")
         say_table(zip(map(signed, own["weight"]), own["word"], strict=True))
@@ -144,7 +147,7 @@ def _say_steps(explanation: Any, top: int, model: Any, is_by_file: bool) -> None
 
     against = "the support vectors" if model.support is not None else "a row of zeros, as encoded"
     against = "the file's rows" if is_by_file else against
-    if not explanation._game.layout.columns:
+    if not explanation._game.groups.columns:
         against = "an empty row"
     say(f"What each part adds, compared with {against}:")
     steps = [(signed(size), _clipped(name)) for name, size in explanation._steps(top).items()]
@@ -166,7 +169,7 @@ def _say_support(model: Any, explanation: Any, top: int) -> None:
 
 def _mislabeled(model: Any, data: Any, options: InputOptions, folds: int, top: int) -> Any:
     from widemargin import explain
-    from widemargin.explain.given import are_training, contents, row_names
+    from widemargin.explain.user_rows import are_training, contents, row_names
     from widemargin.fitted.feature_groups import short
     from widemargin.fitted.model import FittedModel
     from widemargin.workflow.model_input import ModelInput

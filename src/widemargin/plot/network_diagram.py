@@ -26,35 +26,35 @@ def network(model: Any, *, top: int = 12, ax: Any = None) -> Any:
         ax: The axes to draw on.
     """
     check_count("top", top)
-    opened = FittedModel(model)
+    fitted = FittedModel(model)
     places: Any = (
-        range(min(len(opened.classes), _MOST_OUTPUTS)) if len(opened.classes) > 2 else [None]
+        range(min(len(fitted.classes), _MOST_OUTPUTS)) if len(fitted.classes) > 2 else [None]
     )
-    mixtures = np.column_stack([opened.mixture(place) for place in places])
+    mixtures = np.column_stack([fitted.mixture(place) for place in places])
     ax = axes(ax, 7, 4.6)
-    if opened.machine is None:
-        weights = np.asarray(opened.hyperplanes.T @ mixtures)
+    if fitted.machine is None:
+        weights = np.asarray(fitted.hyperplanes.T @ mixtures)
         kept = _heaviest(weights, top)
         sources = _layer(ax, 0, len(kept), len(weights), "features", "white")
-        layout = opened.layout(True)
+        groups = fitted.feature_groups(True)
         names = [
-            f'"{detail}"' if column in layout.texts else f"{column} {detail}".strip()
-            for column, detail in map(layout.name, kept)
+            f'"{detail}"' if column in groups.texts else f"{column} {detail}".strip()
+            for column, detail in map(groups.name, kept)
         ]
         _names(ax, sources, names, -1)
     else:
-        weights = opened.machine.weights @ mixtures
+        weights = fitted.machine.weights @ mixtures
         kept = _heaviest(weights, top)
-        sources = _two_layers(ax, opened, kept, top)
-    count = len(opened.classes) if len(places) > 1 else 1
+        sources = _two_layers(ax, fitted, kept, top)
+    count = len(fitted.classes) if len(places) > 1 else 1
     colours = class_colours(count)[: len(places)] if count > 1 else "white"
     outputs = _layer(ax, 2, len(places), count, "scores" if count > 1 else "score", colours)
-    _names(ax, outputs, opened.classes[: len(places)] if count > 1 else [_only_score(opened)], 1)
+    _names(ax, outputs, fitted.classes[: len(places)] if count > 1 else [_only_score(fitted)], 1)
     shown = weights[kept].ravel()
     sizes = np.abs(shown) / (np.abs(shown).max(initial=0) or 1)
     inks = to_rgba_array(np.where(shown > 0, ORANGE, BLUE).tolist(), 0.25 + 0.6 * sizes)
     _wires(ax, sources, outputs, colors=inks, linewidths=2.6 * sizes)
-    ax.set(xlim=(-0.95, 2.7), ylim=(-0.14, 1.05 if opened.machine is None else 1.2))
+    ax.set(xlim=(-0.95, 2.7), ylim=(-0.14, 1.05 if fitted.machine is None else 1.2))
     ax.set_axis_off()
     return ax
 
@@ -62,15 +62,15 @@ def network(model: Any, *, top: int = 12, ax: Any = None) -> Any:
 def _two_layers(ax: Any, model: FittedModel, kept: Indices, top: int) -> Floats:
     """Draw the inputs and the hidden units, and return where the hidden units are."""
     assert model.machine is not None
-    layout = model.layout(sparse.issparse(model.support))
-    names = [*layout.columns, *layout.texts]
+    groups = model.feature_groups(sparse.issparse(model.support))
+    names = [*groups.columns, *groups.texts]
     count = len(names) or model.estimator.n_features_in_
-    names = names[:top] or [layout.name(i)[0] for i in range(min(top, count))]
+    names = names[:top] or [groups.name(i)[0] for i in range(min(top, count))]
     inputs = _layer(ax, 0, len(names), count, "column" + "s" * (count > 1), "white")
     _names(ax, inputs, names, -1)
     classes = model.support_classes
     colours = "#d9dce0" if classes is None else class_colours(len(model.classes))[classes[kept]]
-    units = "support vectors" if hasattr(model.estimator, "support_") else "landmarks"
+    units = "support vectors" if model.has_support_vectors else "landmarks"
     kernel = "precomputed" if model.machine.kernel is None else type(model.machine.kernel).__name__
     hidden = _layer(
         ax, 1, len(kept), len(model.machine.index), f"{units}\n{kernel} kernel", colours

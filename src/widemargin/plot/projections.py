@@ -17,7 +17,7 @@ _FAITHFUL = 0.8  # The share of rows that must keep their predicted class in a p
 
 
 @dataclass
-class View:
+class Projection:
     """Where each row lies on the page.
 
     Attributes:
@@ -32,24 +32,24 @@ class View:
     remark: str = ""
 
 
-def own_columns(model: FittedModel, rows: Matrix) -> View | None:
+def own_columns(model: FittedModel, rows: Matrix) -> Projection | None:
     """The user's own axes, if the model has just one or two columns and they are numbers."""
     if rows.ndim != 2 or rows.dtype == object or rows.shape[1] > 4:
         return None
-    layout = model.layout(False)
-    measures, kinds = layout.measures(), set(getattr(model.table, "columns_", {}).values())
-    if not 0 < len(measures) == len(layout.columns) <= 2 or kinds - {"number", "drop"}:
+    groups = model.feature_groups(False)
+    measures, kinds = groups.measures(), set(getattr(model.table, "columns_", {}).values())
+    if not 0 < len(measures) == len(groups.columns) <= 2 or kinds - {"number", "drop"}:
         return None
     names, centres, scales = map(np.array, zip(*measures, strict=True))
 
     def rows_at(points: Floats) -> Floats:  # Any further features flag empty cells.
         return np.pad((points - centres) / scales, [(0, 0), (0, rows.shape[1] - len(names))])
 
-    points = layout.whole(rows)[:, : len(names)] * scales + centres
-    return View(points, [plain(name, 50) for name in names], rows_at)
+    points = groups.grouped_values(rows)[:, : len(names)] * scales + centres
+    return Projection(points, [plain(name, 50) for name in names], rows_at)
 
 
-def plane_of_means(model: FittedModel, rows: Matrix, classes: Indices) -> View | None:
+def plane_of_means(model: FittedModel, rows: Matrix, classes: Indices) -> Projection | None:
     """The plane that passes closest to the classes' means, if it shows most rows truly."""
     present = np.unique(classes[classes >= 0])
     if sparse.issparse(rows) or rows.dtype == object or rows.shape[1] < 2 or len(present) < 3:
@@ -58,15 +58,17 @@ def plane_of_means(model: FittedModel, rows: Matrix, classes: Indices) -> View |
     centre = means.mean(axis=0)
     directions = randomized_svd(means - centre, 2, random_state=0)[2]
     points = (rows - centre) @ directions.T
-    before, after = (model.leads(at).argmax(axis=1) for at in (rows, centre + points @ directions))
+    before, after = (
+        model.class_margins(at).argmax(axis=1) for at in (rows, centre + points @ directions)
+    )
     if (share := np.mean(before == after)) < _FAITHFUL:
         return None
     names = ["Main direction between the classes", "Second direction"]
     remark = f"Projection onto the classes' means: {share:.0%} of rows keep their prediction"
-    return View(points, names, lambda at: centre + at @ directions, remark)
+    return Projection(points, names, lambda at: centre + at @ directions, remark)
 
 
-def along_score(model: FittedModel, rows: Matrix, scores: Floats, name: str) -> View:
+def along_score(model: FittedModel, rows: Matrix, scores: Floats, name: str) -> Projection:
     """The score against the main direction, in feature space, of what it does not account for.
 
     The score is linear in feature space, so here every row lies on its true side of the boundary.
@@ -80,4 +82,4 @@ def along_score(model: FittedModel, rows: Matrix, scores: Floats, name: str) -> 
     directions, sizes, _ = randomized_svd(gram, 1, random_state=0)
     points = np.column_stack([scores, directions[:, 0] * np.sqrt(sizes[0])])
     remark = "Projection from feature space: each row lies at its true score"
-    return View(points, [name, "Main direction of the remaining variation"], None, remark)
+    return Projection(points, [name, "Main direction of the remaining variation"], None, remark)

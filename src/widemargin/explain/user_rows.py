@@ -23,7 +23,7 @@ def contents(model: FittedModel, X: Any, chosen: Any) -> list[str]:
         return []
     part = safe_indexing(X, chosen)
     if isinstance(part, pd.DataFrame):
-        encoding = model.layout(False).encoding
+        encoding = model.feature_groups(False).encoding
         if isinstance(encoding, TableEncoding) and model.steps is None:
             part = encoding.select(part)
         names = [f"{name}=" * (part.shape[1] > 1) for name in part]
@@ -34,8 +34,8 @@ def contents(model: FittedModel, X: Any, chosen: Any) -> list[str]:
     if not sparse.issparse(part) and all(isinstance(sample, str) for sample in part):
         return list(part)
     rows = model.encode(part)
-    layout = model.layout(sparse.issparse(rows))
-    return [layout.describe(rows[[i]]) for i in range(len(chosen))]
+    groups = model.feature_groups(sparse.issparse(rows))
+    return [groups.describe(rows[[i]]) for i in range(len(chosen))]
 
 
 def _cell(cell: Any) -> str:
