@@ -79,8 +79,9 @@ def test_fastq_is_named(run, dna):
 
 def test_one_stray_letter_among_dna(dna):
     table = pd.DataFrame({"sequence": [*dna[:-1], dna[-1] + "E"]})
-    with pytest.raises(ValueError, match=f"index 11 .*{dna[-1][:20]}.* holds 'E'"):
-        wm.TableModel().fit(table, [0, 1] * 6)
+    with pytest.warns(UserWarning, match=f"index 11, '{dna[-1][:20]}"):
+        model = wm.TableModel().fit(table, [0, 1] * 6)
+    assert len(model.predict(table)) == len(table)
 
 
 def test_regression_of_labels(run, fruit):

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,12 @@ FORMS = {
     "two libraries": (lambda r: r.choice([LEFT, RIGHT]) + drawn(r, 60), GAPPED),
     "a barcode": (lambda r: LEFT + drawn(r, 60) + "GGTACCTCTAGA" + drawn(r, 10), GAPPED),
     "a tag before the adapter": (lambda r: drawn(r, 8) + LEFT + drawn(r, 60), GAPPED),
+    "a start codon": (lambda r: "ATG" + drawn(r, 60), GAPPED),
+    "a stop codon": (lambda r: drawn(r, 60) + "TAA", GAPPED),
+    "tags outside both adapters": (
+        lambda r: drawn(r, 10) + LEFT + drawn(r, 60) + RIGHT + drawn(r, 25),
+        GAPPED,
+    ),
     "SELEX": (lambda r: LEFT + drawn(r, 20) + RIGHT, GAPPED),
     "padded with N": (lambda r: drawn(r, r.integers(30, 80)).center(80, "N"), GAPPED),
     "RNA between adapters": (lambda r: (LEFT + drawn(r, 40)).replace("T", "U"), ONE_STRAND),
@@ -64,6 +71,11 @@ FORMS = {
     "whole proteins": (lambda r: "M" + drawn(r, 40, AMINO_ACIDS), PROTEINS),
     "peptides with a stop": (lambda r: drawn(r, 12, AMINO_ACIDS) + "*", PROTEINS),
     "sites": (site, SITES),
+    "sites at the end": (lambda r: drawn(r, 45) + drawn(r, 15, "CT") + "AG", SITES),
+    "a core and two arms between adapters": (
+        lambda r: LEFT + drawn(r, 25) + LEFT[::-1] + drawn(r, 25) + RIGHT,
+        SITES,
+    ),
     "sites between adapters": (lambda r: LEFT + site(r) + RIGHT, SITES),
     "sites in RNA": (lambda r: site(r).replace("T", "U"), SITES),
     "guides with their PAM": (lambda r: drawn(r, 21) + "GG", SITES),
@@ -90,6 +102,7 @@ ODD = {
     "unknown": lambda s: "N" * len(s),
     "unknown and long": lambda s: "X" * 50_000,
     "an amino acid": lambda s: "E" + s[1:],
+    "a protein": lambda s: "MKVLEEFQ" * 8,
     "uracil": lambda s: s.replace("T", "U"),
     "a space": lambda s: s[:4] + " " + s[5:],
     "a digit": lambda s: "7" + s[1:],
@@ -102,6 +115,7 @@ ODD = {
     "form", ["adapters", "sites", "RNA in lower case", "tagged proteins", "anchored peptides"]
 )
 @pytest.mark.parametrize("count", [60, 300])
+@pytest.mark.filterwarnings("ignore:1 of .* records cannot be read")
 def test_one_odd_record_never_changes_the_kernel(form, count, rng):
     make, expected = FORMS[form]
     first, *rest = records(make, rng, count)
@@ -109,25 +123,62 @@ def test_one_odd_record_never_changes_the_kernel(form, count, rng):
     assert found == dict.fromkeys(ODD, expected)
 
 
+def labelled(form, rng):
+    """Every other record has a motif: anywhere, or in sites just after the AG."""
+    y, (make, _) = np.arange(200) % 2, FORMS[form]
+    if form == "sites":
+        return [
+            s[:35] + "GATTAC" + s[41:] if i % 2 else s
+            for i, s in enumerate(records(make, rng, 200))
+        ], y
+    lengths = rng.integers(18, 22, 200) if form == "short DNA" else [60] * 200
+    return [
+        with_motif(rng, drawn(rng, n), "TGACTCAGCA" * c) for n, c in zip(lengths, y, strict=True)
+    ], y
+
+
 @pytest.mark.parametrize(
-    ("form", "odd", "problem"),
+    ("form", "odd"),
     [
-        ("adapters", "of 3 letters", "too short"),
-        ("adapters", "an amino acid", "holds 'E'"),
-        ("sites", "longer", "has 63 letters"),
+        ("adapters", ["of 3 letters"]),
+        ("adapters", ["an amino acid"]),
+        ("adapters", ["a protein"]),
+        ("adapters", ["of 3 letters", "a protein", "of 3 letters"]),
+        ("sites", ["longer"]),
+        ("sites", ["of 21 letters", "longer", "a protein"]),
+        ("short DNA", ["an amino acid"]),
     ],
 )
-def test_an_odd_record_that_the_kernel_cannot_take_is_named(
-    form, odd, problem, rng, tmp_path, capsys
-):
-    strings = records(FORMS[form][0], rng, 60)
-    strings[7] = ODD[odd](strings[7])
-    path = tmp_path / "data.fa"
-    path.write_text("".join(f">s{i} label={i % 2}\n{s}\n" for i, s in enumerate(strings)))
-    assert main(["train", str(path), "--no-tune", "-o", str(tmp_path / "model.wm")]) == 1
-    said = capsys.readouterr().err
-    assert re.search(rf"'s7' \(line 15\): the sequence .*{problem}", said)
-    assert said.count("Note: The sequences are read as") == 1
+@pytest.mark.filterwarnings("default:. of 200 records cannot be read")
+def test_odd_records_that_the_kernel_would_refuse_are_named(form, odd, rng, tmp_path, capsys):
+    strings, y = labelled(form, rng)
+    for row, name in enumerate(odd, 7):
+        strings[row] = ODD[name](strings[row])
+    path, model, output = (str(tmp_path / name) for name in ("data.fa", "model.wm", "out.csv"))
+    Path(path).write_text("".join(f">s{i} label={y[i]}\n{s}\n" for i, s in enumerate(strings)))
+    assert main(["train", path, "--no-tune", "--folds", "3", "-o", model]) == 0
+    said = capsys.readouterr()
+    assert re.search(rf"Warning: {len(odd)} of 200 records .*'s7' \(line 15\)", said.err)
+    assert said.err.count("Note: The sequences are read as") == 1
+    assert float(re.search(r"auROC: ([.\d]+)", said.out)[1]) > 0.95
+    loaded = wm.load(model)
+    assert repr(loaded.estimator_.kernel) == FORMS[form][1]
+    assert main(["predict", model, path, "-o", output]) == 0
+    assert len(pd.read_csv(output)) == len(strings)
+    shares = wm.sequences.importance(loaded, strings[:20])
+    assert list(map(len, shares)) == list(map(len, strings[:20]))
+    assert np.allclose([each.sum() for each in shares], loaded.decision_function(strings[:20]))
+
+
+def test_an_odd_record_leaves_the_kernel_values_of_the_others(rng):
+    strings = records(site, rng, 100)
+    with pytest.warns(UserWarning, match=r"index 100, 'ACGT' \(4 letters\)"):
+        kernel = sequence_kernel([*strings, "ACGT"])
+    values = kernel([*strings, "ACGT"])
+    assert np.array_equal(values[:-1, :-1], sequence_kernel(strings)(strings))
+    assert not values[-1].any()
+    with pytest.warns(UserWarning, match="100 of 100 sequences have a length"):
+        kernel([string[1:] for string in strings], strings)
 
 
 def test_dna_mixed_with_many_proteins_gets_a_warning(rng):
@@ -203,6 +254,7 @@ def test_peptides_that_end_in_a_stop(rng):
         ("scop_2.19.test.fasta", PROTEINS),
     ],
 )
+@pytest.mark.filterwarnings("ignore:1 of .* records cannot be read")
 def test_real_sequences(name, expected, data_dir):
     strings = read_fasta(data_dir / "sequences" / name)["sequence"].tolist()
     assert repr(sequence_kernel(strings)) == expected

@@ -148,7 +148,9 @@ class FittedModel:
             return names.index(str(label))
         if label in (known := self.classes.tolist()):
             return known.index(label)
-        choices = f"one of {listed(names, 30)}" if names else f"left out for {self.name}"
+        choices = (
+            f"one of {listed(names, 30)}" if names else f"left out for {self.name}"
+        )
         raise ValueError(
             f"The label says whose score is meant. It must be {choices}, not {label!r}."
         )

@@ -36,6 +36,11 @@ _CLASSES = {
         "kernels.strings": ["Spectrum", "MixedSpectrum", "WeightedDegree", "Mismatch"],
         "kernels.vector": ["Linear", "Polynomial", "RBF", "Sigmoid"],
         "sequences.residues": ["ResidueLabeler"],
+        "tables.lenient_kernels": [
+            "LenientGappedKmer",
+            "LenientMixedSpectrum",
+            "LenientWeightedDegree",
+        ],
         "tables.model": ["TableModel"],
     }.items()
     for name in names
@@ -75,7 +80,7 @@ class _Limits:
     @contextmanager
     def _inside(self, name: str) -> Iterator[None]:
         """For the fields of an object of this class. Kernels limit their own nesting."""
-        step = not _CLASSES[name].startswith("widemargin.kernels.")
+        step = "kernels" not in _CLASSES[name]
         self._estimators += step
         if self._estimators > _MOST_NESTED_ESTIMATORS:
             raise ValueError(

@@ -14,6 +14,7 @@ from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.inputs import Label, SamplesLike
 from widemargin.samples.strings import as_strings, spans_of_about
 from widemargin.sequences.scorer import Scorer
+from widemargin.tables.lenient_kernels import Lenient
 
 _LETTERS_AT_ONCE = 2**21
 
@@ -50,14 +51,19 @@ def importance(
 
 def letter_shares(scorer: Scorer, strings: list[str]) -> list[Floats]:
     kernel, samples = scorer.kernel, scorer.kernel._encode(strings)
-    sizes = np.array([len(string) + 1 for string in strings], np.int64)
+    lenient = [each for each in scorer.string_kernels if isinstance(each, Lenient)]
+    encoded = lenient[0].usable(strings) if lenient else strings
+    sizes = np.array([len(string) + 1 for string in encoded], np.int64)
     results = []
     for span in spans_of_about(np.append(0, np.cumsum(sizes)), _LETTERS_AT_ONCE):
         part = samples.take(np.arange(span.start, span.stop))
         shares = _attribute(kernel, part, sizes[span], scorer.encoded_support, scorer.weights)
         shares += _evenly(scorer.intercept, sizes[span])
         results += [piece[:-1] for piece in np.split(shares, np.cumsum(sizes[span])[:-1])]
-    return results
+    return [  # A string that was replaced has no k-mers, so its letters share the score evenly.
+        shares if len(shares) == len(string) else np.full(len(string), shares.sum()) / len(string)
+        for shares, string in zip(results, strings, strict=True)
+    ]
 
 
 def _evenly(total: Any, sizes: Indices) -> Floats:

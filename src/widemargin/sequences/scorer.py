@@ -36,8 +36,10 @@ class Scorer:
         fitted = FittedModel(model)
         if label is None and fitted.table is not None:
             label = fitted.table._positive
-        has_one_score = label is None and len(fitted.intercepts) == 1
-        mixture = fitted.mixture(None if has_one_score else fitted.class_index(label))
+        if label is None and len(fitted.intercepts) > 1:
+            choices = ", ".join(map(str, fitted.classes))
+            raise ValueError(f"`label` says whose score is meant. It must be one of {choices}.")
+        mixture = fitted.mixture(None if label is None else fitted.class_index(label))
         weights = machine.weights @ mixture
         used = np.flatnonzero(weights)
         return cls(

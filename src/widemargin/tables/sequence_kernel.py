@@ -1,7 +1,7 @@
 """The string kernel that suits a table's sequences.
 
-Each step goes by what nearly all records have in common, so an odd one changes nothing. The kernel
-then takes that record, or refuses it by name.
+Each step goes by what nearly all records have in common, so a few odd ones change nothing. If the
+kernel would refuse those, its lenient version is chosen, and a warning names them.
 """
 
 import re
@@ -11,14 +11,27 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from widemargin.kernels import GappedKmer, Kernel, MixedSpectrum, Normalized, WeightedDegree
 from widemargin.runtime.notes import note
 from widemargin.samples.strings import AMINO_ACIDS_ONLY
+from widemargin.tables.lenient_kernels import (
+    Lenient,
+    LenientGappedKmer,
+    LenientMixedSpectrum,
+    LenientWeightedDegree,
+)
 from widemargin.tables.sequence_layout import SequenceLayout, layout_of
 
-_ODD_SHARE = 0.01  # Of records that the kernel may refuse.
+_ODD_SHARE = 0.05  # Of records that the kernel cannot use.
 _MINORITY = 0.1  # Of records that it takes, though it suits them less.
+_MOST_NAMED = 3
+_LENIENT: dict[type, type[Lenient]] = {
+    GappedKmer: LenientGappedKmer,
+    MixedSpectrum: LenientMixedSpectrum,
+    WeightedDegree: LenientWeightedDegree,
+}
 _AMINO_ACID = re.compile(f"[{AMINO_ACIDS_ONLY}]")
 _RESIDUES = re.compile("[A-Z*-]+")
 _SURELY_DNA = re.compile("[ACGTUN]{30,}")
@@ -37,7 +50,49 @@ def sequence_kernel(cells: Any) -> Kernel:
         f"The sequences are read as {reading}, so the kernel is {_expression(kernel)}. "
         + (" ".join(offers) or "--kernel chooses another.")
     )
-    return kernel
+    return _taking_odd_records(kernel, given, cells)
+
+
+def _taking_odd_records(kernel: Kernel, columns: Iterable[Any], cells: Any) -> Kernel:
+    """``kernel``, or with a warning its lenient version if it would refuse some of the cells."""
+    inner: Any = kernel.kernel if isinstance(kernel, Normalized) else kernel
+    by_row = [
+        {i: c.strip() for i, c in enumerate(column) if isinstance(c, str) and c.strip()}
+        for column in columns
+    ]
+    strings = [list(column.values()) for column in by_row]
+    lenient = _LENIENT[type(inner)](**inner.get_params())
+    if isinstance(lenient, LenientWeightedDegree):
+        lenient.lengths = [_usual_length(column) for column in strings if column]
+    odd = {
+        row: string
+        for column, own in zip(by_row, strings, strict=True)
+        for row, string, usable in zip(column, own, lenient.usable(own), strict=True)
+        if string != usable
+    }
+    if not odd:
+        return kernel
+    index = (
+        cells.index
+        if isinstance(cells, pd.DataFrame | pd.Series)
+        else pd.RangeIndex(len(cells), name="index")
+    )
+    named = [
+        f"{index.name or 'row'} {index[row]}, {odd[row][:30]!r} ({len(odd[row]):,} letters)"
+        for row in sorted(odd)[:_MOST_NAMED]
+    ]
+    warnings.warn(
+        f"{len(odd):,} of {len(index):,} records cannot be read by {type(inner).__name__} as the "
+        f"others are: {'; '.join(named)}{'; ...' * (len(odd) > len(named))}. A sequence whose "
+        "length it cannot take counts as having no k-mers, and an amino acid in DNA as an unknown "
+        "letter, in prediction too. Correct or remove such records.",
+        stacklevel=3,
+    )
+    return lenient if inner is kernel else Normalized(lenient)
+
+
+def _usual_length(strings: list[str]) -> int:
+    return Counter(map(len, strings)).most_common(1)[0][0]
 
 
 def _expression(kernel: Kernel) -> str:
@@ -57,7 +112,7 @@ def _choose(columns: list[list[str]]) -> tuple[Kernel, str, dict[str, Kernel]]:
     what = "RNA" if is_rna else {"dna": "DNA", "protein": "proteins", None: "strings"}[alphabet]
     is_gapped = is_dna and all(map(_suits_gapped_kmers, columns))
 
-    def by_words(both_strands: bool) -> Kernel:
+    def by_kmers(both_strands: bool) -> Kernel:
         if is_gapped:
             return GappedKmer(both_strands=both_strands)
         return Normalized(MixedSpectrum(5, alphabet=alphabet, both_strands=both_strands))
@@ -66,13 +121,13 @@ def _choose(columns: list[list[str]]) -> tuple[Kernel, str, dict[str, Kernel]]:
     both, layouts = is_gapped and not is_rna, _layouts(columns, alphabet)
     if SequenceLayout.ALIGNED in layouts:
         reading = f"{what}, aligned on a conserved position"
-        return by_position, reading, {"If motifs may lie anywhere": by_words(both)}
+        return by_position, reading, {"If motifs may lie anywhere": by_kmers(both)}
     others: dict[str, Kernel] = {"If position matters": by_position} if layouts else {}
     if is_dna:
         what += " on both strands" if both else " on one strand"
-        others["For one strand" if both else "For both strands"] = by_words(not both)
+        others["For one strand" if both else "For both strands"] = by_kmers(not both)
     where = " between constant flanks" if SequenceLayout.FLANKED in layouts else ""
-    return by_words(both), f"{what}, with motifs anywhere{where}", others
+    return by_kmers(both), f"{what}, with motifs anywhere{where}", others
 
 
 def _are_few(flags: Iterable[Any], share: float = _ODD_SHARE) -> bool:
@@ -112,11 +167,11 @@ def _layouts(columns: list[list[str]], alphabet: str | None) -> list[SequenceLay
     """Each column's, or none at all unless each has sequences of one length."""
     layouts = []
     for column in columns:
-        [(usual, _)] = Counter(map(len, column)).most_common(1)
+        usual = _usual_length(column)
         if not _are_few(len(string) != usual for string in column):
             return []
         strings = [string for string in column if len(string) == usual]
-        if alphabet == "dna":  # A stray letter is for the kernel to refuse, with its record's name.
+        if alphabet == "dna":  # The DNA alphabet would refuse a stray letter.
             strings = [_AMINO_ACID.sub("N", string) for string in strings]
         if alphabet == "protein":  # Every protein starts with M, which aligns nothing.
             strings = [re.sub("^M", "X", string) for string in strings]

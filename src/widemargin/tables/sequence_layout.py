@@ -13,7 +13,8 @@ from widemargin.samples.strings import Alphabet, Codes, Ranks
 _CONSERVED = 0.15
 _ENOUGH_RECORDS = 2000  # More would not narrow the margin for chance.
 _CONSTANT = 0.9  # The share of one letter. Adapters have sequencing errors.
-_LONGEST_SITE = 3  # Constant letters at one end that are a site, such as AG or a PAM, and no flank.
+_LONGEST_SITE = 3  # Constant letters at one end that are a site, such as a PAM, and no flank.
+_LONGEST_GUIDE = 32  # In a longer sequence they are a flank too, such as a start codon.
 _SHORTEST_INSERT = 16  # With fewer letters that vary, a motif has no room to move.
 _RARE = 0.001  # A letter with a smaller share is a stray one.
 _WORD = 8
@@ -36,8 +37,13 @@ def layout_of(strings: list[str], alphabet: str | None) -> SequenceLayout:
     varies = ~(_in_constant_ends(counts) | _in_common_words(letters))
     edges = np.flatnonzero(np.diff(varies, prepend=False, append=False)).reshape(-1, 2)
     start, stop = max(edges.tolist(), key=lambda edge: edge[1] - edge[0], default=(0, 0))
-    # Beside an insert only a barcode varies. A constant core with two arms is a site.
-    is_insert = stop - start >= max(_SHORTEST_INSERT, 2 / 3 * varies.sum())
+    # Beside an insert only barcodes vary, and they can be longer outside a pair of adapters. A
+    # constant core with two arms is a site.
+    share = (stop - start) / max(1, varies.sum())
+    is_enclosed = start > 0 and stop < len(varies)
+    is_insert = stop - start >= _SHORTEST_INSERT and (
+        share > 0.55 if is_enclosed else share >= 2 / 3
+    )
     if is_insert and not _has_conserved_position(counts[:, start:stop]):
         return SequenceLayout.FLANKED
     return SequenceLayout.ALIGNED
@@ -56,8 +62,8 @@ def _in_constant_ends(counts: Floats) -> Mask:
     is_constant = counts.max(axis=0) >= _CONSTANT * counts.sum(axis=0)
     head = np.logical_and.accumulate(is_constant)
     tail = np.logical_and.accumulate(is_constant[::-1])[::-1]
-    are_flanks = (head[0] and tail[-1]) or (head | tail).sum() > _LONGEST_SITE
-    return (head | tail) & are_flanks
+    is_site = (head | tail).sum() <= _LONGEST_SITE and len(head) <= _LONGEST_GUIDE
+    return (head | tail) & ((head[0] and tail[-1]) or not is_site)
 
 
 def _in_common_words(letters: Codes) -> Mask:

@@ -159,7 +159,7 @@ def _as_lsgkm_reads(kernel: GappedKmer, support: list[str]) -> list[str]:
             f"LS-GKM reads only the first {_LONGEST_SEQUENCE:,} bases of a sequence, and a support "
             f"vector of this model has {longest:,}. Train on shorter sequences."
         )
-    sequences = [re.sub("[^ACGTUacgtu]", "N", sequence).upper() for sequence in support]
+    sequences = [re.sub("[^ACGTUacgtu]", "N", s).upper().ljust(kernel.length, "N") for s in support]
     if kernel.unknown == "A":
         return sequences
     if count := sum("N" in sequence for sequence in sequences):
