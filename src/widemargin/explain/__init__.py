@@ -1,4 +1,4 @@
-"""Why a model gave a row its score, what it relies on, and which labels it doubts.
+"""Why a model gave a row its score, what it relies on, and which labels look wrong.
 
 Each function takes a fitted machine: alone, in a ``TableModel``, in a search, or as the last step
 of a pipeline. A *score* is the model's ``decision_function``, or its prediction if it is a

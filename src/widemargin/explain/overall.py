@@ -5,25 +5,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from widemargin.explain.rows import explanations
 from widemargin.fitted.model import FittedModel, check_count, subsample
 from widemargin.kernels import RBF
 from widemargin.runtime.arrays import Matrix
+from widemargin.runtime.inputs import Label, SamplesLike
 from widemargin.sequences import kmer_weights
 
 _KMERS_SEARCHED = 20_000
 _WORK = 4e9  # Roughly in nanoseconds.
 
 
-def importance(model: Any, X: Any, *, label: Any = None, max_rows: int = 200) -> pd.Series:
-    """The mean size of each original column's contribution to the score, largest first.
+def importance(
+    model: BaseEstimator, X: SamplesLike, *, label: Label | None = None, max_rows: int = 200
+) -> pd.Series:
+    """Compute each column's mean absolute contribution to the score.
 
-    Args:
-        model: A fitted model.
-        X: Typical rows. They are also the background that each of them is compared with.
-        label: Whose score is meant. With more than two classes, by default each row's predicted.
-        max_rows: If ``X`` has more rows, a fixed random choice of this many is explained.
+    Parameters
+    ----------
+    model : estimator
+        A fitted model of widemargin's. It may be inside a search, a pipeline or a ``TableModel``.
+    X : array-like, sparse matrix, data frame or list of str
+        Typical rows. They are also the background that each of them is compared with.
+    label : class label, optional
+        The class whose score is meant. With more than two classes, by default each row's predicted
+        class.
+    max_rows : int, default=200
+        If ``X`` has more rows, a fixed random choice of this many is explained.
+
+    Returns
+    -------
+    Series
+        The mean absolute Shapley value of each of the original columns, largest first.
+
+    Raises
+    ------
+    ValueError
+        ``X`` has fewer than two rows, or ``label`` is not a class.
     """
     check_count("max_rows", max_rows)
     fitted = FittedModel(model)
@@ -47,22 +67,33 @@ def affordable_rows(model: FittedModel, rows: Matrix) -> int:
     return min(rows.shape[0], int(np.clip(_WORK / (work or 1), 10, 200)))
 
 
-def top_words(model: Any, *, top: int = 10) -> pd.DataFrame:
-    """For each class, the ``top`` words that speak most for it.
+def top_words(model: BaseEstimator, *, top: int = 10) -> pd.DataFrame:
+    """List the words that raise each class's score most.
 
     A word's weight is how much the class's score rises when an empty text becomes that one word.
     For a linear model that is its coefficient. For a model of sequences the words are k-mers, with
     the weights of ``sequences.kmer_weights``.
 
-    Returns:
+    Parameters
+    ----------
+    model : estimator
+        A fitted model of widemargin's. It may be inside a search, a pipeline or a ``TableModel``.
+    top : int, default=10
+        How many words to list for each class.
+
+    Returns
+    -------
+    DataFrame
         The columns ``towards``, ``column``, ``word`` and ``weight``. ``towards`` is a class; or
         ``"higher"`` and ``"lower"`` for regression; or ``"usual"`` and ``"outlier"`` for one class.
+
+    Raises
+    ------
+    TypeError
+        The model takes neither text nor sequences.
     """
     check_count("top", top)
-    return words_of(FittedModel(model), top)
-
-
-def words_of(fitted: FittedModel, top: int) -> pd.DataFrame:
+    fitted = FittedModel(model)
     sides: list[tuple[Any, int | None, int]]
     if len(fitted.classes) > 2:
         sides = [(label, place, 1) for place, label in enumerate(fitted.classes.tolist())]

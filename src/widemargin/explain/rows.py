@@ -7,31 +7,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from widemargin.explain.shapley import Game, game_for
 from widemargin.fitted.model import FittedModel, check_count
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.inputs import Label, SamplesLike
 from widemargin.runtime.threads import run_parallel, serial_blas, using_threads
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """One row's score, taken apart: ``score == baseline + contributions.sum()``.
+    """One row's score, as a sum: ``score == baseline + contributions.sum()``.
 
-    Attributes:
-        prediction: What the model predicts for the row.
-        label: The class that a positive score speaks for. None for regression and for one class.
-        score: The row's score.
-        baseline: The mean score of rows whose cells are drawn from the background.
-        contributions: What each of the original columns adds, largest in size first. Of a sparse
-            matrix, only the row's nonzero columns are listed.
-        words: The contributions of the columns of text, divided among the row's words, largest in
-            size first. Its index is the column and the word.
-        intercept: The score less the contributions of all the support vectors.
+    Attributes
+    ----------
+    prediction : label or float
+        What the model predicts for the row.
+    label : class label or None
+        The class that a positive score favours. None for regression and for one class.
+    score : float
+        The row's score.
+    baseline : float
+        The mean score of rows whose cells are drawn from the background.
+    contributions : Series
+        The Shapley value of each original column, by descending absolute value. Of a sparse matrix,
+        only the row's nonzero columns are listed.
+    words : Series
+        The contributions of the columns of text, divided among the row's words, in the same order.
+        Its index is the column and the word.
+    intercept : float
+        The score minus the contributions of all the support vectors.
     """
 
-    prediction: Any
-    label: Any
+    prediction: Label
+    label: Label | None
     score: float
     baseline: float
     contributions: pd.Series
@@ -42,17 +52,28 @@ class Explanation:
     _mixture: Floats = field(repr=False)
 
     def support_vectors(self, top: int | None = 10) -> pd.DataFrame:
-        """The support vectors that weigh most in the score, or with ``top=None`` all of them.
+        """List the support vectors that contribute most to the score.
 
-        For a low-rank machine they are its landmarks. A linear estimator keeps none, and refuses.
+        For a low-rank machine they are its landmarks.
 
-        Returns:
-            Indexed by position among the training rows, from 0: each one's ``label`` if it has
-            one, its signed ``weight``, its ``similarity`` to the row (the kernel's value), their
-            product as ``contribution``, and the ``sample`` itself in words.
+        Parameters
+        ----------
+        top : int or None, default=10
+            How many to list. None lists all.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by position among the training rows, from 0: each one's ``label`` if it has one,
+            its signed ``weight``, its ``similarity`` to the row (the kernel's value), their product
+            as ``contribution``, and the ``sample`` itself as text.
+
+        Raises
+        ------
+        TypeError
+            The model is a linear estimator, which keeps no support vectors.
         """
-        if top is not None:
-            check_count("top", top)
+        check_count("top", top, may_be_none=True)
         model, machine = self._game.model, self._game.model.machine
         if machine is None:
             raise TypeError(
@@ -64,7 +85,8 @@ class Explanation:
             kernel: Any = machine.kernel
             similarities = kernel._block(kernel._encode(self._row), machine.samples)[0]
         else:
-            similarities = _dense(self._row)[machine.index]
+            row = self._row.toarray() if sparse.issparse(self._row) else self._row
+            similarities = row[0, machine.index]
         used = np.flatnonzero(weights)
         kept = used[np.argsort(-np.abs(weights * similarities)[used], kind="stable")[:top]]
         table = pd.DataFrame(index=pd.Index(machine.index[kept], name="training row"))
@@ -94,21 +116,47 @@ class Explanation:
 
 
 def predictions(
-    model: Any, X: Any, *, label: Any = None, background: Any = None
+    model: BaseEstimator,
+    X: SamplesLike,
+    *,
+    label: Label | None = None,
+    background: SamplesLike | None = None,
 ) -> list[Explanation]:
-    """An explanation for each row of ``X``.
+    """Explain the score of each row.
 
     The contributions are Shapley values. They are exact for linear models and the Gaussian kernel,
-    and sampled for other kernels. Either way they add up to the score less the baseline.
+    and sampled for other kernels. Either way they add up to the score minus the baseline.
 
-    Args:
-        model: A fitted model.
-        X: Rows as its ``predict`` takes them.
-        label: The class whose score is explained. By default the second of two classes, as in
-            ``decision_function``, or each row's predicted class if there are more.
-        background: The rows to compare with, such as the training rows. By default the support
-            vectors, or for a linear estimator, which keeps none, the origin of the encoded rows.
-            Words and a sparse matrix's columns are always compared with their absence.
+    Parameters
+    ----------
+    model : estimator
+        A fitted model of widemargin's. It may be inside a search, a pipeline or a ``TableModel``.
+    X : array-like, sparse matrix, data frame or list of str
+        Rows, as the model's ``predict`` takes them.
+    label : class label, optional
+        The class whose score is explained. By default the second of two classes, as in
+        ``decision_function``, or each row's predicted class if there are more.
+    background : same form as ``X``, optional
+        The rows to compare with, such as the training rows. By default the support vectors, or for
+        a linear estimator, which keeps none, the origin of the encoded rows. Words and a sparse
+        matrix's columns are always compared with their absence.
+
+    Returns
+    -------
+    list of Explanation
+        One for each row.
+
+    Raises
+    ------
+    ValueError
+        ``label`` is not one of the model's classes.
+
+    Examples
+    --------
+    >>> X, y = [[0.0, 1.0], [1.0, 1.0], [4.0, 1.0], [5.0, 1.0]], [0, 0, 1, 1]
+    >>> [why] = wm.explain.predictions(wm.SVC().fit(X, y), [[4.5, 1.0]], background=X)
+    >>> why.prediction, why.contributions.index[0]
+    (1, 'x0')
     """
     fitted = FittedModel(model)
     reference = None if background is None else fitted.encode(background)
@@ -131,12 +179,14 @@ def explanations(
         scores[own] = model.scores(rows[own], mixture)
     game = game_for(model, rows, background)
     with using_threads(model.estimator.n_jobs), serial_blas:
-        divided = run_parallel(lambda i: game.divide(rows[[i]], mixtures[places[i]]), len(places))
-    for i, (place, (baseline, shares)) in enumerate(zip(places, divided, strict=True)):
+        values = run_parallel(
+            lambda i: game.shapley_values(rows[[i]], mixtures[places[i]]), len(places)
+        )
+    for i, (place, (baseline, shares)) in enumerate(zip(places, values, strict=True)):
         row, mixture = rows[[i]], mixtures[place]
         yield Explanation(
-            _plain(predicted[i]),
-            None if place is None else _plain(model.classes[place]),
+            _python_scalar(predicted[i]),
+            None if place is None else _python_scalar(model.classes[place]),
             float(scores[i]),
             float(baseline),
             *_by_name(game, row, shares),
@@ -167,9 +217,5 @@ def _by_size(shares: dict[Any, float], index: pd.Index) -> pd.Series:
     return pd.Series(values[order], index[order], name="contribution")
 
 
-def _dense(row: Matrix) -> Floats:
-    return (row.toarray() if sparse.issparse(row) else row)[0]
-
-
-def _plain(value: Any) -> Any:
+def _python_scalar(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value

@@ -1,8 +1,8 @@
 """Shapley values: dividing the gap between a row's score and a baseline among its columns.
 
-The players are the grouped columns and the row's sparse features. A column that is not playing is
-drawn from the background rows, independently of the others; a sparse feature is absent. The
-baseline is the mean score when nobody plays.
+The players of the cooperative game are the grouped columns and the row's sparse features. A column
+outside the coalition is drawn from the background rows, independently of the others; a sparse
+feature outside it is zero. The baseline is the mean score of the empty coalition.
 """
 
 from abc import ABC, abstractmethod
@@ -31,11 +31,11 @@ class Game(ABC):
         self.n_columns = len(groups.columns)
 
     @abstractmethod
-    def divide(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
+    def shapley_values(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
         """The baseline, and the share of each grouped column and then of each sparse feature."""
 
     @cached_property
-    def drawn(self) -> Matrix:
+    def background_rows(self) -> Matrix:
         """The grouped columns of the background rows that are used."""
         assert self.background is not None
         return self.groups.grouped_values(
@@ -52,7 +52,7 @@ class LinearGame(Game):
             return np.zeros(len(self.groups.features))
         return np.asarray(self.background.mean(axis=0)).ravel()[self.groups.features]
 
-    def divide(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
+    def shapley_values(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
         used = np.flatnonzero(mixture)
         weights = mixture[used] @ self.model.hyperplanes[used]
         grouped, (features, values) = weights[self.groups.features], self.groups.sparse_entries(row)
@@ -65,8 +65,8 @@ class LinearGame(Game):
 class GaussianGame(Game):
     """The Gaussian kernel is a product over the players, which makes the values exact.
 
-    For one support vector let ``a`` be each player's factor when it plays and ``b`` its mean factor
-    when it does not. By Owen's formula, player ``j`` gets the integral over ``t`` from 0 to 1 of
+    For one support vector let ``a`` be each player's factor in a coalition and ``b`` its mean
+    factor outside it. By Owen's formula, player ``j`` gets the integral over ``t`` from 0 to 1 of
     ``(a_j - b_j) * prod(b_i + t * (a_i - b_i) for i != j)``, a polynomial.
     """
 
@@ -79,12 +79,12 @@ class GaussianGame(Game):
         self._by_column = sparse.csr_array(
             (np.ones(count), (np.arange(count), groups.owners)), (count, self.n_columns)
         )
-        self._resting = np.empty((support.shape[0], self.n_columns))
+        self._absent = np.empty((support.shape[0], self.n_columns))
         for column in range(self.n_columns):
             own = groups.owners == column
-            cells, counts = np.unique(self.drawn[:, own], axis=0, return_counts=True)
+            cells, counts = np.unique(self.background_rows[:, own], axis=0, return_counts=True)
             factors = model.kernel(self._support[:, own], cells)
-            self._resting[:, column] = factors @ counts / counts.sum()
+            self._absent[:, column] = factors @ counts / counts.sum()
         self._sparse = sparse.csc_array((support.shape[0], 0))
         if count < support.shape[1]:
             is_sparse = np.ones(support.shape[1])
@@ -92,7 +92,7 @@ class GaussianGame(Game):
             self._sparse = sparse.csc_array(sparse.csr_array(support) * is_sparse)
         self._sparse_norms = self._sparse.power(2).sum(axis=1)
 
-    def divide(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
+    def shapley_values(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
         weights = self._weights @ mixture
         used, grouped = np.flatnonzero(weights), self.groups.grouped_values(row)
         features, values = self.groups.sparse_entries(row)
@@ -104,30 +104,30 @@ class GaussianGame(Game):
             check_abandoned()
             part = used[start : start + step]
             squares = np.square(self._support[part] - grouped) @ self._by_column
-            resting, factors = self._resting[part], weights[part]
+            absent, factors = self._absent[part], weights[part]
             if self._sparse.shape[1]:
                 theirs = words[part].toarray()
                 squares = np.hstack([squares, np.square(theirs - values)])
-                resting = np.hstack([resting, np.exp(-self._gamma * theirs**2)])
+                absent = np.hstack([absent, np.exp(-self._gamma * theirs**2)])
                 # The sparse features that the row lacks are absent in every coalition.
                 lacked = np.maximum(0, self._sparse_norms[part] - np.square(theirs).sum(axis=1))
                 factors = factors * np.exp(-self._gamma * lacked)
-            baseline += factors @ resting.prod(axis=1)
-            shares += _integrate(factors, np.exp(-self._gamma * squares), resting)
+            baseline += factors @ absent.prod(axis=1)
+            shares += _integrate(factors, np.exp(-self._gamma * squares), absent)
         return baseline, shares
 
 
-def _integrate(weights: Floats, playing: Floats, resting: Floats) -> Floats:
+def _integrate(weights: Floats, present: Floats, absent: Floats) -> Floats:
     """Owen's integrals. Half as many nodes as players are exact, and far fewer reach rounding."""
-    ends = playing.prod(axis=1), resting.prod(axis=1)
+    ends = present.prod(axis=1), absent.prod(axis=1)
     total, size = weights @ (ends[0] - ends[1]), np.abs(weights) @ (ends[0] + ends[1])
-    gaps, exact = playing - resting, playing.shape[1] // 2 + 1
-    resting = np.maximum(resting, 1e-300)
+    gaps, exact = present - absent, present.shape[1] // 2 + 1
+    absent = np.maximum(absent, 1e-300)
     nodes = min(exact, 8)
     while True:
-        shares = np.zeros(playing.shape[1])
+        shares = np.zeros(present.shape[1])
         for node, weight in zip(*roots_legendre(nodes), strict=True):
-            blend = resting + (node + 1) / 2 * gaps
+            blend = absent + (node + 1) / 2 * gaps
             shares += weight / 2 * (weights * blend.prod(axis=1)) @ (gaps / blend)
         if nodes == exact or abs(shares.sum() - total) <= 1e-12 * size:
             return shares
@@ -142,39 +142,39 @@ class SampledGame(Game):
 
     @cached_property
     def _starts(self) -> Matrix:
-        """Rows in which nobody plays. Each column goes through the background in its own order."""
+        """Rows of the empty coalition. Each column draws from the background in its own order."""
         count = int(np.clip(_SAMPLED_ROWS // 2 // (self.n_columns or 512), 4, _BACKGROUND_ROWS))
-        random, size = np.random.default_rng(0), len(self.drawn)
+        random, size = np.random.default_rng(0), len(self.background_rows)
         picks = np.empty((count if size > count else count // size * size, self.n_columns), int)
         for column in range(self.n_columns):
             picks[:, column] = random.permutation(max(size, len(picks)))[: len(picks)] % size
-        return np.take_along_axis(self.drawn, picks[:, self.groups.owners], axis=0)
+        return np.take_along_axis(self.background_rows, picks[:, self.groups.owners], axis=0)
 
-    def divide(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
+    def shapley_values(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
         features, values = self.groups.sparse_entries(row)
         count = self.n_columns + len(features)
         players = np.append(self.groups.owners, np.arange(self.n_columns, count))
         own = np.append(self.groups.grouped_values(row)[0], values)
         starts = np.hstack([self._starts, np.zeros((len(self._starts), len(features)))])
-        turns = np.random.default_rng(0).random((len(starts), count)).argsort(axis=1)
-        turns, starts = np.vstack([turns, count - 1 - turns]), np.vstack([starts, starts])
+        ranks = np.random.default_rng(0).random((len(starts), count)).argsort(axis=1)
+        ranks, starts = np.vstack([ranks, count - 1 - ranks]), np.vstack([starts, starts])
         steps, places = np.arange(count + 1)[:, None], np.append(self.groups.features, features)
-        walks, batch = [], max(1, 2**20 // (len(steps) * max(1, len(own))))
+        batches, batch = [], max(1, 2**20 // (len(steps) * max(1, len(own))))
         for first in range(0, len(starts), batch):
             check_abandoned()
             part = slice(first, first + batch)
-            cells = np.where(turns[part, None, players] < steps, own, starts[part, None])
+            cells = np.where(ranks[part, None, players] < steps, own, starts[part, None])
             cells = cells.reshape(len(cells) * len(steps), len(own))
-            walks.append(self.model.scores(_stored_like(row, cells, places), mixture))
-        scores = np.concatenate(walks).reshape(len(starts), -1)
-        shares = np.take_along_axis(np.diff(scores, axis=1), turns, axis=1).mean(axis=0)
+            batches.append(self.model.scores(_stored_like(row, cells, places), mixture))
+        scores = np.concatenate(batches).reshape(len(starts), -1)
+        shares = np.take_along_axis(np.diff(scores, axis=1), ranks, axis=1).mean(axis=0)
         return float(scores[:, 0].mean()), shares
 
 
 class LoneGame(Game):
     """A sample that has no columns, such as a sequence, gets all of its score."""
 
-    def divide(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
+    def shapley_values(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
         return 0.0, self.model.scores(row, mixture)
 
 

@@ -20,6 +20,7 @@ from widemargin.estimators.multiclass.class_scores import class_mixture, code_of
 from widemargin.fitted.feature_groups import FeatureGroups
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.kernels import Linear
+from widemargin.kernels.base import Input
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import using_threads
 from widemargin.tables.cells import listed
@@ -47,6 +48,7 @@ class FittedModel:
         inner = unwrapped(model, through_pipelines=True)
         self.estimator, self.table, self.steps = inner.estimator, inner.table, inner.steps
         self.scale, self.centre, self._encode = inner.scale, inner.centre, inner.encode
+        self.wrapped = model
         self.name = type(self.estimator).__name__
         if not hasattr(self.estimator, "_decision_values"):
             raise TypeError(
@@ -56,13 +58,18 @@ class FittedModel:
         self.machine: KernelExpansion | None = getattr(self.estimator, "_machine", None)
         if self.machine is not None and self.machine.precision != "float64":
             self.machine = replace(self.machine, precision="float64")
+        self.is_precomputed = self.machine is not None and self.machine.kernel is None
+        self.takes: Input = "vectors" if self.machine is None else self.machine.takes
+        self.takes_sequences = self.takes == "strings"
         self.classes = np.asarray(getattr(self.estimator, "classes_", ()))
         self.is_regression = is_regressor(self.estimator)
+        self.has_labels = self.is_regression or len(self.classes) > 0
+        # A linear estimator has none, and a low-rank one has landmarks.
+        self.has_support_vectors = isinstance(self.estimator, KernelEstimator)
 
     def encode(self, X: Any) -> Matrix:
         """The rows as the machine takes them."""
-        takes = "vectors" if self.machine is None else self.machine.takes
-        return checked_rows(self.estimator, self._encode(X), takes, reset=False)
+        return checked_rows(self.estimator, self._encode(X), self.takes, reset=False)
 
     def feature_groups(self, is_sparse: bool) -> FeatureGroups:
         if self.table is not None:
@@ -84,20 +91,11 @@ class FittedModel:
         return None if type(kernel) is Linear else kernel
 
     @property
-    def takes_sequences(self) -> bool:
-        return self.machine is not None and self.machine.takes == "strings"
-
-    @property
     def support(self) -> Matrix | None:
         """The support vectors or landmarks, if the model keeps any."""
         if self.machine is None or self.machine.kernel is None or not len(self.machine.index):
             return None
         return self.machine.support
-
-    @property
-    def has_support_vectors(self) -> bool:
-        """False for a linear estimator, and for a low-rank one, which has landmarks."""
-        return isinstance(self.estimator, KernelEstimator)
 
     @property
     def target_name(self) -> str:
@@ -106,12 +104,7 @@ class FittedModel:
     @property
     def has_columns(self) -> bool:
         """False for sequences, for other samples that are not rows, and if precomputed."""
-        is_precomputed = self.machine is not None and self.machine.kernel is None
-        return hasattr(self.estimator, "n_features_in_") and not is_precomputed
-
-    @property
-    def has_labels(self) -> bool:
-        return self.is_regression or len(self.classes) > 0
+        return hasattr(self.estimator, "n_features_in_") and not self.is_precomputed
 
     @property
     def support_classes(self) -> Indices | None:
@@ -135,7 +128,7 @@ class FittedModel:
     def intercepts(self) -> Floats:
         if self.machine is not None:
             return self.machine.intercepts
-        return np.broadcast_to(self.estimator.intercept_, self.hyperplanes.shape[:1])
+        return np.broadcast_to(self.estimator.intercept_, self.hyperplanes.shape[:1]).astype(float)
 
     @cached_property
     def code(self) -> sparse.csr_array:
@@ -148,9 +141,7 @@ class FittedModel:
             return names.index(str(label))
         if label in (known := self.classes.tolist()):
             return known.index(label)
-        choices = (
-            f"one of {listed(names, 30)}" if names else f"left out for {self.name}"
-        )
+        choices = f"one of {listed(names, 30)}" if names else f"left out for {self.name}"
         raise ValueError(
             f"The label says whose score is meant. It must be {choices}, not {label!r}."
         )
@@ -236,16 +227,6 @@ class FittedModel:
                 f"and y has {listed(cells.unique().tolist())}."
             )
         return places
-
-    def encoded_targets(self, targets: Any) -> Any:
-        """What ``targets`` returned, as the estimator is trained on it."""
-        return (targets - self.centre) / self.scale if self.is_regression else self.classes[targets]
-
-    def with_estimator(self, estimator: Any) -> "FittedModel":
-        """Another fit to the same encoded rows."""
-        other = FittedModel(estimator)
-        other.scale, other.centre = self.scale, self.centre
-        return other
 
 
 def subsample(count: int, most: int) -> Indices:

@@ -7,10 +7,12 @@ import os
 import zipfile
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.io.atomic import replacing
 from widemargin.io.model_schema import Decoder, Encoder, is_fitted
+from widemargin.runtime.inputs import FilePath
 
 FORMAT = 2
 
@@ -23,14 +25,28 @@ _DAMAGE = (
 )
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model to ``path``. If that fails, a file already there is left as it was.
+def save(model: BaseEstimator, path: FilePath) -> None:
+    """Write a fitted model to a file, as data alone.
 
-    Saving a search saves its best model.
+    Parameters
+    ----------
+    model : estimator
+        A fitted model of widemargin's. Of a search, its best model is saved.
+    path : str or path-like
+        The file. If saving fails, a file already there is left as it was.
 
-    Raises:
-        TypeError: The model holds a function or a class of your own.
-        ValueError: It is a search that was not refitted, or its estimators nest over four deep.
+    Raises
+    ------
+    TypeError
+        The model holds a function or a class of your own.
+    ValueError
+        It is a search that was not refitted, or its estimators nest over four deep.
+
+    Examples
+    --------
+    >>> wm.save(wm.SVC().fit([[0.0], [1.0]], ["no", "yes"]), "model.wm")
+    >>> wm.load("model.wm").predict([[0.9]]).tolist()
+    ['yes']
     """
     if isinstance(model, str | os.PathLike):
         raise TypeError("save takes the model first, and then the path.")
@@ -52,11 +68,23 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         scratch.write_bytes(content)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: FilePath) -> BaseEstimator:
     """Read a model that ``save`` wrote. No code from the file is run.
 
-    Raises:
-        ValueError: The file is not a model, is truncated or altered, or needs a newer widemargin.
+    Parameters
+    ----------
+    path : str or path-like
+        The file.
+
+    Returns
+    -------
+    estimator
+        The fitted model.
+
+    Raises
+    ------
+    ValueError
+        The file is not a model, is truncated or altered, or needs a newer widemargin.
     """
     with open(path, "rb") as file:
         if file.read(2) != b"PK":

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from widemargin.explain import Explanation
 from widemargin.fitted.feature_groups import short, signed
@@ -11,13 +12,24 @@ from widemargin.fitted.model import check_count
 from widemargin.plot.style import BLUE, GREY, INK, ORANGE, axes, number_ticks, plain
 
 
-def contributions(explanation: Explanation, *, top: int = 10, ax: Any = None) -> Any:
-    """The steps from the baseline to one row's score. Text is shown word by word.
+def contributions(explanation: Explanation, *, top: int = 10, ax: Axes | None = None) -> Axes:
+    """Draw a waterfall chart from the baseline to one row's score.
 
-    Args:
-        explanation: One of those that ``explain.predictions`` returns.
-        top: How many steps to name. The others are added up in one.
-        ax: The axes to draw on.
+    Text is shown word by word.
+
+    Parameters
+    ----------
+    explanation : Explanation
+        One of those that ``explain.predictions`` returns.
+    top : int, default=10
+        How many contributions to name. The others are added up in one bar.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     check_count("top", top)
     steps = explanation._steps(top)
@@ -35,8 +47,23 @@ def contributions(explanation: Explanation, *, top: int = 10, ax: Any = None) ->
     return ax
 
 
-def importance(importances: pd.Series, *, top: int = 15, ax: Any = None) -> Any:
-    """The ``top`` columns of what ``explain.importance`` returns, as bars."""
+def importance(importances: pd.Series, *, top: int = 15, ax: Axes | None = None) -> Axes:
+    """Draw the most important columns as bars.
+
+    Parameters
+    ----------
+    importances : Series
+        What ``explain.importance`` returns.
+    top : int, default=15
+        How many columns to draw.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     check_count("top", top)
     shown = importances.nlargest(top)
     ax = axes(ax, height=1.2 + 0.28 * len(shown))

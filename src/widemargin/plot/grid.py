@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
+from sklearn.base import BaseEstimator
 
 from widemargin.fitted.feature_groups import short
 from widemargin.plot.style import BLUE, ORANGE, axes, plain
@@ -15,16 +17,29 @@ _MOST_TICKS = 12
 _MOST_NUMBERED = 7
 
 
-def search_scores(search: Any, *, ax: Any = None) -> Any:
-    """A heat map of the cross-validated score by C and width, with the chosen setting outlined.
+def search_scores(search: BaseEstimator, *, ax: Axes | None = None) -> Axes:
+    """Draw a heat map of the cross-validated score by C and kernel width.
 
-    Settings that were not scored stay blank. Each cell shows the best over any other parameters. A
-    search over one parameter is drawn as a curve.
+    The chosen setting is outlined, and settings that were not scored stay blank. Each cell shows
+    the best over any other parameters. A search over one parameter is drawn as a curve.
 
-    Args:
-        search: A fitted ``SVMSearchCV`` or ``GridSearchCV``, a ``TableModel`` around one, or a
-            model that ``widemargin train`` tuned.
-        ax: The axes to draw on.
+    Parameters
+    ----------
+    search : estimator
+        A fitted ``SVMSearchCV`` or ``GridSearchCV``, a ``TableModel`` around one, or a model that
+        ``widemargin train`` tuned.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    TypeError
+        It holds no search with two settings or more.
     """
     trials = Trials.of(search)
     if trials is None or not (names := varied(trials)[:2]):

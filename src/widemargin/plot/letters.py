@@ -4,7 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
+from widemargin.plot.style import axes
+from widemargin.runtime.arrays import Floats
 from widemargin.samples.strings import DNA
 
 _LONGEST = 2000  # Letters beyond this would be thinner than a pixel, and take minutes to draw.
@@ -19,24 +23,36 @@ def import_logomaker() -> Any:
     return logomaker
 
 
-def logo(sequence: str, heights: Any, *, start: int = 0, ax: Any = None) -> Any:
-    """Draw each letter as tall as its value, and below the axis if that is negative.
+def logo(sequence: str, heights: ArrayLike, *, start: int = 0, ax: Axes | None = None) -> Axes:
+    """Draw a sequence logo: each letter is as tall as its value.
 
-    It needs Logomaker: the extra ``logos``.
+    A negative value is drawn below the axis.
 
-    Args:
-        sequence: The letters, at most 2,000.
-        heights: One number for each, as from ``sequences.importance``. Or a frame with a row for
-            each and a column for each letter of the alphabet, as from ``sequences.mutagenesis``:
-            then a letter is as tall as the score falls, on average, when it is replaced.
-        start: The position of the first letter.
-        ax: The Matplotlib axes to draw on. By default those of a new figure.
+    Parameters
+    ----------
+    sequence : str
+        The letters, at most 2,000.
+    heights : array-like of shape (n_letters,) or (n_letters, alphabet_size)
+        One number for each letter, as from ``sequences.importance``. Or the frame from
+        ``sequences.mutagenesis``: then a letter is as tall as the score falls, on average, when it
+        is replaced.
+    start : int, default=0
+        The position of the first letter.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default those of a new figure.
 
-    Returns:
-        The axes.
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ImportError
+        Logomaker, the extra ``logos``, is not installed.
+    ValueError
+        The sequence is empty or too long, or ``heights`` has another length.
     """
-    from matplotlib import pyplot
-
     logomaker = import_logomaker()
     values, title = np.asarray(heights, np.float64), "Importance"
     if values.ndim == 2:
@@ -53,11 +69,15 @@ def logo(sequence: str, heights: Any, *, start: int = 0, ax: Any = None) -> Any:
     is_dna = np.isin(letters, list(DNA + "UN")).mean() >= 0.9
     scheme = logomaker.src.colors.COLOR_SCHEME_DICT["classic" if is_dna else "chemistry"]
     colours = {c: next((v for key, v in scheme.items() if c in key), "grey") for c in columns}
-    if ax is None:
-        width = np.clip(1 + _INCHES_A_LETTER * len(sequence), 4, 24)
-        ax = pyplot.subplots(figsize=(width, 2.2), layout="constrained")[1]
+    ax = axes(ax, np.clip(1 + _INCHES_A_LETTER * len(sequence), 4, 24), 2.2)
     logomaker.Logo(table, color_scheme=colours, flip_below=False, ax=ax)
-    ax.spines[["top", "right"]].set_visible(False)
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set(xlabel="Position", ylabel=title)
     return ax
+
+
+def most_important_window(sizes: Floats, width: int) -> slice:
+    """At most ``width`` letters, with the largest ``sizes`` near their middle."""
+    width = min(width, len(sizes))
+    start = int(np.convolve(sizes, np.hanning(width + 2)[1:-1], "valid").argmax())
+    return slice(start, start + width)

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from widemargin.fitted.model import FittedModel, check_count
 from widemargin.plot.style import BLUE, GREY, INK, ORANGE, axes, class_colours, plain
@@ -14,16 +16,25 @@ from widemargin.runtime.arrays import Floats, Indices
 _MOST_OUTPUTS = 10
 
 
-def network(model: Any, *, top: int = 12, ax: Any = None) -> Any:
-    """Inputs, a hidden unit for each support vector, and an output for each score.
+def network(model: BaseEstimator, *, top: int = 12, ax: Axes | None = None) -> Axes:
+    """Draw the model as a network: inputs, a unit for each support vector, and scores.
 
     A line to an output is as thick as its weight: orange if that is positive and blue if negative.
     A linear estimator has no hidden layer.
 
-    Args:
-        model: A fitted model.
-        top: The most units to draw in a layer. Those with the largest weights are chosen.
-        ax: The axes to draw on.
+    Parameters
+    ----------
+    model : estimator
+        A fitted model of widemargin's. It may be inside a search, a pipeline or a ``TableModel``.
+    top : int, default=12
+        The most units to draw in a layer. Those with the largest weights are chosen.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     check_count("top", top)
     fitted = FittedModel(model)
@@ -34,7 +45,7 @@ def network(model: Any, *, top: int = 12, ax: Any = None) -> Any:
     ax = axes(ax, 7, 4.6)
     if fitted.machine is None:
         weights = np.asarray(fitted.hyperplanes.T @ mixtures)
-        kept = _heaviest(weights, top)
+        kept = _largest_weights(weights, top)
         sources = _layer(ax, 0, len(kept), len(weights), "features", "white")
         groups = fitted.feature_groups(True)
         names = [
@@ -44,7 +55,7 @@ def network(model: Any, *, top: int = 12, ax: Any = None) -> Any:
         _names(ax, sources, names, -1)
     else:
         weights = fitted.machine.weights @ mixtures
-        kept = _heaviest(weights, top)
+        kept = _largest_weights(weights, top)
         sources = _two_layers(ax, fitted, kept, top)
     count = len(fitted.classes) if len(places) > 1 else 1
     colours = class_colours(count)[: len(places)] if count > 1 else "white"
@@ -53,7 +64,7 @@ def network(model: Any, *, top: int = 12, ax: Any = None) -> Any:
     shown = weights[kept].ravel()
     sizes = np.abs(shown) / (np.abs(shown).max(initial=0) or 1)
     inks = to_rgba_array(np.where(shown > 0, ORANGE, BLUE).tolist(), 0.25 + 0.6 * sizes)
-    _wires(ax, sources, outputs, colors=inks, linewidths=2.6 * sizes)
+    _connect(ax, sources, outputs, colors=inks, linewidths=2.6 * sizes)
     ax.set(xlim=(-0.95, 2.7), ylim=(-0.14, 1.05 if fitted.machine is None else 1.2))
     ax.set_axis_off()
     return ax
@@ -75,11 +86,11 @@ def _two_layers(ax: Any, model: FittedModel, kept: Indices, top: int) -> Floats:
     hidden = _layer(
         ax, 1, len(kept), len(model.machine.index), f"{units}\n{kernel} kernel", colours
     )
-    _wires(ax, inputs, hidden, colors=GREY, linewidths=0.4, alpha=0.5)
+    _connect(ax, inputs, hidden, colors=GREY, linewidths=0.4, alpha=0.5)
     return hidden
 
 
-def _heaviest(weights: Floats, top: int) -> Indices:
+def _largest_weights(weights: Floats, top: int) -> Indices:
     """Each output's largest weights of each sign, in turn: many are tied at the bound C."""
     signed = np.hstack([weights, -weights])
     orders = np.argsort(-signed, axis=0, kind="stable")[:top]
@@ -110,6 +121,6 @@ def _names(ax: Any, units: Floats, names: Any, side: int) -> None:
         ax.text(x + 0.11 * side, y, plain(name, 20), ha=align, va="center", fontsize="small")
 
 
-def _wires(ax: Any, sources: Floats, ends: Floats, **style: Any) -> None:
+def _connect(ax: Any, sources: Floats, ends: Floats, **style: Any) -> None:
     if len(sources):
         ax.add_collection(LineCollection([(a, b) for a in sources for b in ends], **style))

@@ -1,4 +1,4 @@
-"""Ways to lay rows out on a page, so that a model's score is known all over it."""
+"""Projections of rows onto two axes, over which a model's score is known."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,10 +20,13 @@ _FAITHFUL = 0.8  # The share of rows that must keep their predicted class in a p
 class Projection:
     """Where each row lies on the page.
 
-    Attributes:
-        rows_at: The encoded rows that points of the page stand for. None if the first axis is the
-            score itself.
-        remark: What kind of projection it is. Empty if it is none.
+    Attributes
+    ----------
+    rows_at : callable or None
+        Gives the encoded rows that points of the page stand for. None if the first axis is the
+        score itself.
+    remark : str
+        What kind of projection it is. Empty if the axes are the user's own columns.
     """
 
     points: Floats

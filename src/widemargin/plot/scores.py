@@ -1,10 +1,11 @@
 """How a model's scores are spread, and whether its probabilities can be trusted."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibrationDisplay
 
 from widemargin import explain
@@ -20,14 +21,33 @@ from widemargin.plot.style import (
     plain,
 )
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.inputs import Label, SamplesLike
 
 _BINS = 40
 
 
-def margins(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
-    """A histogram of ``explain.margins``, by class, with the boundary and the margin marked.
+def margins(
+    model: BaseEstimator, X: SamplesLike, y: ArrayLike | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw a histogram of ``explain.margins`` by class, with the boundary and the margin.
 
-    For regression it shows the errors and the tube, and for one class the scores.
+    For regression it shows the errors and the epsilon tube, and for one class the scores.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model of widemargin's. It may be inside a search, a pipeline or a ``TableModel``.
+    X : array-like, sparse matrix, data frame or list of str
+        Rows, as the model's ``predict`` takes them.
+    y : array-like of shape (n_samples,), optional
+        Their labels or targets. Only a one-class model needs none.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     fitted, values = FittedModel(model), explain.margins(model, X, y)
     known = np.isfinite(values)
@@ -64,16 +84,39 @@ def _edges(values: Floats) -> Floats:
     return width * np.arange(np.floor(values.min() / width), np.floor(values.max() / width) + 2)
 
 
-def calibration(model: Any, X: Any, y: Any, *, label: Any = None, ax: Any = None) -> Any:
-    """Predicted probability against observed frequency, by scikit-learn's ``CalibrationDisplay``.
+def calibration(
+    model: BaseEstimator,
+    X: SamplesLike,
+    y: ArrayLike,
+    *,
+    label: Label | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a calibration curve: predicted probability against observed frequency.
 
-    Args:
-        model: A classifier that was trained with ``probability=True``.
-        X: Rows that it was not trained on.
-        y: Their labels.
-        label: The class whose probability is judged. By default the second of two, or with more
-            classes each row's most probable.
-        ax: The axes to draw on.
+    Parameters
+    ----------
+    model : estimator
+        A classifier that was trained with ``probability=True``, in any wrapper.
+    X : array-like, sparse matrix, data frame or list of str
+        Rows that it was not trained on.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    label : class label, optional
+        The class whose probability is drawn. By default the second of two, or with more classes
+        each row's most probable.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    TypeError
+        The model gives no probabilities.
     """
     fitted = FittedModel(model)
     if not hasattr(model, "predict_proba"):

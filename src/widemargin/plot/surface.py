@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.inspection import DecisionBoundaryDisplay
 
 from widemargin.explain.user_rows import are_training
@@ -26,6 +29,7 @@ from widemargin.plot.style import (
     tint,
 )
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.inputs import Label, SamplesLike
 
 _MOST_POINTS = 1000
 _GRID = 160
@@ -46,23 +50,39 @@ class _Shown:
 
 
 def decision_surface(
-    model: Any, X: Any, y: Any = None, *, label: Any = None, ax: Any = None
-) -> Any:
-    """The rows, the contours at scores -1, 0 and +1, and the support vectors, circled.
+    model: BaseEstimator,
+    X: SamplesLike,
+    y: ArrayLike | None = None,
+    *,
+    label: Label | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the rows, the contours at scores -1, 0 and +1, and the support vectors.
 
     With one or two columns of numbers, the axes are those columns. With more, the picture is a
     projection, and its title says which. For one score, the axes are that score and the main
     direction of the remaining variation, so each row is on its true side. For many classes they
     span the plane that passes closest to the classes' means, and the surface is the model's in that
-    plane; but if that would misplace many rows, the commonest class's margin is the one score. At
-    most 1,000 rows are drawn.
+    plane. If that plane would misplace many rows, the commonest class's margin is used as the one
+    score.
 
-    Args:
-        model: A fitted model.
-        X: Rows to draw.
-        y: Their labels or targets. By default they are coloured by prediction.
-        label: Of more than two classes, draw only this one's margin over its closest rival.
-        ax: The axes to draw on.
+    Parameters
+    ----------
+    model : estimator
+        A fitted model of widemargin's. It may be inside a search, a pipeline or a ``TableModel``.
+    X : array-like, sparse matrix, data frame or list of str
+        The rows. At most 1,000 are drawn.
+    y : array-like of shape (n_samples,), optional
+        Their labels or targets. By default the rows are coloured by prediction.
+    label : class label, optional
+        Of more than two classes, draw only this one's margin over the closest other class.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     fitted = FittedModel(model)
     rows = fitted.encode(X)
@@ -75,10 +95,8 @@ def decision_surface(
     if is_many and place is None and (projection is None or len(projection.names) == 1):
         place = int(np.bincount(shown.targets[shown.targets >= 0]).argmax())
     place = place if is_many else None
-    if (
-        place is not None and shown.rows.shape[0] > shown.count
-    ):  # Only those that bear on this class.
-        assert fitted.machine is not None
+    if place is not None and fitted.machine and shown.rows.shape[0] > shown.count:
+        # Only the support vectors of this class's problems.
         shown = _choose(fitted, rows, y, fitted.machine.weights @ fitted.mixture(place) != 0)
         projection = projections.own_columns(fitted, shown.rows)
 
@@ -115,14 +133,13 @@ def _choose(model: FittedModel, rows: Matrix, y: Any, is_wanted: Any = True) -> 
     else:
         targets = (model.predict(rows[chosen]) > 0).astype(np.int64)
     remark = f"{len(chosen):,} of {total:,} rows are drawn. " * (len(chosen) < total)
-    if support is None or model.machine is None:
+    classes, is_training = model.support_classes, support is not None and are_training(model, rows)
+    # A regression does not keep its support vectors' targets.
+    if support is None or model.machine is None or (model.is_regression and not is_training):
         return _Shown(rows[chosen], len(chosen), targets, remark)
-    classes = model.support_classes
-    if are_training(model, rows):
+    if is_training:
         kept = np.flatnonzero(np.isin(model.machine.index, chosen) & is_wanted)
         theirs = targets[np.searchsorted(chosen, model.machine.index[kept])]
-    elif model.is_regression:  # It does not keep their targets.
-        return _Shown(rows[chosen], len(chosen), targets, remark)
     else:
         wanted = np.flatnonzero(np.ones(support.shape[0], bool) & is_wanted)
         kept = wanted[subsample(len(wanted), _MOST_POINTS // 4)]
@@ -204,18 +221,10 @@ def _surface(
         )
         return display.plot(method, ax, *projection.names, **style).surface_
 
-    def outline(response: Floats, levels: list[int]) -> None:
-        if crossed := [level for level in levels if response.min() < level < response.max()]:
-            widths = [0.9 if level else 1.4 for level in crossed]
-            styles = ["--" if level else "-" for level in crossed]
-            draw(
-                "contour",
-                response,
-                levels=crossed,
-                colors=INK,
-                linewidths=widths,
-                linestyles=styles,
-            )
+    def outline(values: Floats, levels: list[int]) -> None:
+        if drawn := [level for level in levels if values.min() < level < values.max()]:
+            widths, styles = [0.9 if v else 1.4 for v in drawn], ["--" if v else "-" for v in drawn]
+            draw("contour", values, levels=drawn, colors=INK, linewidths=widths, linestyles=styles)
 
     if model.is_regression:
         bands = np.linspace(norm.vmin, max(norm.vmax, np.nextafter(norm.vmin + 1e-9, np.inf)), 15)
@@ -223,10 +232,10 @@ def _surface(
         return []
     colours = class_colours(len(model.classes) or 2)
     if values.ndim == 2:
-        for lead, colour in zip(values.T, colours, strict=True):
+        for margin, colour in zip(values.T, colours, strict=True):
             fills = [tint(colour, _WITHIN), tint(colour, _BEYOND)]
-            draw("contourf", lead, levels=[0, 1, _FAR], colors=fills)
-            outline(lead, [0, 1])
+            draw("contourf", margin, levels=[0, 1, _FAR], colors=fills)
+            outline(margin, [0, 1])
         return _line_entries(levels, is_signed=False)
     low, high = (GREY, colours[place]) if place is not None else colours
     if len(model.classes):
@@ -256,19 +265,12 @@ def _points(ax: Any, model: FittedModel, points: Floats, shown: _Shown, norm: An
         colours = class_colours(len(names))[:: 1 if len(model.classes) else -1]
         given = np.flatnonzero(shown.targets >= 0)
         ax.scatter(*points[given].T, color=colours[shown.targets[given]], **style)
-        for name, colour in (
-            zip(names, colours, strict=True) if len(names) <= MOST_IN_LEGEND else ()
-        ):
-            entries.append((Line2D([], [], color=colour, marker="o", linestyle=""), plain(name)))
+        if len(names) <= MOST_IN_LEGEND:
+            marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours]
+            entries = list(zip(marks, map(plain, names), strict=True))
     if len(points) > shown.count:
         width = 0.9 if len(points) - shown.count < 100 else 0.4
-        rings = ax.scatter(
-            *points[shown.count :].T,
-            3.2 * size,
-            facecolors="none",
-            edgecolors=INK,
-            zorder=4,
-            lw=width,
-        )
+        ring = {"facecolors": "none", "edgecolors": INK, "zorder": 4, "lw": width}
+        rings = ax.scatter(*points[shown.count :].T, 3.2 * size, **ring)
         entries.append((rings, "support vector"))
     return entries

@@ -51,12 +51,12 @@ class Picture:
         cls,
         title: str,
         caption: str,
-        draw: Callable[[Any], object],
+        draw: Callable[..., object],
         height: float = 3.6,
         is_wide: bool = False,
     ) -> "Picture":
         figure = Figure(figsize=(_WHOLE if is_wide else _HALF, height), layout="constrained")
-        draw(figure.add_subplot())
+        draw(ax=figure.add_subplot())
         file = io.BytesIO()
         figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date")))
         return cls(title, caption, base64.b64encode(file.getvalue()).decode(), is_wide)

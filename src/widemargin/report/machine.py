@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import partial
 from typing import Any
 
 from widemargin import plot
@@ -22,7 +23,7 @@ def tiles(subject: Subject) -> list[Tile]:
     estimator = subject.fitted.estimator
     verdict = "converged" if estimator.certificate_.converged else "not converged"
     found = [("Fit", "imported" if _is_imported(estimator.certificate_) else verdict)]
-    if hasattr(estimator, "support_"):
+    if subject.fitted.has_support_vectors:
         found.insert(0, ("Support vectors", f"{len(estimator.support_):,}"))
     return found
 
@@ -37,7 +38,7 @@ def tuning(subject: Subject) -> Section:
         return section
     caption = f"{len(trials.scores):,} settings were tried. The chosen one is outlined."
     section.blocks.append(
-        Picture.of("The search", caption, lambda ax: plot.search_scores(subject.model, ax=ax))
+        Picture.of("The search", caption, partial(plot.search_scores, subject.model))
     )
     order = sorted((-trials.scores).argsort()[:8], key=lambda i: i != trials.best)
     rows = [
@@ -52,7 +53,7 @@ def tuning(subject: Subject) -> Section:
 
 def structure(subject: Subject) -> Section:
     caption = "A line to a score is as thick as its weight: orange if positive, blue if negative."
-    picture = Picture.of("As a network", caption, lambda ax: plot.network(subject.model, ax=ax))
+    picture = Picture.of("As a network", caption, partial(plot.network, subject.model))
     table = Table("Settings", ["Parameter", "Value"], _settings(subject.fitted))
     return Section("The machine", [table, picture])
 
@@ -111,11 +112,8 @@ def _certificate(certificate: Any) -> Table | Remark:
 
 def _margin_report(subject: Subject) -> Table | Remark:
     model, known = subject.fitted, subject.known
-    if (
-        model.machine is not None
-        and model.machine.kernel is None
-        and not (subject.rows.shape == (len(known),) * 2 and len(known) <= _MOST_MEASURED)
-    ):
+    is_whole = subject.rows.shape == (len(known),) * 2 and len(known) <= _MOST_MEASURED
+    if model.is_precomputed and not is_whole:
         return Remark("A margin report on a precomputed kernel needs the whole training matrix.")
     chosen = known[subsample(len(known), _MOST_MEASURED)]
     labels = model.classes[subject.targets[chosen]]

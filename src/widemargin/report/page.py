@@ -1,16 +1,17 @@
 """Putting the sections together as a page."""
 
-import os
 import warnings
-from typing import Any
 
 import jinja2
 from matplotlib import style
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from widemargin import __version__
 from widemargin.io.atomic import replacing
 from widemargin.report import machine, quality, reasons, summary
 from widemargin.report.subject import Subject
+from widemargin.runtime.inputs import FilePath, SamplesLike
 
 # Text stays text in the pictures, so that the browser can draw any script's letters.
 _STYLE = {
@@ -22,18 +23,36 @@ _STYLE = {
 
 
 def write_html(
-    model: Any, path: str | os.PathLike[str], X: Any, y: Any = None, *, title: str | None = None
+    model: BaseEstimator,
+    path: FilePath,
+    X: SamplesLike,
+    y: ArrayLike | None = None,
+    *,
+    title: str | None = None,
 ) -> None:
-    """Write a report: the data, scores, pictures, explanations, certificate and margin report.
+    """Write a report: the data, scores, pictures, explanations and certificate.
 
     The page has no scripts and loads nothing. It quotes some of the rows. Nothing is refitted.
 
-    Args:
-        model: Any model that ``widemargin.explain`` takes.
-        path: The file to write. A failure leaves an earlier one as it was.
-        X: The rows to judge it on, at best ones that it was not trained on.
-        y: Their labels or targets. Without them the page has no scores.
-        title: The page's heading.
+    Parameters
+    ----------
+    model : estimator
+        A fitted model of widemargin's. It may be inside a search, a pipeline or a ``TableModel``.
+    path : str or path-like
+        The file to write. A failure leaves an earlier one as it was.
+    X : array-like, sparse matrix, data frame or list of str
+        The rows to score, preferably ones that the model was not trained on.
+    y : array-like of shape (n_samples,), optional
+        Their labels or targets. Without them the page has no scores.
+    title : str, optional
+        The page's heading. By default the estimator's name.
+
+    Raises
+    ------
+    TypeError
+        The model is not one of widemargin's SVMs.
+    ValueError
+        ``y`` has no usable label or target.
     """
     subject = Subject(model, X, y)
     with style.context(["default", _STYLE]), warnings.catch_warnings():
@@ -43,7 +62,7 @@ def write_html(
             summary.data(subject),
             scores,
             quality.boundary(subject),
-            reasons.reliance(subject),
+            reasons.importance(subject),
             reasons.examples(subject),
             reasons.disagreements(subject),
             machine.tuning(subject),
@@ -54,7 +73,7 @@ def write_html(
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     page = environment.get_template("page.html").render(
         title=title or f"{subject.fitted.name} report",
-        lead=summary.lead(subject),
+        lead=summary.introduction(subject),
         tiles=tiles + machine.tiles(subject),
         sections=[section for section in sections if section.blocks],
         version=__version__,

@@ -1,5 +1,6 @@
 """How well the model does, and where its boundary lies."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from widemargin.fitted.feature_groups import short
 from widemargin.plot.style import BLUE, GREY, INK, MOST_IN_LEGEND, axes, number_ticks, plain
 from widemargin.report.blocks import Picture, Remark, Section, Table, Tile
 from widemargin.report.subject import Subject
+from widemargin.validation.metrics import by_class, classification_scores, regression_scores
 
 _MOST_CLASSES = 30
 
@@ -53,10 +55,11 @@ def _regression(subject: Subject, section: Section) -> list[Tile]:
 
     caption = "A perfect model would put every row on the line. At most 1,000 rows are drawn."
     section.blocks += [Picture.of("Actual against predicted", caption, draw), _margins(subject)]
+    found = regression_scores(actual, predicted)
     return [
-        ("R²", f"{metrics.r2_score(actual, predicted):.3f}"),
-        ("RMS error", short(metrics.root_mean_squared_error(actual, predicted))),
-        ("Mean absolute error", short(metrics.mean_absolute_error(actual, predicted))),
+        ("R²", f"{found['r2']:.3f}"),
+        ("RMS error", short(found["root_mean_squared_error"])),
+        ("Mean absolute error", short(found["mean_absolute_error"])),
     ]
 
 
@@ -64,31 +67,29 @@ def _classification(subject: Subject, section: Section) -> list[Tile]:
     model, known = subject.fitted, subject.known
     codes, actual = np.arange(len(model.classes)), subject.targets[known]
     predicted = model.targets(subject.comparison["prediction"].iloc[known].tolist(), known)
-    precision, recall, _, counts = metrics.precision_recall_fscore_support(
-        actual, predicted, labels=codes, average=None, zero_division=np.nan
-    )
+    classes = by_class(actual, predicted, len(codes)).set_axis(model.classes)
+    values = None
+    if len(codes) == 2 and classes["rows"].all():
+        values = subject.comparison["margin"].to_numpy()[known] * (2 * actual - 1)
+    found = classification_scores(actual, predicted, values)
     tiles = [
-        ("Accuracy", f"{np.sum(actual == predicted) / subject.count:.2%}"),
-        ("Balanced accuracy", f"{np.nanmean(recall):.2%}"),
+        ("Accuracy", f"{found['accuracy'] * len(known) / subject.count:.2%}"),
+        ("Balanced accuracy", f"{found['balanced_accuracy']:.2%}"),
     ]
-    shown = np.sort(np.argsort(recall, kind="stable")[:_MOST_CLASSES])
-    rows = [
-        (model.classes[i], f"{counts[i]:,.0f}", _share(precision[i]), _share(recall[i]))
-        for i in shown
+    shown = classes.iloc[
+        np.sort(classes["recall"].to_numpy().argsort(kind="stable")[:_MOST_CLASSES])
     ]
+    rows = [(name, f"{n:,}", *map(_share, shares)) for name, n, *shares in shown.itertuples()]
     caption = "Precision: how often a prediction is right. Recall: how much of the class is found."
     caption += f" These {len(shown)} have the lowest recall." * (len(shown) < len(codes))
     headings = ["Class", "Rows", "Precision", "Recall"]
     section.blocks.append(Table("By class", headings, rows, [1, 2, 3], caption))
     if len(codes) <= _MOST_CLASSES:
         confusion = metrics.confusion_matrix(actual, predicted, labels=codes)
-        height = 2.4 if len(codes) < 4 else 4.2
-        section.blocks.append(
-            Picture.of("Confusion", "", lambda ax: _confusion(ax, confusion, model.classes), height)
-        )
-    if len(codes) == 2 and counts.all():
-        values = subject.comparison["margin"].to_numpy()[known] * (2 * actual - 1)
-        tiles.append(("auROC", f"{metrics.roc_auc_score(actual, values):.4f}"))
+        draw = partial(_confusion, confusion, model.classes)
+        section.blocks.append(Picture.of("Confusion", "", draw, 2.4 if len(codes) < 4 else 4.2))
+    if values is not None:
+        tiles.append(("auROC", f"{found['roc_auc']:.4f}"))
         about = int(getattr(model.table, "_positive", None) != model.classes[0])
         caption = f"What moving the threshold would do, with {model.classes[about]} as positive."
         curve = actual == about, values if about else -values
@@ -121,7 +122,7 @@ def _share(value: float) -> str:
     return "-" if np.isnan(value) else f"{value:.2%}"
 
 
-def _confusion(ax: Any, counts: Any, classes: Any) -> None:
+def _confusion(counts: Any, classes: Any, ax: Any) -> None:
     names = [plain(name, 14) for name in classes]
     is_crowded = len(names) * max(map(len, names)) > 44
     metrics.ConfusionMatrixDisplay(counts, display_labels=names).plot(
@@ -173,5 +174,4 @@ def boundary(subject: Subject) -> Section:
 
 
 def _drawn(title: str, caption: str, function: Any, subject: Subject, *size: Any) -> Picture:
-    arguments = subject.model, subject.X, subject.y
-    return Picture.of(title, caption, lambda ax: function(*arguments, ax=ax), *size)
+    return Picture.of(title, caption, partial(function, subject.model, subject.X, subject.y), *size)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from widemargin import plot, sequences
-from widemargin.explain.label_issues import doubtful
-from widemargin.explain.overall import affordable_rows, column_importance, has_words, words_of
+from widemargin.explain.label_issues import label_issues
+from widemargin.explain.overall import affordable_rows, column_importance, has_words, top_words
 from widemargin.explain.rows import explanations
 from widemargin.explain.user_rows import contents
 from widemargin.fitted.feature_groups import short, signed
 from widemargin.fitted.model import FittedModel
+from widemargin.plot.letters import most_important_window
 from widemargin.report.blocks import Picture, Remark, Section, Table
 from widemargin.report.subject import Subject
 
@@ -20,7 +21,7 @@ _LOGOS, _LOGO_LETTERS = 3, 100
 _MOST_WORD_LISTS = 30
 
 
-def reliance(subject: Subject) -> Section:
+def importance(subject: Subject) -> Section:
     model, section = subject.fitted, Section("What it relies on")
     if model.has_columns and subject.count > 1:
         count = affordable_rows(model, subject.rows)
@@ -28,17 +29,15 @@ def reliance(subject: Subject) -> Section:
         if len(sizes) > 1:
             caption = f"How much each column moves the score, on average over {count:,} rows."
             draw, height = partial(plot.importance, sizes), 0.8 + 0.24 * min(len(sizes), 15)
-            section.blocks.append(
-                Picture.of("Importance", caption, lambda ax: draw(ax=ax), height, True)
-            )
+            section.blocks.append(Picture.of("Importance", caption, draw, height, True))
     if has_words(model):
-        section.blocks.append(_words(model))
+        section.blocks.append(_words(subject.model))
     return section
 
 
-def _words(model: FittedModel) -> Table | Remark:
+def _words(model: Any) -> Table | Remark:
     try:
-        words = words_of(model, _TOP + 2)
+        words = top_words(model, top=_TOP + 2)
     except TypeError as error:  # Under some string kernels a word has no weight of its own.
         return Remark(str(error))
     lists = words.groupby("towards", sort=False)["word"].agg(", ".join)[:_MOST_WORD_LISTS]
@@ -61,20 +60,16 @@ def examples(subject: Subject) -> Section:
     chosen = order[[0, -1]][: subject.count]
     found = explanations(model, rows[chosen], None, rows if subject.count > 1 else None)
     for end, row, explanation in zip(ends, chosen, found, strict=False):
-        caption = f"The model predicts {_verdict(model, explanation.prediction)}."
+        caption = f"The model predicts {_outcome(model, explanation.prediction)}."
         if subject.targets is not None and row in subject.known:
-            caption += f" The answer is {_verdict(model, subject.comparison['label'].iloc[row])}."
-        draw = partial(_contributions, explanation)
+            caption += f" The answer is {_outcome(model, subject.comparison['label'].iloc[row])}."
+        draw = partial(plot.contributions, explanation, top=_TOP)
         height = 1.1 + 0.25 * len(explanation._steps(_TOP))
         section.blocks.append(Picture.of(f"{end}: {subject.name(row)}", caption, draw, height))
     return section
 
 
-def _contributions(explanation: Any, ax: Any) -> None:
-    plot.contributions(explanation, top=_TOP, ax=ax)
-
-
-def _verdict(model: FittedModel, value: Any) -> str:
+def _outcome(model: FittedModel, value: Any) -> str:
     if not model.has_labels:
         return "a usual row" if value > 0 else "an outlier"
     return short(value) if model.is_regression else str(value)
@@ -90,22 +85,15 @@ def _logos(subject: Subject, chosen: Any) -> list[Remark | Table | Picture]:
         label = model.predict(subject.rows[[row]])[0] if len(model.classes) > 2 else None
         try:
             shares = sequences.importance(model.table or model.estimator, [string], label=label)[0]
-            width = min(len(string), _LOGO_LETTERS)
-            start = int(np.convolve(np.abs(shares), np.hanning(width + 2)[1:-1], "valid").argmax())
-            part = slice(start, start + width)
+            part = most_important_window(np.abs(shares), _LOGO_LETTERS)
             caption = f"Score {signed(shares.sum())}" + f" for {label}" * (label is not None) + "."
-            caption += f" The weightiest {width} of {len(string):,} letters." * (
-                width < len(string)
-            )
-            draw = partial(_logo, string[part], shares[part], start)
+            if len(string) > _LOGO_LETTERS:
+                caption += f" The weightiest {_LOGO_LETTERS} of {len(string):,} letters."
+            draw = partial(plot.logo, string[part], shares[part], start=part.start)
             blocks.append(Picture.of(f"Logo of {subject.name(row)}", caption, draw, 1.7, True))
         except (ImportError, TypeError) as error:  # No Logomaker, or a kernel of the user's own.
             return [Remark(str(error))]
     return blocks
-
-
-def _logo(string: str, shares: Any, start: int, ax: Any) -> None:
-    plot.logo(string, shares, start=start, ax=ax)
 
 
 def disagreements(subject: Subject) -> Section:
@@ -115,13 +103,13 @@ def disagreements(subject: Subject) -> Section:
         worst = np.argsort(values, kind="stable")[: np.clip(np.sum(values < 0), 1, _TOP)]
         title, headings, cells = "The most unusual", ["Score"], [[signed(values[i])] for i in worst]
         caption, numeric = "", [1]
-    elif subject.targets is None or (found := doubtful(model, subject.comparison)).empty:
+    elif subject.targets is None or (found := label_issues(model, subject.comparison)).empty:
         return section
     else:
         worst, title = found.index[:_TOP].to_numpy(), "Where model and label disagree most"
         headings = ["Label", "Prediction", "Error" if model.is_regression else "Margin"]
         cells = [
-            [_verdict(model, label), _verdict(model, prediction), signed(margin)]
+            [_outcome(model, label), _outcome(model, prediction), signed(margin)]
             for label, prediction, margin in found[:_TOP].itertuples(index=False)
         ]
         caption = "Either the label or the model is wrong."

@@ -5,20 +5,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.explain.label_issues import judge
+from widemargin.explain.label_issues import compare_labels
 from widemargin.explain.user_rows import are_training, row_names
 from widemargin.fitted.model import FittedModel
 
 
 class Subject:
-    """A model and the rows that it is judged on.
+    """A model and the rows that it is scored on.
 
-    Attributes:
-        rows: ``X``, encoded.
-        names: What to call each row.
-        is_training: Whether the model was trained on them. None if it cannot tell.
-        targets: As ``FittedModel.targets`` gives them. None if there are no labels to judge by.
-        comparison: With ``targets``, each row's label, prediction and margin.
+    Attributes
+    ----------
+    rows : matrix
+        ``X``, encoded.
+    names : Index
+        What to call each row.
+    is_training : bool or None
+        Whether the model was trained on them. None if it cannot tell.
+    targets : ndarray or None
+        As ``FittedModel.targets`` gives them. None if there are no labels.
+    comparison : DataFrame
+        With ``targets``, each row's label, prediction and margin.
     """
 
     def __init__(self, model: Any, X: Any, y: Any) -> None:
@@ -31,7 +37,7 @@ class Subject:
         self.targets: Any = None if self.y is None else self.fitted.targets(y, self.rows)
         self.comparison = pd.DataFrame()
         if self.targets is not None:
-            self.comparison = judge(self.fitted, self.rows, self.targets, None)
+            self.comparison = compare_labels(self.fitted, self.rows, self.targets, None)
             if self.comparison["margin"].isna().all():
                 raise ValueError("No row has a target. Leave y out to report without scores.")
 

@@ -15,7 +15,7 @@ from widemargin.tables.encoding import TableEncoding
 _MOST_COLUMNS = 24
 
 
-def lead(subject: Subject) -> str:
+def introduction(subject: Subject) -> str:
     model = subject.fitted
     if model.is_regression:
         job = f"predicts {model.target_name}"
@@ -42,9 +42,9 @@ def data(subject: Subject) -> Section:
     if rows.ndim == 2:
         form = "sparse" if sparse.issparse(rows) else "dense"
         facts += f", which reach the machine as {rows.shape[1]:,} {form} features"
-    section = Section("Data", [Remark(f"{facts}.")])
     if encoding is not None and len(encoding.scaling.scales):
-        section.blocks = [Remark(f"{facts}. Scaling: {encoding.scaling.method}.")]
+        facts += f". Scaling: {encoding.scaling.method}"
+    section, columns = Section("Data", [Remark(f"{facts}.")]), []
     if isinstance(encoding, TableEncoding):
         columns = _table_columns(encoding, subject.X)
     elif not sparse.issparse(rows) and rows.dtype != object and model.steps is None:
@@ -53,8 +53,6 @@ def data(subject: Subject) -> Section:
             (name, "number", _range(cells * scale + centre), "")
             for (name, centre, scale), cells in zip(groups.measures(), rows.T, strict=False)
         ]
-    else:
-        columns = []
     if columns:
         shown = columns if len(columns) <= _MOST_COLUMNS else columns[: _MOST_COLUMNS // 3]
         caption = f"And {len(columns) - len(shown):,} more." * (len(shown) < len(columns))

@@ -97,8 +97,7 @@ def margin_report(model: BaseEstimator, X: SamplesLike, y: ArrayLike) -> MarginR
 
 def _hyperplanes(model: FittedModel, rows: Matrix) -> _Hyperplanes:
     machine, estimator, n_classes = model.machine, model.estimator, len(model.classes)
-    is_precomputed = machine is not None and machine.kernel is None
-    if is_precomputed and rows.shape[0] != rows.shape[1]:
+    if model.is_precomputed and rows.shape[0] != rows.shape[1]:
         raise ValueError(f"X must be the square kernel matrix of the fit, not shape {rows.shape}.")
     values = model.from_values(rows, np.asarray)
     code = (
@@ -107,7 +106,7 @@ def _hyperplanes(model: FittedModel, rows: Matrix) -> _Hyperplanes:
         else strategies.choose_code("ovr", n_classes, 0, None)
     )
     if machine is not None and type(machine.kernel) is not Linear:
-        support = rows[machine.index] if is_precomputed else machine.support
+        support = rows[machine.index] if model.is_precomputed else machine.support
         squared_norms = machine.weights.multiply(machine._sums(support)).sum(axis=0)
     elif machine is None and estimator.multi_class == "crammer_singer" and n_classes > 2:
         # Only differences of its scores mean anything, so its margins lie between pairs of classes.

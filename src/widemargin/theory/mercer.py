@@ -103,7 +103,7 @@ def check_mercer(
         part = rows[chosen]
         if isinstance(X, pd.DataFrame) and isinstance(kernel, BuiltIn):  # OnColumns needs names.
             part = X.iloc[chosen]
-        matrix = kernel(part, part)
+        matrix: Any = kernel(part, part)
     elif not (isinstance(kernel, str) and kernel == "precomputed"):
         raise TypeError(
             f"check_mercer needs a kernel object, a function or 'precomputed', not {kernel!r}."

@@ -93,10 +93,10 @@ def _importance(model: Any, data: Any, label: str | None, top: int) -> Any:
 
 
 def _words(model: Any, label: str | None, top: int) -> Any:
-    from widemargin.explain.overall import words_of
+    from widemargin.explain.overall import top_words
     from widemargin.fitted.feature_groups import signed
 
-    table = words_of(model, top)
+    table = top_words(model.wrapped, top=top)
     if label is not None:
         table = table[table["towards"] == model.classes[model.class_index(label)]]
     for towards, own in table.groupby("towards", sort=False):

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from widemargin.estimators.linear.machines import LinearSVC, LinearSVR
 from widemargin.estimators.origin import ModelOrigin
 from widemargin.io.foreign.libsvm import on_features
-from widemargin.io.foreign.pairwise import Pairwise, unproven
+from widemargin.io.foreign.pairwise import Pairwise, unchecked_certificate
 from widemargin.io.foreign.text import Lines, ModelHeader
 from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Floats
@@ -32,13 +33,28 @@ _KEYWORDS = ("solver_type", "nr_class", "label", "nr_feature", "bias", "rho")
 
 def read_liblinear_model(
     path: FilePath, *, n_features: int | None = None, range_path: FilePath | None = None
-) -> Any:
-    """Read an SVM that LIBLINEAR trained, as a ``LinearSVC``, ``LinearSVR`` or ``OneClassSVM``.
+) -> BaseEstimator:
+    """Read an SVM that LIBLINEAR trained.
 
-    The arguments are those of ``read_libsvm_model``.
+    Parameters
+    ----------
+    path : str or path-like
+        The model file. It may be compressed.
+    n_features : int, optional
+        How many columns the rows will have. By default, up to the last one that the file mentions.
+    range_path : str or path-like, optional
+        The file that ``svm-scale -s`` saved. The result is then a ``TableModel``, which takes
+        unscaled rows.
 
-    Raises:
-        ValueError: The file is malformed, is cut short, or holds a logistic regression.
+    Returns
+    -------
+    LinearSVC, LinearSVR, OneClassSVM or TableModel
+        A fitted estimator. The figures of its certificate are NaN.
+
+    Raises
+    ------
+    ValueError
+        The file is malformed, is cut short, or holds a logistic regression.
     """
     lines = Lines(path)
     header = ModelHeader(lines, "LIBLINEAR", _KEYWORDS, "w")
@@ -92,5 +108,5 @@ def linear_estimator(model: Any, coef: Any, intercepts: Any, **known: Any) -> An
     """``model``, fitted with these weights. ``known`` are its other fitted attributes."""
     fitted = {"coef_": coef, "intercept_": intercepts if model.fit_intercept else 0.0}
     fitted |= {"n_features_in_": coef.shape[-1], "n_iter_": 0}
-    model._restore({**fitted, "certificate": unproven(1, True), **known})
+    model._restore({**fitted, "certificate": unchecked_certificate(1, True), **known})
     return model

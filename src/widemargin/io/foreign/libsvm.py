@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from widemargin.estimators.multiclass.strategies import MOST_PAIRED_CLASSES
 from widemargin.io.atomic import replacing
@@ -20,7 +21,7 @@ from widemargin.io.foreign.pairwise import (
     in_faster_form,
 )
 from widemargin.io.foreign.ranges import Ranges, Stretch, on_columns
-from widemargin.io.foreign.scaled import Encoding, taken_apart, with_ranges
+from widemargin.io.foreign.scaled import Encoding, exportable, with_ranges
 from widemargin.io.foreign.text import Lines, ModelHeader, are_ints, spelled
 from widemargin.io.streams import check_size, open_file
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
@@ -38,7 +39,7 @@ KERNELS: dict[str, tuple[str, Any, tuple[str, ...]]] = {
 MARKS = 10  # In a one-class model's prob_density_marks.
 MOST_FEATURES = 2**25  # Prediction holds a few numbers for each.
 
-_NO_CHANCE = 50.0  # A probB that gives a pair's first label the least probability.
+_LEAST_PROBABLE = 50.0  # A probB that gives a pair's first label the least probability.
 _KEYWORDS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
@@ -47,21 +48,31 @@ _KEYWORDS = (
 
 def read_libsvm_model(
     path: FilePath, *, n_features: int | None = None, range_path: FilePath | None = None
-) -> Any:
-    """Read a model that ``svm-train`` wrote, as an estimator that predicts as ``svm-predict`` does.
+) -> BaseEstimator:
+    """Read a model that ``svm-train`` wrote.
 
     The file has no training rows, ``C`` or ``nu``, so the certificate's figures are NaN and those
     parameters have their defaults. The first column is index 1, or 0 if the file uses index 0.
 
-    Args:
-        path: The file. It may be compressed.
-        n_features: How many columns the rows will have. By default, up to the last one that the
-            file mentions.
-        range_path: The file that ``svm-scale -s`` saved. The result is then a ``TableModel``,
-            which takes unscaled rows.
+    Parameters
+    ----------
+    path : str or path-like
+        The model file. It may be compressed.
+    n_features : int, optional
+        How many columns the rows will have. By default, up to the last one that the file mentions.
+    range_path : str or path-like, optional
+        The file that ``svm-scale -s`` saved. The result is then a ``TableModel``, which takes
+        unscaled rows.
 
-    Raises:
-        ValueError: The file is malformed or cut short. The message gives the line.
+    Returns
+    -------
+    SVC, NuSVC, SVR, NuSVR, OneClassSVM or TableModel
+        A fitted estimator that predicts as ``svm-predict`` does.
+
+    Raises
+    ------
+    ValueError
+        The file is malformed or cut short. The message gives the line.
     """
     return as_model(parse_model(path), n_features, range_path)[0]
 
@@ -162,8 +173,10 @@ def parse_model(path: FilePath) -> Pairwise:
     elif (keyword := _spread_keyword(machine)) in header:
         extras["spread"] = header.numbers(keyword, MARKS if machine == "one_class" else 1)
     rho = (header.numbers if machine in REGRESSORS else header.numbers_or_infinities)("rho", pairs)
-    if "slopes" in extras:  # Zero times infinity is NaN, which LIBSVM takes for its least chance.
-        extras["shifts"][np.isinf(rho) & (extras["slopes"] == 0)] = _NO_CHANCE
+    if (
+        "slopes" in extras
+    ):  # Zero times infinity is NaN, which LIBSVM takes for its least probability.
+        extras["shifts"][np.isinf(rho) & (extras["slopes"] == 0)] = _LEAST_PROBABLE
     rho = np.nan_to_num(rho, posinf=INFINITE_RHO, neginf=-INFINITE_RHO)
     coef, support = _vectors(lines, header.end, count - 1)
     index = np.arange(total)
@@ -226,29 +239,40 @@ def kernel_columns(path: FilePath, records: Records, numbers: Indices) -> Floats
     return values.toarray()[:, places]
 
 
-def write_libsvm_model(model: Any, path: FilePath, *, range_path: FilePath | None = None) -> None:
+def write_libsvm_model(
+    model: BaseEstimator, path: FilePath, *, range_path: FilePath | None = None
+) -> None:
     """Write a model for ``svm-predict``, with every digit.
 
-    Args:
-        model: A fitted machine. It may be inside a search, or a ``TableModel`` of numbers.
-        path: A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is compressed.
-        range_path: Where to write a ``TableModel``'s scaling, for ``svm-scale -r``.
+    Parameters
+    ----------
+    model : estimator
+        A fitted SVM. It may be inside a search, or a ``TableModel`` of numbers.
+    path : str or path-like
+        The file. A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is compressed.
+    range_path : str or path-like, optional
+        Where to write a ``TableModel``'s scaling, for ``svm-scale -r``. It is required if the model
+        scales its features.
 
-    Raises:
-        ValueError: The format cannot hold some part of the model. The message names it.
+    Raises
+    ------
+    TypeError
+        The model is not one of widemargin's SVMs.
+    ValueError
+        The format cannot hold some part of the model. The message names it.
     """
-    estimator, encoding, scale, centre = taken_apart(model, "A LIBSVM model")
-    pairwise = Pairwise.of(estimator)
+    fitted, encoding = exportable(model, "A LIBSVM model")
+    pairwise = Pairwise.of(fitted.estimator)
     _described(pairwise.kernel)
     pairwise = replace(
         pairwise,
-        coef=pairwise.coef * scale,
-        rho=pairwise.rho * scale - centre,
-        spread=pairwise.spread * scale,
+        coef=pairwise.coef * fitted.scale,
+        rho=pairwise.rho * fitted.scale - fitted.centre,
+        spread=pairwise.spread * fitted.scale,
         labels=_as_ints(pairwise.labels),
     )
     used = getattr(encoding, "used", None)
-    indices = np.arange(estimator.n_features_in_) if used is None else used
+    indices = np.arange(fitted.estimator.n_features_in_) if used is None else used
     indices = indices + getattr(encoding, "first_index", 1)
     ranges = _ranges(encoding, indices)
     if ranges is not None and range_path is None:
@@ -308,7 +332,7 @@ def write_model(model: Pairwise, indices: Indices, path: FilePath) -> None:
         **({_spread_keyword(model.machine): model.spread} if len(model.spread) else {}),
         **({"nr_sv": model.counts} if classifies else {}),
     }
-    vectors = _spelled_rows(model.support, indices)
+    vectors = _formatted_rows(model.support, indices)
     if model.kernel is None:
         vectors = (f"0:{row + 1} " for row in model.index.tolist())
     with replacing(path) as scratch, open_file(scratch, "wt", encoding="ascii", newline="") as file:
@@ -323,7 +347,7 @@ def _with_infinities(rho: Floats) -> Floats:
     return np.where(np.abs(rho) == INFINITE_RHO, np.copysign(np.inf, rho), rho)
 
 
-def _spelled_rows(support: Matrix, indices: Indices) -> Iterator[str]:
+def _formatted_rows(support: Matrix, indices: Indices) -> Iterator[str]:
     matrix = sparse.csr_matrix(support).sorted_indices()
     # The format has no width, so a zero in the first row marks each end that no row reaches.
     ends = {0, len(indices) - 1} if len(indices) and indices[0] == 0 else {len(indices) - 1}

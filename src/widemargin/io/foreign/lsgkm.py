@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from widemargin.estimators.exact.classifiers import SVC
 from widemargin.estimators.exact.regressors import SVR
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import is_finite
-from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, unproven
+from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, unchecked_certificate
 from widemargin.io.streams import open_file, read_chunks
 from widemargin.kernels.gapped import (
     CENTRED_KINDS,
@@ -33,10 +34,25 @@ def looks_like_lsgkm(start: bytes) -> bool:
 
 
 def read_lsgkm_model(path: FilePath) -> SVC | SVR:
-    """Read a model that ``gkmtrain`` or ``gkmtrain-svr`` wrote. It may be compressed.
+    """Read a model that ``gkmtrain`` or ``gkmtrain-svr`` wrote.
 
     Its kernel reads unknown letters as A, so that its scores are ``gkmpredict``'s. The file has no
     training data, so the certificate's figures are NaN.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file. It may be compressed.
+
+    Returns
+    -------
+    SVC or SVR
+        A fitted estimator with the kernel ``GappedKmer``.
+
+    Raises
+    ------
+    ValueError
+        The file is malformed or cut short.
     """
     lines = enumerate(b"".join(read_chunks(path)).decode("utf-8-sig", "replace").splitlines(), 1)
     rows = [(number, line.split()) for number, line in lines if line.strip()]
@@ -96,22 +112,32 @@ def _model(header: dict[str, list[str]], vectors: list[list[str]]) -> SVC | SVR:
         "weights": sparse.csr_array(coef[order, None]),
         "intercepts": np.array([intercept]),
     }
-    certificate = unproven(1, kernel._checked()._convex)
+    certificate = unchecked_certificate(1, kernel._checked()._convex)
     records = {"shape_fit_": (len(vectors),), "fit_status_": 0}
     model._restore({"machine": machine, "certificate": certificate, **records, **fitted})
     _ = model._machine.samples  # Refuses a support vector that is too short.
     return model
 
 
-def write_lsgkm_model(model: Any, path: FilePath, *, norc_line: bool = True) -> None:
-    """Write a two-class or regression model with the kernel ``GappedKmer``, for ``gkmpredict``.
+def write_lsgkm_model(model: BaseEstimator, path: FilePath, *, norc_line: bool = True) -> None:
+    """Write a model for ``gkmpredict``.
 
     The second of ``classes_`` becomes LS-GKM's label 1, and the first becomes -1.
 
-    Args:
-        model: It may be inside a search or a ``TableModel``.
-        path: A name that ends in ``.gz`` is compressed.
-        norc_line: False leaves out the line that ``gkmexplain`` and old versions refuse.
+    Parameters
+    ----------
+    model : estimator
+        A fitted two-class or regression model with the kernel ``GappedKmer``. It may be inside a
+        search or a ``TableModel``.
+    path : str or path-like
+        The file. A name that ends in ``.gz`` is compressed.
+    norc_line : bool, default=True
+        False leaves out the line that ``gkmexplain`` and old versions of LS-GKM refuse.
+
+    Raises
+    ------
+    ValueError
+        The format cannot hold the model. The message says why.
     """
     inner = unwrapped(model)
     estimator, scale, centre = inner.estimator, inner.scale, inner.centre

@@ -1,51 +1,63 @@
 """Export to ONNX, in plain tensor operators: its own SVM operators hold only float32."""
 
 import json
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator
 
 from widemargin.estimators.multiclass import strategies
 from widemargin.estimators.origin import ModelOrigin
 from widemargin.estimators.probability.coupling import SUREST
+from widemargin.fitted.model import FittedModel
 from widemargin.io.atomic import replacing
 from widemargin.io.foreign.onnx_graph import Graph, Tensor, kernel_values
-from widemargin.io.foreign.pairwise import hyperplanes
-from widemargin.io.foreign.scaled import Encoding, taken_apart
+from widemargin.io.foreign.scaled import Encoding, exportable
 from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Indices, Matrix
 from widemargin.runtime.inputs import FilePath
 from widemargin.tables.encoding import TableEncoding
 
 
-def write_onnx(model: Any, path: FilePath, *, precision: str = "float64") -> None:
-    """Write a model of numbers, with its scaling, as an ONNX graph. Needs the extra ``onnx``.
+def write_onnx(
+    model: BaseEstimator, path: FilePath, *, precision: Literal["float64", "float32"] = "float64"
+) -> None:
+    """Write a model of numbers, with its scaling, as an ONNX graph.
 
     The input is ``X``. The outputs are ``prediction`` and, where the model has them, ``scores``
     (its ``decision_function``) and ``probabilities``.
 
-    Args:
-        model: A fitted machine. It may be inside a search, or a ``TableModel`` of numbers.
-        path: The file.
-        precision: ``"float64"`` or ``"float32"``: the type of ``X``, and of the arithmetic.
+    Parameters
+    ----------
+    model : estimator
+        A fitted SVM. It may be inside a search, or a ``TableModel`` of numbers.
+    path : str or path-like
+        The file.
+    precision : {"float64", "float32"}, default="float64"
+        The type of ``X``, and of the arithmetic.
 
-    Raises:
-        ValueError: The export cannot hold some part of the model. The message names it.
+    Raises
+    ------
+    ImportError
+        The extra ``onnx`` is not installed.
+    TypeError
+        The model is not one of widemargin's SVMs.
+    ValueError
+        The format cannot hold some part of the model. The message names it.
     """
     if precision not in ("float64", "float32"):
         raise ValueError(f"precision must be 'float64' or 'float32', not {precision!r}.")
-    estimator, encoding, scale, centre = taken_apart(model, "ONNX export")
-    graph = Graph(precision)
+    fitted, encoding = exportable(model, "ONNX export")
+    estimator, graph = fitted.estimator, Graph(precision)
     X = Tensor(graph, "X")
-    values = _values(estimator, X if encoding is None else _encoded(encoding, X))
+    values = _values(fitted, X if encoding is None else _encoded(encoding, X))
     metadata = {}
-    if hasattr(estimator, "classes_"):
+    if len(fitted.classes):
         metadata["classes"] = json.dumps(_classes(estimator).tolist())
         _classify(estimator, values)
-    elif is_regressor(estimator):
-        graph.output("prediction", values.take(0) * scale + centre, ())
+    elif fitted.is_regression:
+        graph.output("prediction", values.take(0) * fitted.scale + fitted.centre, ())
     else:
         inside = "GreaterOrEqual" if estimator._source is None else "Greater"
         label = graph("Where", graph(inside, values.take(0), 0.0), 1, -1)
@@ -78,12 +90,10 @@ def _encoded(encoding: Encoding, rows: Tensor) -> Tensor:
     return rows.over_root_of((rows * rows).row_sums()) if scaling.method == "unit" else rows
 
 
-def _values(estimator: Any, rows: Tensor) -> Tensor:
+def _values(model: FittedModel, rows: Tensor) -> Tensor:
     """(rows, problems)."""
-    if not hasattr(estimator, "_machine"):
-        weights, intercepts = hyperplanes(estimator)
-        return rows @ weights.T + intercepts
-    machine = estimator._machine
+    if (machine := model.machine) is None:
+        return rows @ model.hyperplanes.T + model.intercepts
     if machine.kernel is None:
         raise ValueError("ONNX export cannot hold a precomputed kernel.")
     if machine.takes == "strings" or machine.support.dtype.kind not in "fiub":
@@ -104,7 +114,7 @@ def _classes(estimator: Any) -> Any:
 
 
 def _classify(estimator: Any, values: Tensor) -> None:
-    """The graph's twin of the classifiers' ``predict``, ``decision_function`` and probabilities."""
+    """The classifiers' ``predict``, ``decision_function`` and probabilities, as a graph."""
     graph, classes = values.graph, _classes(estimator)
     count, source = len(classes), getattr(estimator, "_source", None)
     order = np.arange(count) if source is None else source.order

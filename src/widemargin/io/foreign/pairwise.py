@@ -11,6 +11,7 @@ from widemargin.estimators.exact.classifiers import SVC, NuSVC
 from widemargin.estimators.exact.one_class import OneClassSVM
 from widemargin.estimators.exact.regressors import SVR, NuSVR
 from widemargin.estimators.origin import ModelOrigin
+from widemargin.fitted.model import FittedModel
 from widemargin.kernels import Kernel, Linear
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.samples.vectors import SPARSE_BELOW
@@ -35,18 +36,30 @@ def _nothing() -> Any:
 
 @dataclass(frozen=True)
 class Pairwise:
-    """Each pair of labels has the value ``sum(coef * kernel) - rho``, positive for the earlier.
+    """LIBSVM's ``svm_model``.
 
-    Attributes:
-        machine: One of ``MACHINES``.
-        kernel: None if precomputed.
-        support: The support vectors, label by label. Empty if precomputed.
-        index: Which training rows they are.
-        coef: A column for each of them, with a row for each label but its own.
-        labels: In any order. Empty, like ``counts``, unless it is a classifier.
-        counts: How many support vectors each label has.
-        slopes: Platt's A for each pair, or empty. ``shifts`` is his B.
-        spread: See ``ModelOrigin``.
+    Each pair of labels has the value ``sum(coef * kernel) - rho``, positive for the earlier.
+
+    Attributes
+    ----------
+    machine : str
+        One of ``MACHINES``: LIBSVM's ``svm_type``.
+    kernel : Kernel or None
+        None if precomputed.
+    support : matrix
+        The support vectors, label by label. Empty if precomputed.
+    index : ndarray
+        Which training rows they are.
+    coef : ndarray
+        A column for each of them, with a row for each label but its own.
+    labels : ndarray
+        In any order. Empty, like ``counts``, unless it is a classifier.
+    counts : ndarray
+        How many support vectors each label has.
+    prob_a, prob_b : ndarray
+        Platt's A and B for each pair, or empty.
+    spread : ndarray
+        See ``ModelOrigin``.
     """
 
     machine: str
@@ -92,7 +105,7 @@ class Pairwise:
             "intercepts": intercepts,
         }
         convex = None if self.kernel is None else self.kernel._convex
-        fitted["certificate"] = unproven(len(intercepts), convex)
+        fitted["certificate"] = unchecked_certificate(len(intercepts), convex)
         fitted["shape_fit_"] = (len(places), known.get("n_features_in_", 0))
         model._restore({**fitted, "source": vars(source), "fit_status_": 0, **known})
         return model
@@ -164,7 +177,8 @@ class Pairwise:
     @classmethod
     def _of_linear(cls, estimator: Any) -> "Pairwise":
         """Each weight vector is a support vector, and a pair's value is a difference of scores."""
-        rows, intercepts = hyperplanes(estimator)
+        fitted = FittedModel(estimator)
+        rows, intercepts = fitted.hyperplanes, fitted.intercepts
         index, one = np.arange(len(intercepts)), np.ones((1, 1))
         if not hasattr(estimator, "classes_"):
             return cls("epsilon_svr", Linear(), rows, index, one, -intercepts)
@@ -183,13 +197,7 @@ class Pairwise:
         return cls("c_svc", Linear(), rows[order], index, coef, second - first, labels, counts)
 
 
-def hyperplanes(estimator: Any) -> tuple[Matrix, Floats]:
-    """A linear estimator's weights as rows, and an intercept for each."""
-    rows = estimator.coef_ if sparse.issparse(estimator.coef_) else np.atleast_2d(estimator.coef_)
-    return rows, np.broadcast_to(estimator.intercept_, rows.shape[0]).astype(np.float64)
-
-
-def unproven(problems: int, convex: bool | None) -> list[list[Any]]:
+def unchecked_certificate(problems: int, convex: bool | None) -> list[list[Any]]:
     """The saved form of a certificate that claims nothing: there are no training rows to check."""
     return [[False, convex, math.nan, math.nan, math.nan]] * problems
 

@@ -8,6 +8,7 @@ from sklearn.base import clone, is_regressor
 
 from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.linear.base import BaseLinearSVM
+from widemargin.fitted.model import FittedModel
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.io.foreign.ranges import Ranges
 from widemargin.runtime.arrays import Indices
@@ -21,23 +22,23 @@ Encoding = MatrixEncoding | TableEncoding
 OURS = (KernelEstimator, BaseLinearSVM)
 
 
-def taken_apart(model: Any, target: str) -> tuple[Any, Encoding | None, float, float]:
-    """The estimator, what scales its features, and the scale and centre of its target."""
+def exportable(model: Any, target: str) -> tuple[FittedModel, Encoding | None]:
+    """The model and what scales its features, if the format ``target`` can hold them."""
     inner = unwrapped(model)
-    estimator, scale, centre = inner.estimator, inner.scale, inner.centre
-    if not isinstance(estimator, OURS):
+    refused = inner.table if len(inner.encoders) > 1 else inner.estimator
+    if not isinstance(refused, OURS):
         raise TypeError(
-            f"{target} cannot hold a {type(estimator).__name__}, only one of widemargin's "
+            f"{target} cannot hold a {type(refused).__name__}, only one of widemargin's "
             "machines. Pass a scikit-learn model or a pipeline through from_sklearn first."
         )
-    encoding = getattr(getattr(model, "best_estimator_", model), "_encoding", None)
+    encoding = None if inner.table is None else inner.table._encoding
     for column in getattr(encoding, "columns", ()):
         if column.kind != "number":
             raise ValueError(
                 f"{target} can hold only the scaling of numbers, and column {column.name!r} is "
                 f"read as {column.kind}. Train on numbers alone, or keep widemargin's format."
             )
-    return estimator, encoding, scale, centre
+    return FittedModel(model), encoding
 
 
 def with_scaling(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import (
     MaxAbsScaler,
@@ -33,15 +34,27 @@ _RECORDS = (
 )
 
 
-def from_sklearn(model: Any) -> Any:
-    """Our equivalent of a fitted scikit-learn SVM. It predicts the same, with no retraining.
+def from_sklearn(model: BaseEstimator) -> BaseEstimator:
+    """Convert a fitted scikit-learn SVM to widemargin's equivalent, with no retraining.
 
-    A search gives its best model. A ``Pipeline`` of scalers and an SVM, scikit-learn's or ours,
-    gives a ``TableModel``. The certificate of a converted machine claims nothing: its figures are
-    NaN.
+    Parameters
+    ----------
+    model : estimator
+        One of the estimators of ``sklearn.svm``; a search, whose best model is converted; or a
+        ``Pipeline`` of scalers and an SVM, scikit-learn's or widemargin's.
 
-    Raises:
-        TypeError: The model, or a step of the pipeline, has no equivalent. The message names it.
+    Returns
+    -------
+    estimator
+        It predicts the same. A pipeline gives a ``TableModel``. The figures of a converted
+        machine's certificate are NaN.
+
+    Raises
+    ------
+    TypeError
+        The model, or a step of the pipeline, has no equivalent. The message names it.
+    ValueError
+        A class had no weight in training.
     """
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, Pipeline):
@@ -91,7 +104,7 @@ def _pairwise(model: Any, machine: str) -> Pairwise:
 
 def _from_pipeline(pipeline: Any) -> Any:
     steps = [(n, step) for n, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
-    estimator = from_sklearn(pipeline[-1])
+    estimator: Any = from_sklearn(pipeline[-1])
     if not steps:
         return estimator
     if not (isinstance(estimator, OURS) and hasattr(estimator, "n_features_in_")):
@@ -105,9 +118,7 @@ def _from_pipeline(pipeline: Any) -> Any:
         centre, scale = _centre_and_scale(name, step)
         centres, scales = centres + centre * scales, scales * scale
     estimator = copy.copy(estimator)
-    estimator.__dict__.pop(
-        "feature_names_in_", None
-    )  # From here on the TableModel checks the names.
+    estimator.__dict__.pop("feature_names_in_", None)  # The TableModel checks the names now.
     names = getattr(steps[0][1], "feature_names_in_", None)
     return with_scaling(estimator, Scaling(method, centres, scales), names)
 
