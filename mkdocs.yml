@@ -5,6 +5,7 @@ theme:
   name: readthedocs
   highlightjs: false
   navigation_depth: 3
+exclude_docs: "*.py"
 extra_css: [manual.css]
 validation:
   omitted_files: warn
@@ -16,7 +17,10 @@ plugins:
         python:
           paths: [src]
           options:
-            filters: ["!^_"]
+            # A class's docstring lists its fitted attributes, so their properties are left out.
+            filters: ["!^_", "!_$"]
+            extensions: [docs/shared_docstrings.py]
+            docstring_style: numpy
             heading_level: 2
             inherited_members: true
             merge_init_into_class: true
@@ -26,7 +30,6 @@ plugins:
             show_source: false
             docstring_section_style: list
             docstring_options:
-              returns_multiple_items: false
               warn_missing_types: false
 nav:
   - index.md

@@ -141,15 +141,15 @@ def test_pixels_take_the_integer_path(rng):
     assert build_gram(kernel, kernel._encode(pixels(rng)), 0)._source._layout.is_whole
 
 
-def test_one_value_off_the_lattice_is_noticed(rng):
+def test_one_value_off_the_grid_is_noticed(rng):
     X = pixels(rng)
-    lattice = Quantizer.guess(X)
-    assert lattice.encode(X) is not None
+    quantizer = Quantizer.guess(X)
+    assert quantizer.encode(X) is not None
     X[-2, 7] += 1e-9
-    assert lattice.encode(X) is None
+    assert quantizer.encode(X) is None
 
 
-def test_rows_off_the_support_vectors_lattice_are_predicted_exactly(rng):
+def test_rows_off_the_support_vectors_grid_are_predicted_exactly(rng):
     support, X = pixels(rng), rng.random((300, 101))
     kernel, formula = FORMULAS["gaussian"]
     weights = sparse.csr_array(rng.standard_normal((ROWS, 1)))

@@ -24,12 +24,18 @@ _VALUES_A_CHUNK = 2**20  # A centred copy of all support vectors would take long
 class KernelExpansion:
     """``kernel(X, support) @ weights + intercepts``, with a column for each binary problem.
 
-    Attributes:
-        kernel: None if precomputed: then ``X`` has a column for each training row.
-        index: Which training rows the support vectors are.
-        support: Those rows. Empty if precomputed.
-        weights: A CSR array, support vectors by problems.
-        centre: For a linear kernel whose weights sum to zero, the point that it is measured from.
+    Attributes
+    ----------
+    kernel
+        None if precomputed: then ``X`` has a column for each training row.
+    index
+        Which training rows the support vectors are.
+    support
+        Those rows. Empty if precomputed.
+    weights
+        A CSR array, support vectors by problems.
+    centre
+        For a linear kernel whose weights sum to zero, the point that it is measured from.
     """
 
     kernel: Kernel | None
@@ -99,28 +105,28 @@ class KernelExpansion:
     @classmethod
     def restore(cls, state: dict[str, Any], n_features: int | None) -> "KernelExpansion":
         """The inverse of ``__getstate__``, for data that cannot be trusted."""
-        machine = cls(**{**state, "weights": sparse.csr_array(state["weights"])})
-        count, problems = machine.weights.shape
-        numbers = [machine.weights.data, machine.intercepts]
-        numbers += [] if machine.centre is None else [machine.centre]
+        expansion = cls(**{**state, "weights": sparse.csr_array(state["weights"])})
+        count, problems = expansion.weights.shape
+        numbers = [expansion.weights.data, expansion.intercepts]
+        numbers += [] if expansion.centre is None else [expansion.centre]
         consistent = (
             all(part.dtype == np.float64 and np.isfinite(part).all() for part in numbers)
-            and machine.intercepts.shape == (problems,)
-            and machine.index.shape == (count,)
-            and machine.index.dtype.kind == "i"
-            and (machine.index >= 0).all()
-            and machine.precision in ("float64", "float32")
-            and (machine.centre is None or machine.centre.shape == (n_features,))
+            and expansion.intercepts.shape == (problems,)
+            and expansion.index.shape == (count,)
+            and expansion.index.dtype.kind == "i"
+            and (expansion.index >= 0).all()
+            and expansion.precision in ("float64", "float32")
+            and (expansion.centre is None or expansion.centre.shape == (n_features,))
         )
-        if machine.kernel is None:
-            consistent = consistent and (machine.index < n_features).all()
+        if expansion.kernel is None:
+            consistent = consistent and (expansion.index < n_features).all()
         else:
-            machine.kernel._checked()
-            consistent = consistent and machine.support.shape[0] == count
-            if machine.takes == "vectors":
-                consistent = consistent and machine.support.dtype == np.float64
-                consistent = consistent and machine.support.shape[1:] == (n_features,)
-                consistent = consistent and len(Vectors.of(machine.support)) == count  # No NaN.
+            expansion.kernel._checked()
+            consistent = consistent and expansion.support.shape[0] == count
+            if expansion.takes == "vectors":
+                consistent = consistent and expansion.support.dtype == np.float64
+                consistent = consistent and expansion.support.shape[1:] == (n_features,)
+                consistent = consistent and len(Vectors.of(expansion.support)) == count  # No NaN.
         if not consistent:
             raise ValueError("its support vectors, weights and intercepts do not fit together")
-        return machine
+        return expansion

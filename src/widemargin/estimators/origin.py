@@ -13,12 +13,16 @@ from widemargin.runtime.arrays import Floats, Indices
 
 @dataclass(frozen=True, eq=False)
 class ModelOrigin:
-    """Refitting the estimator discards this.
+    """The conventions of the program that trained a model. Refitting the estimator discards them.
 
-    Attributes:
-        order: Places in ``classes_``, as the program lists its labels. Its ties follow that.
-        couples_two: Whether the program iterates for two classes' probabilities, too.
-        spread: LIBSVM's probability model for regression (a Laplace scale) or one class (marks).
+    Attributes
+    ----------
+    order
+        Places in ``classes_``, as the program lists its labels. Its ties follow that.
+    couples_two
+        Whether the program runs pairwise coupling even for two classes.
+    spread
+        LIBSVM's probability model for regression (a Laplace scale) or one class (density marks).
     """
 
     order: Indices = field(default_factory=lambda: np.empty(0, np.int64))
@@ -29,15 +33,15 @@ class ModelOrigin:
     def restore(cls, saved: dict[str, Any] | None, n_classes: int) -> "ModelOrigin | None":
         if saved is None:
             return None
-        source = cls(**saved)
+        origin = cls(**saved)
         if not (
-            source.order.dtype.kind == "i"
-            and np.array_equal(np.sort(source.order), np.arange(n_classes))
-            and source.spread.ndim == 1
-            and np.isfinite(source.spread).all()
+            origin.order.dtype.kind == "i"
+            and np.array_equal(np.sort(origin.order), np.arange(n_classes))
+            and origin.spread.ndim == 1
+            and np.isfinite(origin.spread).all()
         ):
             raise ValueError("its record of the program that trained it does not fit its classes")
-        return source
+        return origin
 
     def problems(self) -> tuple[Indices, Floats]:
         """For each of the program's pairs, our problem, and the sign between their values."""
@@ -66,9 +70,9 @@ class ModelOrigin:
         count, (numbers, signs) = len(self.order), self.problems()
         odds = -(values * sigmoids[:, 0] + sigmoids[:, 1])
         wins = np.clip(expit(odds[:, numbers] * signs), SUREST, 1 - SUREST)
-        shares = np.empty((len(values), count))
+        probabilities = np.empty((len(values), count))
         if count == 2 and not self.couples_two:
-            shares[:, self.order] = np.hstack([wins, 1 - wins])
+            probabilities[:, self.order] = np.hstack([wins, 1 - wins])
         else:
-            shares[:, self.order] = couple(wins, count, as_libsvm=True)
-        return shares
+            probabilities[:, self.order] = couple(wins, count, as_libsvm=True)
+        return probabilities

@@ -15,6 +15,7 @@ KernelName: TypeAlias = Literal["rbf", "linear", "poly", "sigmoid", "precomputed
 KernelLike: TypeAlias = KernelName | Kernel | Callable[..., ArrayLike]
 Gamma: TypeAlias = float | Literal["scale", "auto"]
 ClassWeight: TypeAlias = dict[Any, float] | Literal["balanced"] | None
+HingeLoss: TypeAlias = Literal["hinge", "squared_hinge"]
 TubeLoss: TypeAlias = Literal["epsilon_insensitive", "squared_epsilon_insensitive"]
 
 POSITIVE = Interval(Real, 0, None, closed="neither")

@@ -121,3 +121,67 @@ class ExactClassifierDocs:
     n_iter_ : ndarray of shape (n_problems,)
         The number of SMO steps that each binary problem took.
     """
+
+
+class LinearDocs:
+    """Entries of the four estimators that use the linear solvers.
+
+    tol : float, default=1e-4
+        The relative duality gap that counts as converged.
+    dual : "auto" or bool, default="auto"
+        Checked as scikit-learn checks it, and otherwise ignored: the data's shape decides the
+        method.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept.
+    intercept_scaling : float, default=1.0
+        The intercept is penalised like the weight of an extra feature that has this value.
+    penalize_intercept : bool, default=True
+        False leaves the intercept out of the penalty, as ``SVC`` and ``SVR`` do. Use that if the
+        features or the targets are far from zero.
+    verbose : int, default=0
+        Any other value shows a progress bar.
+    random_state : int or RandomState, default=None
+        Seeds the solver's sampling and ordering of the rows. None is a fixed seed.
+    max_iter : int, default=1000
+        The most iterations for each problem, or -1 for no limit.
+    warm_start : bool, default=False
+        Whether ``fit`` starts from the last solution.
+    max_time : float, default=None
+        Seconds after which ``fit`` stops, with the best model so far and a ``ConvergenceWarning``.
+    certificate_ : Certificate
+        How close the fit is to its optimum: ``converged``, ``convex``, ``kkt_violation``,
+        ``duality_gap``, ``primal`` and ``dual``. With several binary problems these describe the
+        worst, and ``certificate_[i]`` describes problem ``i``.
+    n_iter_ : int
+        The most iterations that any problem took.
+    """
+
+
+class LowRankDocs:
+    """Entries of ``LowRankSVC`` and ``LowRankSVR``.
+
+    rank : int, default=1000
+        The number of landmarks. More come closer to the exact machine, and take longer.
+    kernel : {"rbf", "linear", "poly", "sigmoid"}, Kernel or callable, default="rbf"
+        A kernel's name, an object from ``widemargin.kernels``, or a function that takes two sets
+        of samples and returns their kernel matrix. With a string kernel, ``X`` is a sequence of
+        strings.
+    tol : float, default=1e-3
+        The relative duality gap, of the approximate problem, that counts as converged.
+    cache_size : float or "auto", default="auto"
+        Megabytes for the samples' Nystrom features. If they need more, every pass recomputes them.
+        ``"auto"`` is an eighth of the memory, up to 4 GB.
+    random_state : int or RandomState, default=None
+        Seeds the choice of landmarks, and the solver. None is a fixed seed.
+    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
+        The training samples that the model is built on. There may be fewer than ``rank``, since
+        those that the others span are dropped.
+    dual_coef_ : ndarray of shape (n_problems, n_landmarks)
+        Each problem's weight on each landmark's kernel value. Regression and two classes have one
+        problem, and more classes have one each.
+    intercept_ : ndarray of shape (n_problems,)
+        The constant in each problem's decision function.
+    certificate_ : Certificate
+        How close the fit is to the optimum of the approximate problem. It does not say how close
+        that is to the exact machine.
+    """

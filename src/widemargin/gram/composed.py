@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from widemargin.gram.base import BaseGram
+from widemargin.gram.plain import GramWithDiagonal
 from widemargin.kernels.base import Kernel, Scaled, Sum
 from widemargin.kernels.derived import Mapped, Normalized, OnColumns
 from widemargin.kernels.strings import StringKernel
@@ -13,7 +13,7 @@ from widemargin.solvers.protocol import Gram
 
 
 def has_table(kernel: Kernel) -> bool:
-    """Whether some term of the kernel is a multiple of an inner product of word counts."""
+    """Whether some term of the kernel is a multiple of an inner product of k-mer counts."""
     if isinstance(kernel, Sum):
         return has_table(kernel.k1) or has_table(kernel.k2)
     if isinstance(kernel, Normalized | Scaled | OnColumns | Mapped):
@@ -21,16 +21,13 @@ def has_table(kernel: Kernel) -> bool:
     return isinstance(kernel, StringKernel) and kernel._linear
 
 
-class RescaledGram(BaseGram):
+class RescaledGram(GramWithDiagonal):
     """``scales[i] * K[i, j] * scales[j]``."""
 
     def __init__(self, inner: Gram, scales: Floats) -> None:
         self._inner, self._scales = inner, scales
         self._diag = inner.diag() * scales**2
         self.prefers_products = inner.prefers_products
-
-    def diag(self) -> Floats:
-        return self._diag
 
     def _rescaled(self, block: Floats, rows: Indices, cols: Indices) -> Floats:
         block *= self._scales[rows, None]
@@ -57,14 +54,11 @@ class RescaledGram(BaseGram):
         return RescaledGram(self._inner.subset(index, share), self._scales[index])
 
 
-class SumGram(BaseGram):
+class SumGram(GramWithDiagonal):
     def __init__(self, terms: Sequence[Gram]) -> None:
         self._terms = terms
         self._diag = np.sum([term.diag() for term in terms], axis=0)
         self.prefers_products = any(term.prefers_products for term in terms)
-
-    def diag(self) -> Floats:
-        return self._diag
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         return _total([term.block(rows, cols) for term in self._terms])

@@ -7,29 +7,26 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.gram import rounding, tiles
-from widemargin.gram.base import BaseGram, require_finite
+from widemargin.gram.base import require_finite
 from widemargin.gram.layouts import TileLayout
 from widemargin.gram.panels import COLUMNS
-from widemargin.gram.row_sums import add_rows, dot_rows
+from widemargin.gram.plain import GramWithDiagonal
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import VectorKernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import run_in_slices, serial_blas
-from widemargin.samples.rows import dots_by_slices
+from widemargin.samples.rows import add_rows, dot_rows, dots_by_slices
 from widemargin.samples.vectors import WIDE, Vectors
 
 _SUM_ERROR = rounding.sum_error(COLUMNS)
 
 
-class FusedGram(BaseGram):
+class FusedGram(GramWithDiagonal):
     def __init__(self, kernel: VectorKernel, vectors: Vectors, layout: TileLayout) -> None:
         self._vectors, self._layout = vectors, layout
-        self._curve = layout.recipe.curve
+        self._transform = layout.params.transform
         with np.errstate(over="ignore", invalid="ignore"):
             self._diag = require_finite(kernel._diag(vectors))
-
-    def diag(self) -> Floats:
-        return self._diag
 
     def originals(self) -> Indices | None:
         return self._vectors.originals
@@ -49,7 +46,7 @@ class FusedGram(BaseGram):
 
     @cached_property
     def column_type(self) -> type:
-        bounded = self._curve != TANH and self._layout.recipe.constant >= 0
+        bounded = self._transform != TANH and self._layout.params.constant >= 0
         is_single = bounded and rounding.suits_float32(self._layout, self._diag.max())
         return np.float32 if is_single else np.float64
 
@@ -63,11 +60,11 @@ class FusedGram(BaseGram):
 
     def _wide_block(self, rows: Indices, cols: Indices) -> Floats:
         """By BLAS, since a panel of such rows outgrows the processor's caches."""
-        recipe, vectors = self._layout.recipe, self._layout.centred
+        params, vectors = self._layout.params, self._layout.centred
         with serial_blas:
             arguments = dots_by_slices(vectors.matrix, vectors.matrix, rows, cols)
-        offsets = recipe.offsets(vectors)
-        return recipe.apply_kernel(recipe.factor * arguments + offsets[rows, None] + offsets[cols])
+        offsets = params.offsets(vectors)
+        return params.apply_kernel(params.factor * arguments + offsets[rows, None] + offsets[cols])
 
     def approx_block(self, index: Indices) -> Floats:
         block: Floats = np.empty((len(index), len(index)), self.column_type)
@@ -78,7 +75,7 @@ class FusedGram(BaseGram):
         left, right = self._sides(store.dtype.type)
 
         def fill(part: slice, span: slice) -> None:
-            columns = cols[span], self._curve, store, slots[span]
+            columns = cols[span], self._transform, store, slots[span]
             tiles.fill(left, rows[part], right, *columns, part.start)
 
         self._layout.run_tasks(fill, len(rows), len(cols))
@@ -103,7 +100,7 @@ class FusedGram(BaseGram):
         product, mass = np.zeros(len(rows)), np.zeros(len(rows))
 
         def add(part: slice, span: slice) -> None:
-            columns = cols[span], self._curve, weights[span]
+            columns = cols[span], self._transform, weights[span]
             tiles.estimate(left, rows[part], right, *columns, product[part], mass[part])
 
         self._layout.run_tasks(add, len(rows), len(cols))
@@ -111,7 +108,7 @@ class FusedGram(BaseGram):
 
     def error_bound(self, rows: Indices, cols: Indices, weights: Floats, mass: Floats) -> Floats:
         sizes = np.abs(weights)
-        if self._curve == EXP2:
+        if self._transform == EXP2:
             return self._gaussian_error[rows] * mass + rounding.FAR_ERROR * sizes.sum()
         # Cauchy-Schwarz bounds every value, and each of its factors' errors, by the diagonal.
         relative = rounding.power_error(self._layout) + _SUM_ERROR
@@ -122,7 +119,7 @@ class FusedGram(BaseGram):
         """For each row, a bound on the relative error of its terms that are not far."""
         layout = self._layout
         if layout.is_whole:
-            error = np.full(len(self), rounding.whole_gaussian_error())
+            error = np.full(len(self), rounding.quantized_gaussian_error())
         else:
             error = rounding.gaussian_error(layout, layout.reach, self._longest_reach)
         return 1.01 * (error + _SUM_ERROR)
@@ -135,16 +132,16 @@ class FactoredGram(FusedGram):
         return self._vectors.matrix
 
     def originals(self) -> None:
-        """Its products cost too little to repay the search."""
+        """Its products are too cheap to repay a search for duplicate rows."""
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         if weights.ndim > 1:
             return np.column_stack([self.matvec(rows, cols, column) for column in weights.T])
-        data = self._layout.rows(np.float64)
+        storage = self._layout.storage
         direction, product = np.zeros(self._vectors.width), np.empty(len(rows))
-        add_rows(data, cols, np.ascontiguousarray(weights), direction)
+        add_rows(storage, cols, np.ascontiguousarray(weights), direction)
         run_in_slices(
-            lambda part: dot_rows(data, rows[part], direction, product[part]),
+            lambda part: dot_rows(storage, rows[part], direction, product[part]),
             len(rows),
             self._layout.rows_a_task(len(rows), 1),
         )
@@ -166,13 +163,13 @@ def expand(
     dtype: type,
     span: int = 2**62,
 ) -> Floats:
-    """``K[rows][:, cols] @ weights`` between two laid-out sets, computed in ``dtype``.
+    """``K[rows][:, cols] @ weights`` for two sets of rows in tile layout, in ``dtype``.
 
-    Each ``span`` of columns, a multiple of ``COLUMNS``, is summed so, and their sums in float64.
+    The sums move to float64 after each ``span`` of columns, which is a multiple of ``COLUMNS``.
     """
     out = np.zeros((len(rows), weights.shape[1]))
     csr = weights.indptr.astype(np.int64), weights.indices.astype(np.int64)
-    terms = layout.recipe.curve, *csr, weights.data.astype(dtype), span
+    terms = layout.params.transform, *csr, weights.data.astype(dtype), span
     run_in_slices(
         lambda part: tiles.expand(left, rows[part], right, cols, *terms, out[part]),
         len(rows),

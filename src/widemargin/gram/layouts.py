@@ -1,4 +1,4 @@
-"""Writes a vector kernel as ``curve(factor * x.z + offset(x) + offset(z))`` and lays rows out."""
+"""Lays rows out for a kernel of the form ``transform(factor * x.z + offset(x) + offset(z))``."""
 
 import math
 from collections.abc import Callable
@@ -18,9 +18,9 @@ from widemargin.samples.quantizer import Quantizer
 from widemargin.samples.vectors import SPARSE_BELOW, Vectors
 
 _LOG2_E = math.log2(math.e)
-_LATTICE_FROM = 32  # Features. With fewer, the exponential costs more than the dot product.
+_QUANTIZE_FROM = 32  # Features. With fewer, the exponential costs more than the dot product.
 _FEW_VALUES = 2**15  # Looking for a better layout costs more than it can gain.
-_CURVE_COST = 16  # In multiply-adds.
+_TRANSFORM_COST = 16  # In multiply-adds.
 _WORK_A_TASK, _WORK_TO_SHARE = 2e8, 5e6  # Multiply-adds: some 10 ms, and 0.2 ms.
 _LONGEST_PANEL = 4e9  # Likewise, some 0.1 s. Each further call must pack the panel again.
 _TASKS_A_THREAD = 12  # So that none waits long for another's last.
@@ -29,7 +29,7 @@ _TASKS_A_THREAD = 12  # So that none waits long for another's last.
 class KernelParams(NamedTuple):
     """``offset(x) = norm_factor * |x|^2 + constant / 2``."""
 
-    curve: int
+    transform: int
     factor: float
     norm_factor: float = 0.0
     constant: float = 0.0
@@ -50,22 +50,24 @@ class KernelParams(NamedTuple):
         return self.norm_factor * vectors.squared_norms + self.constant / 2
 
     def apply_kernel(self, arguments: Floats) -> Floats:
-        if self.curve == EXP2:
+        if self.transform == EXP2:
             return np.exp2(arguments)
-        return np.tanh(arguments / (2 * _LOG2_E)) if self.curve == TANH else arguments**self.curve
+        if self.transform == TANH:
+            return np.tanh(arguments / (2 * _LOG2_E))
+        return arguments**self.transform
 
 
 class TileLayout:
     """How one set of rows is laid out for the tiles, and how other rows are made to match it."""
 
     def __init__(self, kernel: VectorKernel, vectors: Vectors) -> None:
-        self.recipe = KernelParams.of(kernel)
+        self.params = self.recipe = KernelParams.of(kernel)
         self._vectors = vectors.densify_if_full()
         self._laid_out: dict[type, Any] = {}
 
     @cached_property
     def centre(self) -> Floats:
-        gaussian = self.recipe.curve == EXP2  # The only one that a shift leaves unchanged.
+        gaussian = self.params.transform == EXP2  # The only one that a shift leaves unchanged.
         return self._vectors.centre() if gaussian else np.zeros(self._vectors.width)
 
     @cached_property
@@ -74,8 +76,8 @@ class TileLayout:
 
     @cached_property
     def reach(self) -> Floats:
-        """``sqrt(reach[i] * reach[j])`` bounds the dot product's part of an argument."""
-        return self.recipe.factor * self.centred.squared_norms
+        """Scaled squared norms: ``sqrt(reach[i] * reach[j])`` bounds ``factor * x_i.x_j``."""
+        return self.params.factor * self.centred.squared_norms
 
     @cached_property
     def is_sparse(self) -> bool:
@@ -86,19 +88,19 @@ class TileLayout:
         return vectors.sample().nonzeros < SPARSE_BELOW * len(vectors.sample()) * vectors.width
 
     @cached_property
-    def _on_lattice(self) -> tuple[Quantizer, DenseRows] | None:
+    def _quantized(self) -> tuple[Quantizer, DenseRows] | None:
         vectors = self._vectors
-        wide = vectors.width >= _LATTICE_FROM and len(vectors) * vectors.width >= _FEW_VALUES
-        if not (HAS_PAIR_PRODUCTS and self.recipe.curve == EXP2 and wide) or self.is_sparse:
+        wide = vectors.width >= _QUANTIZE_FROM and len(vectors) * vectors.width >= _FEW_VALUES
+        if not (HAS_PAIR_PRODUCTS and self.params.transform == EXP2 and wide) or self.is_sparse:
             return None
-        lattice = Quantizer.guess(vectors.matrix)
-        rows = lattice and self._whole_rows(lattice, vectors)
-        return (lattice, rows) if lattice and rows else None
+        quantizer = Quantizer.guess(vectors.matrix)
+        rows = quantizer and self._quantized_rows(quantizer, vectors)
+        return (quantizer, rows) if quantizer and rows else None
 
     @property
     def is_whole(self) -> bool:
-        """Whether the arguments come from exact integer distances."""
-        return self._on_lattice is not None
+        """Whether the rows are quantized, so that their distances are exact integers."""
+        return self._quantized is not None
 
     @cached_property
     def terms(self) -> float:
@@ -108,8 +110,15 @@ class TileLayout:
         return self._vectors.width / (2 if self.is_whole else 1)
 
     def rows(self, dtype: type) -> Any:
-        if self._on_lattice:
-            return self._on_lattice[1]
+        return self._quantized[1] if self._quantized else self._own_float_rows(dtype)
+
+    @property
+    def storage(self) -> Any:
+        """The float64 rows, as ``samples.rows`` reads them."""
+        rows = self._own_float_rows(np.float64)
+        return (rows.values, rows.features, rows.starts) if self.is_sparse else rows.values
+
+    def _own_float_rows(self, dtype: type) -> Any:
         if dtype not in self._laid_out:
             self._laid_out[dtype] = self._float_rows(self.centred, dtype)
         return self._laid_out[dtype]
@@ -117,21 +126,20 @@ class TileLayout:
     def pair_with(self, others: Vectors, dtype: type) -> tuple[Any, Any]:
         """``others`` and this layout's own rows, in forms that the tiles can multiply."""
         others = Vectors(others.csr() if self.is_sparse else others.dense())
-        if self._on_lattice and (rows := self._whole_rows(self._on_lattice[0], others)):
-            return rows, self._on_lattice[1]
-        if dtype not in self._laid_out:
-            self._laid_out[dtype] = self._float_rows(self.centred, dtype)
-        return self._float_rows(others.shifted(self.centre), dtype), self._laid_out[dtype]
+        if self._quantized and (rows := self._quantized_rows(self._quantized[0], others)):
+            return rows, self._quantized[1]
+        return self._float_rows(others.shifted(self.centre), dtype), self._own_float_rows(dtype)
 
     def rows_a_task(self, rows: int, cols: int) -> int:
         """Whole panels: enough to be worth a thread, few enough to share and to interrupt."""
-        work_a_row = (cols + 16) * (self.terms + _CURVE_COST)
+        work_a_row = (cols + 16) * (self.terms + _TRANSFORM_COST)
         share = max(rows / (_TASKS_A_THREAD * thread_count()), _WORK_TO_SHARE / work_a_row)
         return PANEL * math.ceil(min(share, _WORK_A_TASK / work_a_row) / PANEL)
 
     def run_tasks(self, task: Callable[[slice, slice], None], rows: int, cols: int) -> None:
         """``task(some rows, some columns)``. Columns are divided only if one panel takes long."""
-        most = COLUMNS * math.ceil(_LONGEST_PANEL / (PANEL * COLUMNS * (self.terms + _CURVE_COST)))
+        tile_work = PANEL * COLUMNS * (self.terms + _TRANSFORM_COST)
+        most = COLUMNS * math.ceil(_LONGEST_PANEL / tile_work)
 
         def along_columns(part: slice) -> None:
             task(part, slice(most))
@@ -141,20 +149,19 @@ class TileLayout:
 
         run_in_slices(along_columns, rows, self.rows_a_task(rows, cols))
 
-    def _whole_rows(self, lattice: Quantizer, vectors: Vectors) -> DenseRows | None:
-        encoded = lattice.encode(vectors.dense())
+    def _quantized_rows(self, quantizer: Quantizer, vectors: Vectors) -> DenseRows | None:
+        encoded = quantizer.encode(vectors.dense())
         if encoded is None:
             return None
-        unit = -self.recipe.norm_factor * lattice.step**2
+        unit = -self.params.norm_factor * quantizer.step**2
         return DenseRows(encoded[0], -encoded[1], np.int32(2), unit)
 
     def _float_rows(self, vectors: Vectors, dtype: type) -> DenseRows | SparseRows:
-        offsets: Floats = self.recipe.offsets(vectors).astype(dtype)
-        factor = dtype(self.recipe.factor)
+        offsets: Floats = self.params.offsets(vectors).astype(dtype)
+        factor = dtype(self.params.factor)
         if not self.is_sparse:
-            return DenseRows(
-                np.require(vectors.dense(), dtype, ["C", "A", "W"]), offsets, factor, 1.0
-            )
+            values = np.require(vectors.dense(), dtype, ["C", "A", "W"])
+            return DenseRows(values, offsets, factor, 1.0)
         matrix = vectors.csr()
         if self._features is not None:
             matrix = sparse.csr_array(matrix[:, self._features])

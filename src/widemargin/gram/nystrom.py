@@ -14,7 +14,7 @@ from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import check_abandoned, run_in_slices
 from widemargin.samples.rows import Rows, dense_moments, sum_over_slices
 
-_DEPENDENT = 1e-12  # A landmark is dropped if no more than this share of it is new.
+_DEPENDENT = 1e-12  # A landmark is dropped if the others span all but this share of it.
 _PANEL = 256  # Columns of the triangular map that are multiplied at a time.
 _TILE_ROWS = 512
 _CHUNK_OUTPUTS, _CHUNK_INPUTS = 2**24, 2**19  # Kernel values, and values of X, in one task.
@@ -34,9 +34,9 @@ class NystromMap:
         """The landmarks are those of ``X[index]`` that the others do not span."""
         self.kernel = kernel
         candidates = X[index].astype(np.float64) if kernel._input == "vectors" else X[index]
-        everyone = np.arange(candidates.shape[0])
+        all_rows = np.arange(candidates.shape[0])
         encoded = kernel._encode(candidates)
-        gram = build_gram(kernel, encoded, 0).block(everyone, everyone)
+        gram = build_gram(kernel, encoded, 0).block(all_rows, all_rows)
         chosen, self._whitening = _whiten(gram, kernel._convex)
         check_abandoned()
         self.index, self.landmarks = index[chosen], candidates[chosen]
@@ -45,19 +45,19 @@ class NystromMap:
         self.width = len(chosen)
         self._kernel_values: Expansion = lambda rows: kernel._block(rows, self.encoded)
         if type(kernel) in FUSED_KERNELS:
-            each_alone = sparse.eye_array(self.width, format="csr")
-            self._kernel_values = build_expansion(kernel, self.encoded, each_alone)
+            identity = sparse.eye_array(self.width, format="csr")
+            self._kernel_values = build_expansion(kernel, self.encoded, identity)
 
         size = float(np.abs(gram.diagonal()).max())
         self._type = np.float32 if 1 / _SINGLE_RANGE < size < _SINGLE_RANGE else np.float64
         # Later features are differences of nearly equal kernel values, and magnify their rounding.
-        gains = np.linalg.norm(self._whitening, axis=0) * np.sqrt(size)
+        magnification = np.linalg.norm(self._whitening, axis=0) * np.sqrt(size)
         self._panels = []
         for start in range(0, self.width, _PANEL):
             stop = start + _PANEL
             panel = self._whitening[:stop, start:stop]
-            is_tame = gains[:stop].max() < _SINGLE_GAIN
-            self._panels.append(np.array(panel, self._type if is_tame else np.float64))
+            is_stable = magnification[:stop].max() < _SINGLE_GAIN
+            self._panels.append(np.array(panel, self._type if is_stable else np.float64))
 
     def features(self, X: Matrix, index: Indices, exact: bool) -> Floats:
         """Of ``X[index]``. Unless they must be ``exact``, float32 is used where it is safe."""
@@ -84,7 +84,7 @@ class NystromMap:
         coefficients = weights @ self._whitening.T
         return coefficients, intercept - coefficients @ self._mean
 
-    def pull_back(self, sums: Floats, total: float) -> Floats:
+    def feature_sum(self, sums: Floats, total: float) -> Floats:
         """A weighted sum of rows' features, from that of their kernel values and of the weights."""
         return (sums - total * self._mean) @ self._whitening
 
@@ -128,7 +128,7 @@ class StreamedRows:
 
     def detach(self) -> None:
         """As for ``Rows``. An array on disk may not fit in memory, and stays where it is."""
-        if not isinstance(getattr(self._X, "base", None), np.memmap):
+        if sparse.issparse(self._X) or not isinstance(self._X.base, np.memmap):
             self._X = self._X[np.arange(len(self))]
 
     def take(self, index: Indices) -> Rows:
@@ -156,7 +156,8 @@ class StreamedRows:
             chunk, factors = kernel._encode(self._X[index[part]]), weights[index[part]]
             return build_expansion(kernel, chunk, _column(factors))(self._map.encoded)[:, 0]
 
-        return self._map.pull_back(sum_over_slices(partial, len(index), self._chunk), weights.sum())
+        sums = sum_over_slices(partial, len(index), self._chunk)
+        return self._map.feature_sum(sums, weights.sum())
 
     def moments(self, index: Indices, weights: Floats) -> Floats:
         def partial(part: slice) -> Floats:

@@ -23,6 +23,7 @@ from widemargin.runtime.simd import (
     splat,
     store,
 )
+from widemargin.samples.rows import by_storage
 
 PANEL = max(64, 2 * REGISTER_BYTES)
 COLUMNS = 24  # In one tile, which then stays in the first-level cache.
@@ -32,7 +33,7 @@ _SPARSE_STRIP = 8
 
 
 class DenseRows(NamedTuple):
-    """Floats, or pairs of small whole numbers packed in int32. Sums of those take ``unit``."""
+    """Floats, or pairs of small integers packed in int32. Their sums are scaled by ``unit``."""
 
     values: Any
     offsets: Any
@@ -117,12 +118,12 @@ def _put(tile: Floats, at: int, sums: Any, unit: float) -> None:
 
 @overload(_put, strict=False)
 def _put_by_type(tile: Any, at: Any, sums: Any, unit: Any) -> Any:
-    def whole_numbers(tile: Any, at: Any, sums: Any, unit: Any) -> Any:
+    def of_integers(tile: Any, at: Any, sums: Any, unit: Any) -> Any:
         values = converted(sums, tile)
         store(tile, at, values * splat(unit, values))
 
     if isinstance(sums.dtype, types.Integer):
-        return whole_numbers
+        return of_integers
     return lambda tile, at, sums, unit: store(tile, at, sums)
 
 
@@ -169,19 +170,6 @@ def _arguments_sparse(panel: Any, right: SparseRows, cols: Indices, tile: Floats
             store(tile, j * PANEL + strip, sums)
 
 
-def by_storage(dense: Any, sparse: Any, position: int) -> Any:
-    """A function for compiled code that is one of two, by the type of one argument."""
-
-    def either(*arguments: Any) -> Any:
-        raise TypeError("Only compiled code can call this.")
-
-    @overload(either, strict=False, jit_options={"error_model": "numpy"})
-    def choose(*arguments: Any) -> Any:
-        return dense if arguments[position].instance_class is DenseRows else sparse
-
-    return either
-
-
-new_panel = by_storage(_new_dense, _new_sparse, 0)
-pack = by_storage(_pack_dense, _pack_sparse, 0)
-arguments = by_storage(_arguments_dense, _arguments_sparse, 1)
+new_panel = by_storage(_new_dense, _new_sparse)
+pack = by_storage(_pack_dense, _pack_sparse)
+arguments = by_storage(_arguments_dense, _arguments_sparse, position=1)

@@ -11,16 +11,22 @@ from widemargin.runtime.jit import jit_in_place
 from widemargin.runtime.threads import run_in_slices, serial_blas
 
 
-class TiledGram(BaseGram):
+class GramWithDiagonal(BaseGram):
+    """A ``Gram`` that computes its diagonal once, when it is built."""
+
+    _diag: Floats
+
+    def diag(self) -> Floats:
+        return self._diag
+
+
+class TiledGram(GramWithDiagonal):
     """Asks the kernel for one tile at a time."""
 
     def __init__(self, kernel: Kernel, samples: Any) -> None:
         self._kernel, self._samples = kernel, samples
         with np.errstate(over="ignore", invalid="ignore"):
             self._diag = require_finite(kernel._diag(samples))
-
-    def diag(self) -> Floats:
-        return self._diag
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         block = np.empty((len(rows), len(cols)))
@@ -38,15 +44,12 @@ class TiledGram(BaseGram):
         return block
 
 
-class StoredGram(BaseGram):
+class StoredGram(GramWithDiagonal):
     """A matrix that already exists."""
 
     def __init__(self, matrix: Floats) -> None:
         self._matrix = matrix
         self._diag = matrix.diagonal().astype(np.float64)
-
-    def diag(self) -> Floats:
-        return self._diag
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         block = np.empty((len(rows), len(cols)))

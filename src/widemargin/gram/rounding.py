@@ -1,4 +1,4 @@
-"""True bounds on what float32 tiles lose, for training and for prediction."""
+"""Rigorous bounds on the rounding error of float32 tiles, for training and for prediction."""
 
 import math
 
@@ -14,7 +14,7 @@ FAR_ERROR = 2.0**-39  # Gaussian values under half of this get it as an absolute
 
 _FAR = 40  # Their exponent.
 _SINGLE_RANGE = 1e12  # Squares and sums of such values are still far inside float32's range.
-_GAUSSIAN_SINGLE_REACH = 1e5  # Beyond it, float32 loses a percent of a Gaussian's value.
+_LARGEST_SCALED_NORM = 1e5  # Beyond it, float32 loses a percent of a Gaussian's value.
 
 
 def in_range(*sizes: float) -> bool:
@@ -25,9 +25,9 @@ def suits_float32(layout: TileLayout, largest_value: float) -> bool:
     """Whether the bounds below hold for these rows."""
     if layout.is_whole:
         return True
-    resolved = layout.recipe.curve != EXP2 or layout.reach.max() < _GAUSSIAN_SINGLE_REACH
+    resolved = layout.params.transform != EXP2 or layout.reach.max() < _LARGEST_SCALED_NORM
     longest = layout.centred.squared_norms.max()
-    return bool(resolved and in_range(longest, largest_value, layout.recipe.factor))
+    return bool(resolved and in_range(longest, largest_value, layout.params.factor))
 
 
 def sum_error(terms: int | Floats) -> float | Floats:
@@ -42,17 +42,17 @@ def argument_error(layout: TileLayout) -> float:
 
 
 def gaussian_error(layout: TileLayout, reach: Floats, longest_reach: float) -> Floats:
-    """For rows of this ``reach``, the relative error of their values that are not far."""
+    """The relative error of each row's kernel values that exceed ``FAR_ERROR / 2``."""
     length = np.sqrt(reach / 2)
-    partner = np.minimum(length + math.sqrt(_FAR), math.sqrt(longest_reach / 2))
-    return np.exp2(argument_error(layout) * (length + partner) ** 2) - 1 + EXP2_SINGLE_ERROR
+    other_length = np.minimum(length + math.sqrt(_FAR), math.sqrt(longest_reach / 2))
+    return np.exp2(argument_error(layout) * (length + other_length) ** 2) - 1 + EXP2_SINGLE_ERROR
 
 
-def whole_gaussian_error() -> float:
-    """Likewise on a lattice. The distance is exact. Converting and scaling it round thrice."""
+def quantized_gaussian_error() -> float:
+    """Likewise for quantized rows: an exact distance, rounded three times as it is scaled."""
     return float(np.exp2(3 * UNIT * _FAR) - 1 + EXP2_SINGLE_ERROR)
 
 
 def power_error(layout: TileLayout) -> float:
     """Of a polynomial's value, relative to Cauchy and Schwarz's bound on that value."""
-    return 1.01 * layout.recipe.curve * (argument_error(layout) + UNIT)
+    return 1.01 * layout.params.transform * (argument_error(layout) + UNIT)

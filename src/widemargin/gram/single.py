@@ -14,13 +14,15 @@ from widemargin.runtime.simd import EXP2_SINGLE_ERROR
 from widemargin.samples.vectors import Vectors
 
 _TOLERANCE = 0.01  # For the bound, as a share of the range of a decision function.
-_PROBES = 64
+_TRIAL_ROWS = 64
 _OUTPUTS_A_TILE = 4  # Moving a tile's sums to float64 costs little if there are only so many.
 
 
 class SingleExpansion(VectorExpansion):
-    """A row is computed again in float64 if the sign of one of its values is in doubt, or if the
-    bound is not small beside that decision function's range on a sample of the support vectors.
+    """``kernel(X, support) @ weights`` in float32, where a bound on the error allows it.
+
+    A row is computed again in float64 if its bound could change the sign of one of its values, or
+    is not small beside that decision function's range on a sample of the support vectors.
     """
 
     def __init__(
@@ -28,47 +30,47 @@ class SingleExpansion(VectorExpansion):
     ) -> None:
         super().__init__(kernel, support, weights)
         self._intercepts = intercepts
-        self._pays: bool | None = None  # Found at the first batch that is large enough to gain.
+        self._is_faster: bool | None = None  # Found at the first large batch.
 
     def _fused(self, samples: Vectors) -> Floats:
-        if self._pays is None:
-            self._pays = self._probe()
-        if not self._pays:
+        if self._is_faster is None:
+            self._is_faster = self._prepare_bounds()
+        if not self._is_faster:
             return super()._fused(samples)
         sums, bounds = self._bounded(samples)
-        allowed = np.minimum(np.abs(sums + self._intercepts), self._allowance)
+        allowed = np.minimum(np.abs(sums + self._intercepts), self._largest_error)
         is_safe = ((bounds < allowed) & np.isfinite(sums)).all(axis=1)
-        if len(doubtful := np.flatnonzero(~is_safe)):
-            sums[doubtful] = super()._fused(samples.take(doubtful))
+        if len(uncertain := np.flatnonzero(~is_safe)):
+            sums[uncertain] = super()._fused(samples.take(uncertain))
         return sums
 
-    def _probe(self) -> bool:
+    def _prepare_bounds(self) -> bool:
         """Set up the bounds. Return whether they hold, and most rows are likely to pass them."""
-        support, sizes, curve = self._support, abs(self._weights), self._layout.recipe.curve
+        support, sizes, transform = self._support, abs(self._weights), self._layout.params.transform
         self._totals = sizes.sum(axis=0)
-        largest = 1.0 if curve in (EXP2, TANH) else self._lengths(support).max() ** 2
+        largest = 1.0 if transform in (EXP2, TANH) else self._lengths(support).max() ** 2
         if not (rounding.suits_float32(self._layout, largest) and rounding.in_range(*self._totals)):
             return False
         self._span = COLUMNS * -(-sizes.shape[1] // _OUTPUTS_A_TILE)
         terms = np.minimum(np.bincount(sizes.indices, minlength=sizes.shape[1]), self._span)
         self._sum_error = rounding.sum_error(terms)
-        if curve == EXP2:  # Its bound needs the sum of the terms' sizes.
+        if transform == EXP2:  # Its bound needs the sum of the terms' sizes.
             self._columns = sparse.hstack([self._weights, sizes], format="csr")
         else:
             self._columns, self._weighted_lengths = self._weights, sizes.T @ self._lengths(support)
-        probes = support.take(slice(None, None, -(-len(support) // _PROBES)))
-        self._allowance = _TOLERANCE * np.ptp(super()._fused(probes), axis=0)
-        return bool((self._bounded(probes)[1] <= self._allowance).all(axis=1).mean() > 0.5)
+        trial = support.take(slice(None, None, -(-len(support) // _TRIAL_ROWS)))
+        self._largest_error = _TOLERANCE * np.ptp(super()._fused(trial), axis=0)
+        return bool((self._bounded(trial)[1] <= self._largest_error).all(axis=1).mean() > 0.5)
 
     def _bounded(self, samples: Vectors) -> tuple[Floats, Floats]:
         """The sums in float32, and a bound on the error of each."""
-        layout, curve = self._layout, self._layout.recipe.curve
+        layout, transform = self._layout, self._layout.params.transform
         left, right = layout.pair_with(samples, np.float32)
         rows, cols = np.arange(len(samples)), np.arange(len(self._support))
         sums = expand(layout, left, rows, right, cols, self._columns, np.float32, self._span)
-        if curve == EXP2:
+        if transform == EXP2:
             sums, mass = np.hsplit(sums, 2)
-            relative = np.full(len(samples), rounding.whole_gaussian_error())
+            relative = np.full(len(samples), rounding.quantized_gaussian_error())
             if left.values.dtype != np.int32:
                 reach = -2.0 * left.offsets.astype(np.float64)
                 relative = rounding.gaussian_error(layout, reach, layout.reach.max())
@@ -77,14 +79,14 @@ class SingleExpansion(VectorExpansion):
             bounds = (relative[:, None] + 1.01 * self._sum_error) * mass
             return sums, bounds + rounding.FAR_ERROR * self._totals
         sizes = np.outer(self._lengths(samples), self._weighted_lengths)
-        if curve != TANH:
+        if transform != TANH:
             return sums, (rounding.power_error(layout) + self._sum_error) * sizes
-        # The curve's slope is under a half, and its values are under 1.
+        # The transform's slope is under a half, and its values are under 1.
         own = EXP2_SINGLE_ERROR + 6 * rounding.UNIT + self._sum_error
         return sums, rounding.argument_error(layout) * sizes / 2 + own * self._totals
 
     def _lengths(self, vectors: Vectors) -> Floats:
         """The product of two bounds a polynomial's value, or a sigmoid's argument."""
-        recipe = self._layout.recipe
-        squares = recipe.factor * vectors.squared_norms + abs(recipe.constant)
-        return squares ** ((1 if recipe.curve == TANH else recipe.curve) / 2)
+        params = self._layout.params
+        squares = params.factor * vectors.squared_norms + abs(params.constant)
+        return squares ** ((1 if params.transform == TANH else params.transform) / 2)

@@ -1,21 +1,21 @@
-"""String kernels' matrices. A product folds the columns into a table of words, and reads it."""
+"""String kernels' matrices. A product sums its columns into a table of k-mers, then reads it."""
 
 from functools import cached_property
 
 import numpy as np
 
-from widemargin.gram.base import BaseGram
 from widemargin.gram.cached import CachedGram
+from widemargin.gram.plain import GramWithDiagonal
 from widemargin.kernels.strings import StringKernel
 from widemargin.kmers.bucketed import BucketedKmers
 from widemargin.kmers.counts import COMMON_SHARE, CountSpace, squared_lengths, weighted_products
-from widemargin.kmers.hamming import HammingSpace, Words
+from widemargin.kmers.hamming import HammingSpace, Kmers
 from widemargin.kmers.positional import PositionalSpace, bit_planes, rows_of
 from widemargin.kmers.tries import by_position
 from widemargin.kmers.walsh import empty_table
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.jit import jit
 from widemargin.runtime.threads import run_in_slices
+from widemargin.samples.rows import add_rows, dot_rows
 from widemargin.samples.strings import Ranks, Strings
 from widemargin.solvers.protocol import Gram
 
@@ -25,33 +25,28 @@ _MOST_ROWS_TO_CACHE = 4096
 _USUAL_BLOCK = 1024
 
 
-def string_gram(kernel: StringKernel, samples: Strings | Words, budget: int) -> Gram:
+def string_gram(kernel: StringKernel, samples: Strings | Kmers, budget: int) -> Gram:
     small = len(samples) <= _MOST_ROWS_TO_CACHE and 8 * len(samples) ** 2 <= budget
     match kernel._space, samples:
         case CountSpace() as space, Strings() as strings:
             return CountGram(space, strings, may_keep=small)
-        case HammingSpace() as space, Words() as words:
-            return HammingGram(space, words, kernel._diag(words))
+        case HammingSpace() as space, Kmers() as kmers:
+            return HammingGram(space, kmers, kernel._diag(kmers))
         case PositionalSpace() as space, Strings() as strings:
             gram = PositionalGram(space, strings)
             return CachedGram(gram, budget) if small else gram
     raise TypeError(f"{kernel!r} did not encode these samples.")
 
 
-class _TableGram(BaseGram):
-    _diag: Floats
-
-    def diag(self) -> Floats:
-        return self._diag
-
-    def _table_pays(self, rows: int, cols: int) -> bool:
+class _TableGram(GramWithDiagonal):
+    def _table_is_faster(self, rows: int, cols: int) -> bool:
         return True
 
     def _product(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         raise NotImplementedError
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
-        if not (len(rows) and weights.size and self._table_pays(len(rows), len(cols))):
+        if not (len(rows) and weights.size and self._table_is_faster(len(rows), len(cols))):
             return super().matvec(rows, cols, weights)
         vectors = weights.reshape(len(cols), -1).T
         products = [
@@ -67,16 +62,16 @@ class CountGram(_TableGram):
         counts = self._counts
         # A product is bound by memory, and three bytes an entry are usually enough.
         is_small = counts.shape[1] <= 2**16 and counts.data.max(initial=0) < 2**8
-        self._arrays = (
-            counts.indptr.astype(np.uint64),
-            counts.indices.astype(np.uint16 if is_small else np.uint32),
+        self._storage = (
             counts.data.astype(np.uint8) if is_small else counts.data,
+            counts.indices.astype(np.uint16 if is_small else np.uint32),
+            counts.indptr.astype(np.uint64),
         )
         self._diag = squared_lengths(counts, self._weights)
         self._task_rows = 1 + _ENTRIES_A_TASK * len(strings) // (1 + counts.nnz)
-        # Rare words of one length make a well-conditioned matrix, whose blocks are slow to count.
-        holders = np.bincount(counts.indices).astype(np.float64)
-        is_rare = holders @ holders < COMMON_SHARE * len(strings) * counts.nnz
+        # Rare k-mers of one length make a well-conditioned matrix, whose blocks are slow to count.
+        frequencies = np.bincount(counts.indices).astype(np.float64)
+        is_rare = frequencies @ frequencies < COMMON_SHARE * len(strings) * counts.nnz
         self.prefers_products = bool(is_rare) and len(space.patterns) == 1
         self._may_keep, self._entries_served = may_keep, 0
         self._whole: Floats | None = None
@@ -96,10 +91,10 @@ class CountGram(_TableGram):
         table, product = np.zeros(len(self._weights)), np.empty(len(rows))
         for start in range(0, len(cols), 32 * self._task_rows):
             span = slice(start, start + 32 * self._task_rows)
-            _add_counts(*self._arrays, cols[span], weights[span], table)
+            add_rows(self._storage, cols[span], weights[span], table)
         table *= self._weights
         run_in_slices(
-            lambda part: _read_counts(*self._arrays, rows[part], table, product[part]),
+            lambda part: dot_rows(self._storage, rows[part], table, product[part]),
             len(rows),
             self._task_rows,
         )
@@ -107,18 +102,18 @@ class CountGram(_TableGram):
 
 
 class HammingGram(_TableGram):
-    def __init__(self, space: HammingSpace, words: Words, diagonal: Floats) -> None:
-        self._space, self._words, self._diag = space, words, diagonal
-        self._row_size = len(words.words) / max(1, len(words))
+    def __init__(self, space: HammingSpace, kmers: Kmers, diagonal: Floats) -> None:
+        self._space, self._kmers, self._diag = space, kmers, diagonal
+        self._row_size = len(kmers.kmers) / max(1, len(kmers))
         self._spare_tables: list[Floats] = []  # Fresh memory costs as much as the transform.
-        block_words = _USUAL_BLOCK * self._row_size
-        product_cost = space.table_cost(2 * len(words.words))
-        self.prefers_products = space.index_cost(block_words, block_words) > 8 * product_cost
+        block_kmers = _USUAL_BLOCK * self._row_size
+        product_cost = space.table_cost(2 * len(kmers.kmers))
+        self.prefers_products = space.index_cost(block_kmers, block_kmers) > 8 * product_cost
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
-        return self._space.block(self._words.take(rows), self._words.take(cols))
+        return self._space.block(self._kmers.take(rows), self._kmers.take(cols))
 
-    def _table_pays(self, rows: int, cols: int) -> bool:
+    def _table_is_faster(self, rows: int, cols: int) -> bool:
         left, right = rows * self._row_size, cols * self._row_size
         return self._space.table_cost(left + right) < self._space.index_cost(left, right)
 
@@ -128,16 +123,16 @@ class HammingGram(_TableGram):
         except IndexError:
             table = empty_table(self._space.length)
         if 4 * (len(rows) + len(cols)) > len(self):
-            product = self._filed.multiply(np.bincount(cols, weights, len(self)), table)[rows]
+            product = self._buckets.multiply(np.bincount(cols, weights, len(self)), table)[rows]
         else:
-            self._space.smoothed(self._words, cols, weights, table)
-            product = self._space.look_up(table, self._words, rows)
+            self._space.smoothed(self._kmers, cols, weights, table)
+            product = self._space.look_up(table, self._kmers, rows)
         self._spare_tables.append(table)
         return product
 
     @cached_property
-    def _filed(self) -> BucketedKmers:
-        return BucketedKmers(self._space, self._words)
+    def _buckets(self) -> BucketedKmers:
+        return BucketedKmers(self._space, self._kmers)
 
 
 class PositionalGram(_TableGram):
@@ -155,35 +150,9 @@ class PositionalGram(_TableGram):
     def write_columns(self, rows: Indices, cols: Indices, store: Floats, slots: Indices) -> None:
         self._space.compare(self._planes[cols], self._planes[rows], store, slots)
 
-    def _table_pays(self, rows: int, cols: int) -> bool:
+    def _table_is_faster(self, rows: int, cols: int) -> bool:
         return min(rows, cols * (1 + 2 * self._space.shift)) >= _FEWEST_FOR_TRIES
 
     def _product(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
-        forest = self._space.forest(self._letters[cols], weights, self._base, len(rows))
-        return forest(self._queries, rows)
-
-
-@jit
-def _add_counts(
-    starts: Indices, words: Indices, counts: Floats, rows: Indices, weights: Floats, table: Floats
-) -> None:
-    for r in range(len(rows)):
-        weight = weights[r]
-        for entry in range(starts[rows[r]], starts[rows[r] + 1]):
-            table[words[entry]] += weight * counts[entry]
-
-
-@jit
-def _read_counts(
-    starts: Indices, words: Indices, counts: Floats, rows: Indices, table: Floats, sums: Floats
-) -> None:
-    for r in range(len(rows)):
-        first, end = starts[rows[r]], starts[rows[r] + 1]
-        middle = end - (end - first) // np.uint64(2)
-        front = back = 0.0  # Two sums, so that each addition need not wait for the last.
-        for step in range(end - middle):
-            front += counts[first + step] * table[words[first + step]]
-            back += counts[middle + step] * table[words[middle + step]]
-        for entry in range(first + (end - middle), middle):
-            front += counts[entry] * table[words[entry]]
-        sums[r] = front + back
+        tries = self._space.tries(self._letters[cols], weights, self._base, len(rows))
+        return tries(self._queries, rows)

@@ -1,4 +1,4 @@
-"""Turns tiles of dot products into kernel values, and stores or sums them while they are hot."""
+"""Turns tiles of dot products into kernel values, and stores or sums them while in cache."""
 
 from typing import Any
 
@@ -18,23 +18,23 @@ from widemargin.runtime.simd import (
     store,
 )
 
-# A curve is one of these, or a polynomial's degree.
+# A transform is one of these, or a polynomial's degree.
 EXP2, TANH = -1, -2
 
 _STRIP = 4  # Registers: enough independent work to hide the latency of exp2.
 
 
 @jit
-def _apply_kernel(t: Any, curve: int) -> Any:
-    if curve == EXP2:
+def _apply_kernel(t: Any, transform: int) -> Any:
+    if transform == EXP2:
         return exp2(t)
     one = splat(1, t)
-    if curve == TANH:  # Of t * log(2) / 2.
+    if transform == TANH:  # Of t * log(2) / 2.
         return one - splat(2, t) / (exp2(minimum(t, splat(64, t))) + one)
-    power = t if curve & 1 else one
-    while curve > 1:
-        t, curve = t * t, curve >> 1
-        if curve & 1:
+    power = t if transform & 1 else one
+    while transform > 1:
+        t, transform = t * t, transform >> 1
+        if transform & 1:
             power = power * t
     return power
 
@@ -45,7 +45,7 @@ def fill(
     rows: Indices,
     right: Any,
     cols: Indices,
-    curve: int,
+    transform: int,
     out: Floats,
     slots: Indices,
     start: int,
@@ -65,7 +65,7 @@ def fill(
                 for i in range(0, PANEL + 1, 64 // out.itemsize):
                     prefetch_to_write(out, ahead + i)
                 for i in range(0, height, lanes):
-                    values = _apply_kernel(load(tile, j * PANEL + i, _STRIP), curve)
+                    values = _apply_kernel(load(tile, j * PANEL + i, _STRIP), transform)
                     if i + lanes <= height:
                         store(out, slot * out.shape[1] + start + top + i, values)
                     else:
@@ -80,7 +80,7 @@ def estimate(
     rows: Indices,
     right: Any,
     cols: Indices,
-    curve: int,
+    transform: int,
     weights: Floats,
     product: Floats,
     mass: Floats,
@@ -100,7 +100,7 @@ def estimate(
             for i in range(0, PANEL, lane_count(zero)):
                 signed = unsigned = zero
                 for j in range(min(COLUMNS, len(cols) - first)):
-                    values = _apply_kernel(load(tile, j * PANEL + i, _STRIP), curve)
+                    values = _apply_kernel(load(tile, j * PANEL + i, _STRIP), transform)
                     weight = weights[np.uint64(first + j)]
                     signed = fma(values, splat(weight, zero), signed)
                     unsigned = fma(values, splat(abs(weight), zero), unsigned)
@@ -117,7 +117,7 @@ def expand(
     rows: Indices,
     right: Any,
     cols: Indices,
-    curve: int,
+    transform: int,
     starts: Indices,
     outputs: Indices,
     weights: Floats,
@@ -138,7 +138,7 @@ def expand(
             arguments(panel, right, cols[first : first + COLUMNS], tile)
             count = min(COLUMNS, len(cols) - first)
             for at in range(0, count * PANEL, lanes):
-                store(tile, at, _apply_kernel(load(tile, at, _STRIP), curve))
+                store(tile, at, _apply_kernel(load(tile, at, _STRIP), transform))
             for j in range(count):
                 for place in range(starts[first + j], starts[first + j + 1]):
                     at, weight = outputs[np.uint64(place)] * PANEL, weights[np.uint64(place)]

@@ -16,19 +16,19 @@ from widemargin.solvers.protocol import Gram
 
 FUSED_KERNELS = (Linear, Polynomial, RBF, Sigmoid)
 
-# Rows this far from the centre, in widths of a Gaussian squared, leave |x|^2 + |z|^2 - 2 x.z ten
-# digits. Further out the plain path takes over, which subtracts the rows themselves.
-_GAUSSIAN_REACH = 1e6
+# Up to this squared distance from the centre, in widths of the Gaussian, |x|^2 + |z|^2 - 2 x.z
+# keeps ten digits. Further out the plain path takes over, which subtracts the rows themselves.
+_LARGEST_SCALED_NORM = 1e6
 _CACHE_FROM = 48  # Multiply-adds in a dot product. With fewer, memory is slower than recomputing.
 _FEW_ROWS, _LITTLE_WORK = 12, 2**17  # Not worth a panel; not worth loading compiled code.
 _VALUES_A_BATCH = 2**23
 
 
 def _is_accurate(layout: TileLayout) -> bool:
-    if layout.recipe.curve != EXP2:
+    if layout.params.transform != EXP2:
         return True
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool(layout.reach.max(initial=0) < _GAUSSIAN_REACH)
+        return bool(layout.reach.max(initial=0) < _LARGEST_SCALED_NORM)
 
 
 def vector_gram(kernel: VectorKernel, vectors: Vectors, budget: int) -> Gram:
@@ -71,19 +71,19 @@ class VectorExpansion:
 
     @cached_property
     def _direct_parts(self) -> tuple[Floats, Matrix]:
-        return self._layout.recipe.offsets(self._layout.centred)[:, None], self._weights.T
+        return self._layout.params.offsets(self._layout.centred)[:, None], self._weights.T
 
     def _directly(self, samples: Vectors) -> Floats:
         layout, (offsets, weights) = self._layout, self._direct_parts
         if len(samples) * samples.width < _LITTLE_WORK:
             samples = Vectors(samples.dense())  # SciPy's sparse products are slow to start.
         centred = samples.shifted(layout.centre)
-        arguments = layout.recipe.factor * layout.centred.dots(centred)
+        arguments = layout.params.factor * layout.centred.dots(centred)
         arguments += offsets
-        arguments += layout.recipe.offsets(centred)
+        arguments += layout.params.offsets(centred)
         if not (self._accurate and np.isfinite(arguments).all()):
             return self._plain(samples)
-        return (weights @ layout.recipe.apply_kernel(arguments)).T
+        return (weights @ layout.params.apply_kernel(arguments)).T
 
     def _fused(self, samples: Vectors) -> Floats:
         layout = self._layout

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.inputs import SamplesLike
 from widemargin.samples.base import Bundle, Plain, as_rows
 
 Input = Literal["vectors", "strings", "anything"]
@@ -23,17 +24,44 @@ _LONGEST_CHAIN = 32
 
 
 class Kernel(BaseEstimator):
-    """A similarity between samples. ``kernel(A, B=None)`` gives the float64 Gram matrix.
+    """The base class of kernels. ``kernel(A, B=None)`` gives the Gram matrix, in float64.
 
-    Kernels combine with ``+``, ``*`` and ``**``, clone, and have nested parameters. To write your
-    own, subclass this, store each argument of ``__init__`` under its own name, and write
-    ``__call__``. It gets arrays of rows (or of strings), a tile at a time, from several threads.
+    Kernels combine with ``+``, ``*`` and ``**``. Like estimators, they can be cloned and have
+    nested parameters.
+
+    To write your own, subclass this, store each argument of ``__init__`` under its own name, and
+    write ``__call__``. A fit calls it on one tile of the matrix at a time, from several threads.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import widemargin as wm
+    >>> class Overlap(wm.kernels.Kernel):
+    ...     def __call__(self, A, B=None):
+    ...         B = A if B is None else B
+    ...         return np.minimum(A[:, None], B).sum(axis=2)
+    >>> (2 * Overlap())(np.array([[1, 2], [3, 0]]))
+    array([[6., 2.],
+           [2., 6.]])
     """
 
     __array_ufunc__ = None  # Makes a NumPy number times a kernel come to __rmul__.
 
-    def __call__(self, A: Any, B: Any = None) -> Floats:
-        """The matrix of ``k(a, b)`` for each sample of ``A`` and of ``B`` (by default, ``A``)."""
+    def __call__(self, A: SamplesLike, B: SamplesLike | None = None) -> Floats:
+        """Compute the kernel for each pair of samples.
+
+        Parameters
+        ----------
+        A : array-like, sparse matrix or sequence of str
+            The samples of the result's rows.
+        B : array-like, sparse matrix or sequence of str, default=None
+            The samples of its columns. None stands for ``A``.
+
+        Returns
+        -------
+        ndarray of shape (len(A), len(B))
+            The Gram matrix.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define __call__(A, B=None).")
 
     def __add__(self, other: "Kernel") -> "Kernel":
@@ -113,13 +141,13 @@ class BuiltIn(Kernel):
                 "uses. Subclass Kernel, and call the built-in kernel from there."
             )
 
-    def __call__(self, A: Any, B: Any = None) -> Floats:
+    def __call__(self, A: SamplesLike, B: SamplesLike | None = None) -> Floats:
         left = self._checked()._encode(A)
         return self._block(left, left if B is None else self._encode(B))
 
     def _require(self, name: str, least: float = -np.inf, whole: bool = False) -> None:
         value, subject = getattr(self, name), f"{type(self).__name__}'s {name}"
-        # Python's integers have no end, but the arithmetic is in 64 bits.
+        # Python's integers are unbounded, but the arithmetic is in 64 bits.
         if isinstance(value, int) and abs(value) > (most := 2**62 if whole else sys.float_info.max):
             raise ValueError(
                 f"{subject} can be at most {most:.2g} in size, not {Decimal(value):.2g}."
@@ -129,6 +157,11 @@ class BuiltIn(Kernel):
             kind = "an integer" if whole else "a finite number"
             bound = f" of at least {least:g}" if least > -np.inf else ""
             raise ValueError(f"{subject} must be {kind}{bound}, not {value!r}.")
+
+    def _require_at_most(self, name: str, most: int, reason: str = "") -> None:
+        if (value := getattr(self, name)) > most:
+            subject = f"{type(self).__name__}'s {name}"
+            raise ValueError(f"{subject} can be at most {most}{reason}, not {value}.")
 
 
 class Composite(BuiltIn):
@@ -175,11 +208,13 @@ class Function(Kernel):
     def __init__(self, function: Any) -> None:
         self.function = function
 
-    def __call__(self, A: Any, B: Any = None) -> Floats:
+    def __call__(self, A: SamplesLike, B: SamplesLike | None = None) -> Floats:
         return self.function(A, A if B is None else B)
 
 
 class _Pair(Composite):
+    """Two kernels, combined value by value."""
+
     _combine: np.ufunc
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
@@ -234,13 +269,13 @@ class _Pair(Composite):
 
 
 class Sum(_Pair):
-    """``k1 + k2``."""
+    """The kernel that ``k1 + k2`` builds. Its parameters are ``k1`` and ``k2``."""
 
     _combine = np.add
 
 
 class Product(_Pair):
-    """``k1 * k2``."""
+    """The kernel that ``k1 * k2`` builds. Its parameters are ``k1`` and ``k2``."""
 
     _combine = np.multiply
 
@@ -275,7 +310,7 @@ class Wrapper(Composite):
 
 
 class Scaled(Wrapper):
-    """``factor * kernel``."""
+    """The kernel that ``factor * kernel`` builds. The factor cannot be negative."""
 
     def __init__(self, kernel: Kernel, factor: float) -> None:
         self.kernel = kernel
@@ -290,7 +325,7 @@ class Scaled(Wrapper):
 
 
 class Power(Wrapper):
-    """``kernel ** exponent``."""
+    """The kernel that ``kernel ** exponent`` builds. The exponent is an integer, at least 0."""
 
     def __init__(self, kernel: Kernel, exponent: int) -> None:
         self.kernel = kernel

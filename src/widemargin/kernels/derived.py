@@ -11,7 +11,19 @@ from widemargin.samples.base import Bundle, Plain, as_rows
 
 
 class Exp(Wrapper):
-    """``exp(kernel(x, z))``."""
+    """The exponential of a kernel, ``exp(kernel(x, z))``.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The inner kernel.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.Exp(K.Linear())([[1, 0]], [[0, 1]])
+    array([[1.]])
+    """
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
@@ -21,9 +33,20 @@ class Exp(Wrapper):
 
 
 class Normalized(Wrapper):
-    """``k(x, z) / sqrt(k(x, x) * k(z, z))``: each sample has unit length in feature space.
+    """A kernel scaled to ``k(x, z) / sqrt(k(x, x) * k(z, z))``.
 
-    A sample of length zero stays at the origin.
+    Each sample then has unit length in feature space. One of length zero stays at the origin.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The inner kernel.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.Normalized(K.Linear())([[3, 4]], [[1, 0]]).round(2)
+    array([[0.6]])
     """
 
     def __init__(self, kernel: Kernel) -> None:
@@ -52,19 +75,30 @@ class Normalized(Wrapper):
 
 
 class Mapped(Wrapper):
-    """``kernel(function(x), function(z))``.
+    """A kernel on transformed samples, ``kernel(function(x), function(z))``.
 
-    ``function`` takes an array of samples and maps each one by itself. A model that holds a
-    function can be pickled but not saved.
+    A model that holds a function can be pickled, but ``save`` refuses it.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The inner kernel.
+    function : callable
+        Takes an array of samples, and returns one sample for each. It must transform each sample
+        independently of the others.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.Mapped(K.Linear(), abs)([[-1, 2]], [[3, -4]])
+    array([[11.]])
     """
 
     def __init__(self, kernel: Kernel, function: Callable[[Any], Any]) -> None:
         self.kernel = kernel
         self.function = function
 
-    @property
-    def _input(self) -> Input:
-        return "anything"
+    _input: Input = "anything"
 
     def _check(self) -> None:
         super()._check()
@@ -83,15 +117,28 @@ class Mapped(Wrapper):
 
 
 class OnColumns(Wrapper):
-    """``kernel`` on some columns only: a position, a data frame's name, a list or a slice."""
+    """A kernel on some of the columns only.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The inner kernel.
+    columns : int, str, slice or sequence
+        A position or a data frame's column name, a list of those, a slice, or a boolean mask. An
+        ``OnColumns`` inside another cannot use names.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.OnColumns(K.Linear(), [1])([[1, 2]], [[3, 4]])
+    array([[8.]])
+    """
 
     def __init__(self, kernel: Kernel, columns: int | str | slice | Sequence[int | str]) -> None:
         self.kernel = kernel
         self.columns = columns
 
-    @property
-    def _input(self) -> Input:
-        return "anything"  # The other columns may hold anything.
+    _input: Input = "anything"  # The other columns may hold anything.
 
     def _check(self) -> None:
         super()._check()

@@ -1,19 +1,24 @@
-"""Kernels and values typed on the command line. They are parsed, and never run as Python."""
+"""Kernels and values written as text. They are parsed, and never run as Python."""
 
 import ast
 import math
 import operator
+from importlib import import_module
 from typing import Any
 
-import widemargin.kernels as kernels
+from widemargin.kernels import Kernel
 
 _PLAIN = ("rbf", "linear", "poly", "sigmoid")
 _SYNONYMS = {"gaussian": "rbf", "polynomial": "poly"}
 _OPERATORS = {ast.Add: operator.add, ast.Mult: operator.mul, ast.Pow: operator.pow}
 _LONGEST = 10_000
+_PUBLIC = vars(import_module(__package__))
+_NEED_CODE = ("Kernel", "Mapped")
+_NAMES = [name for name in _PUBLIC["__all__"] if name not in _NEED_CODE]
+_MAKERS = {name.lower(): _PUBLIC[name] for name in _NAMES} | {"poly": _PUBLIC["Polynomial"]}
 
 
-def parse_kernel(text: str) -> Any:
+def parse_kernel(text: str) -> str | Kernel:
     """One of scikit-learn's kernel names, or the ``Kernel`` that an expression describes."""
     name = text.strip().lower()
     if (name := _SYNONYMS.get(name, name)) in _PLAIN:
@@ -22,7 +27,7 @@ def parse_kernel(text: str) -> Any:
         if len(text) > _LONGEST:
             raise ValueError(f"it is longer than {_LONGEST:,} characters")
         kernel = _build(ast.parse(text.strip(), mode="eval").body)
-        if not isinstance(kernel, kernels.Kernel):
+        if not isinstance(kernel, Kernel):
             raise ValueError("it has no kernel in it")
         return kernel._checked()
     except (RecursionError, MemoryError):  # How Python's parser gives up.
@@ -30,8 +35,8 @@ def parse_kernel(text: str) -> Any:
     except (SyntaxError, TypeError, ValueError, OverflowError) as error:
         cause = (error.msg if isinstance(error, SyntaxError) else str(error)).rstrip(".")
     raise ValueError(
-        f"--kernel {text[:200]!r} cannot be used: {cause}. Give {', '.join(_PLAIN)}, or join "
-        f"these with +, * and **: {', '.join(_kernel_names())}. For example, "
+        f"`kernel` {text[:200]!r} cannot be used: {cause}. Give {', '.join(_PLAIN)}, or join "
+        f"these with +, * and **: {', '.join(_NAMES)}. For example, "
         "'RBF(sigma=2) + 0.5 * Linear()'."
     )
 
@@ -45,11 +50,6 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def _kernel_names() -> list[str]:
-    need_code = ("Kernel", "Mapped")
-    return [name for name in kernels.__all__ if name not in need_code]
-
-
 def _build(node: ast.expr) -> Any:
     steps = []  # A loop, as a sum is nested as deeply as it is long.
     while isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
@@ -58,7 +58,7 @@ def _build(node: ast.expr) -> Any:
     value = _operand(node)
     for step in reversed(steps):
         operands = value, _build(step.right)
-        if not any(isinstance(operand, kernels.Kernel) for operand in operands):
+        if not any(isinstance(operand, Kernel) for operand in operands):
             raise ValueError(f"write {ast.unparse(step)} as one number")
         value = _OPERATORS[type(step.op)](*operands)
     return value
@@ -80,7 +80,6 @@ def _operand(node: ast.expr) -> Any:
 def _maker(name: str) -> Any:
     if name == "slice":
         return slice
-    known = {known.lower(): known for known in _kernel_names()} | {"poly": "Polynomial"}
-    if (found := known.get(name.lower().replace("_", ""))) is None:
+    if (maker := _MAKERS.get(name.lower().replace("_", ""))) is None:
         raise ValueError(f"{name} is not a kernel (a word that is a value needs quotes)")
-    return getattr(kernels, found)
+    return maker

@@ -32,8 +32,8 @@ class FunctionOfFrames(Function):
 
 def as_kernel(function: Any, rows: Matrix) -> Function:
     """``function`` gets frames if ``rows`` came from one, unless it can take only arrays."""
-    on_arrays, frame = Function(function), getattr(rows, "frame", None)
-    if frame is None:
+    on_arrays = Function(function)
+    if not isinstance(rows, FrameRows) or (frame := rows.frame) is None:
         return on_arrays
     on_frames = FunctionOfFrames(function, type(frame), list(frame.columns))
     if (error := _failure(on_frames, rows)) is None:

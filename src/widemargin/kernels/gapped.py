@@ -4,12 +4,12 @@ import re
 from functools import cache
 from itertools import takewhile
 from math import comb
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from widemargin.kernels.strings import StringKernel, words_between
-from widemargin.kmers.hamming import LONGEST_WORD, HammingSpace, Words
+from widemargin.kernels.strings import StringKernel, kmers_between
+from widemargin.kmers.hamming import LONGEST_KMER, HammingSpace, Kmers
 from widemargin.kmers.walsh import eigenvalues, krawtchouk
 from widemargin.runtime.arrays import Floats
 from widemargin.samples.strings import as_strings
@@ -21,21 +21,38 @@ _NOT_A_BASE = re.compile("[^ACGTacgt]")
 
 
 class GappedKmer(StringKernel):
-    """Compares DNA by its words with gaps, as LS-GKM does. ``k(x, x)`` is 1.
+    """LS-GKM's gapped k-mer kernel for DNA. It is normalised: ``k(x, x)`` is 1.
 
-    Args:
-        length: The length of a word, at most 12 (LS-GKM's ``-l``).
-        informative: How many of its letters are not gaps (``-k``).
-        max_mismatches: Words that differ in more letters add nothing (``-d``).
-        kind: LS-GKM's type (``-t``). 0 counts gapped k-mers; 1 and 2 estimate word counts with the
-            full and the truncated filter; 3 is a Gaussian of 2; 4 is 2 with more weight on the
-            middle of a sequence; 5 is a Gaussian of 4.
-        gamma: For kinds 3 and 5, which are ``exp(gamma * (k - 1))`` (``-g``).
-        peak: For kinds 4 and 5, the weight of the middle word, at most 255 (``-M``).
-        half_life: For kinds 4 and 5, the distance over which the weight halves (``-H``).
-        both_strands: Compare with the reverse complement too. False is ``-R``.
-        unknown: ``"skip"`` leaves out words that hold a letter other than A, C, G, T or U, as every
-            string kernel does. ``"A"`` reads all but A, C, G and T as A, as LS-GKM does.
+    Parameters
+    ----------
+    length : int, default=11
+        The length of a k-mer, gaps included: at most 12 (LS-GKM's ``-l``).
+    informative : int, default=7
+        How many of its positions are not gaps (``-k``).
+    max_mismatches : int, default=3
+        Two k-mers that differ in more letters add nothing (``-d``). At most ``length -
+        informative``.
+    kind : int, default=2
+        LS-GKM's kernel type (``-t``). 0 counts gapped k-mers. 1 and 2 estimate k-mer counts, with
+        the full and the truncated filter. 4 is 2 with more weight on the middle of a sequence.
+        3 and 5 are Gaussian kernels built on 2 and 4.
+    gamma : float, default=1.0
+        For kinds 3 and 5, which are ``exp(gamma * (k - 1))`` (``-g``).
+    peak : int, default=50
+        For kinds 4 and 5, the weight of the middle k-mer: at most 255 (``-M``).
+    half_life : float, default=50.0
+        For kinds 4 and 5, the distance in bases over which the weight halves (``-H``).
+    both_strands : bool, default=True
+        Whether to compare with the reverse complement too. False is ``-R``.
+    unknown : {"skip", "A"}, default="skip"
+        ``"skip"`` leaves out k-mers that hold a letter other than A, C, G, T or U, as every string
+        kernel does. ``"A"`` reads all but A, C, G and T as A, as LS-GKM does.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.GappedKmer(6, 4, 2)(["ACGTTGCAAT"], ["ATTGCAACGT"]).round(2)  # Its other strand.
+    array([[1.]])
     """
 
     alphabet = "dna"
@@ -51,7 +68,7 @@ class GappedKmer(StringKernel):
         peak: int = 50,
         half_life: float = 50.0,
         both_strands: bool = True,
-        unknown: str = "skip",
+        unknown: Literal["skip", "A"] = "skip",
     ) -> None:
         self.length = length
         self.informative = informative
@@ -70,15 +87,12 @@ class GappedKmer(StringKernel):
             self._require(name, least=0, whole=True)
         self._require("gamma", least=0)
         self._require("half_life", least=1e-6)
-        for name, most, reason in (
-            ("length", LONGEST_WORD, ""),
-            ("informative", self.length, ", the length"),
-            ("max_mismatches", self.length - self.informative, ", the length less informative"),
-            ("kind", 5, ""),
-            ("peak", 255, ""),
-        ):
-            if (value := getattr(self, name)) > most:
-                raise ValueError(f"GappedKmer's {name} can be at most {most}{reason}, not {value}.")
+        self._require_at_most("length", LONGEST_KMER)
+        self._require_at_most("informative", self.length, ", the length")
+        gaps = self.length - self.informative
+        self._require_at_most("max_mismatches", gaps, ", the length less informative")
+        self._require_at_most("kind", 5)
+        self._require_at_most("peak", 255)
         if self.unknown not in ("skip", "A"):
             raise ValueError(f"GappedKmer's unknown must be 'skip' or 'A', not {self.unknown!r}.")
         super()._check()
@@ -99,32 +113,32 @@ class GappedKmer(StringKernel):
     @property
     def _space(self) -> HammingSpace:
         similarity = _similarity(min(self.kind, 2), int(self.length), int(self.informative))
-        reach = self.max_mismatches
-        return HammingSpace(int(self.length), similarity[: reach + 1], bool(self.both_strands))
+        radius = self.max_mismatches
+        return HammingSpace(int(self.length), similarity[: radius + 1], bool(self.both_strands))
 
-    def _encode(self, X: Any) -> Words:
-        """The words, weighted so that each sequence has unit length."""
+    def _encode(self, X: Any) -> Kmers:
+        """The k-mers, weighted so that each sequence has unit length."""
         if self.unknown == "A":
             X = [_NOT_A_BASE.sub("A", string) for string in as_strings(X)]
-        words = super()._encode(X)
-        sizes = np.diff(words.starts)
+        kmers = super()._encode(X)
+        sizes = np.diff(kmers.starts)
         if self.kind in CENTRED_KINDS:
-            middles = words.starts[:-1] + (sizes - self.length) // 2
-            distances = np.abs(np.arange(len(words.words)) - np.repeat(middles, sizes))
+            middles = kmers.starts[:-1] + (sizes - self.length) // 2
+            distances = np.abs(np.arange(len(kmers.kmers)) - np.repeat(middles, sizes))
             decay = np.exp(-np.log(2) * distances / self.half_life)
-            words.weights *= self._as_bytes(self.peak * decay + 1)
-        squares = self._space.diag(words)
-        words.scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
-        return words
+            kmers.weights *= self._as_bytes(self.peak * decay + 1)
+        squares = self._space.diag(kmers)
+        kmers.scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
+        return kmers
 
     def _as_bytes(self, weights: Floats) -> Any:
         return np.minimum(self.peak, weights).astype(np.uint8)
 
-    def _block(self, A: Words, B: Words) -> Floats:
+    def _block(self, A: Kmers, B: Kmers) -> Floats:
         return self._transform(super()._block(A, B))
 
-    def _diag(self, A: Words) -> Floats:
-        # A sequence with no known word stays at the origin.
+    def _diag(self, A: Kmers) -> Floats:
+        # A sequence with no known k-mer stays at the origin.
         return self._transform((A.scales > 0).astype(np.float64))
 
     def _transform(self, values: Floats) -> Floats:
@@ -132,7 +146,7 @@ class GappedKmer(StringKernel):
 
 
 class OverflowingGappedKmer(GappedKmer):
-    """What LS-GKM computes under ``-M 255``: the middle word's weight is 0, and not 255.
+    """What LS-GKM computes under ``-M 255``: the middle k-mer's weight is 0, and not 255.
 
     LS-GKM puts the weight, 256, into a byte before it caps it. Only its models have this kernel.
     """
@@ -143,7 +157,7 @@ class OverflowingGappedKmer(GappedKmer):
 
 @cache
 def _similarity(kind: int, length: int, informative: int) -> tuple[float, ...]:
-    """What two words add to the kernel, by their distance."""
+    """What two k-mers add to the kernel, by their distance."""
     distances = range(length + 1)
     if kind == 0:
         return tuple(float(comb(length - h, informative)) for h in distances)
@@ -152,7 +166,7 @@ def _similarity(kind: int, length: int, informative: int) -> tuple[float, ...]:
         return tuple(value / 4**length for value in full)
     kept = list(enumerate(takewhile(lambda value: value > 0, full)))
     return tuple(
-        sum(words_between(length, h, a, b, 4) * f * g for a, f in kept for b, g in kept)
+        sum(kmers_between(length, h, a, b, 4) * f * g for a, f in kept for b, g in kept)
         / 16**length
         for h in distances
     )

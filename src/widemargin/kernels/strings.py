@@ -1,6 +1,6 @@
 """Kernels on strings.
 
-They share one rule for ``N`` and any other letter outside the alphabet: a word that holds one is
+They share one rule for ``N`` and any other letter outside the alphabet: a k-mer that holds one is
 not counted, so it matches nothing, not even itself.
 """
 
@@ -15,24 +15,31 @@ import numpy as np
 
 from widemargin.kernels.base import BuiltIn, Input
 from widemargin.kmers.counts import CountSpace, Pattern
-from widemargin.kmers.hamming import LONGEST_WORD, HammingSpace
+from widemargin.kmers.hamming import LONGEST_KMER, HammingSpace
 from widemargin.kmers.positional import PositionalSpace, wrong_length
 from widemargin.kmers.space import Space
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.docstrings import fill_docstring
 from widemargin.samples.strings import DNA, Alphabet, SequenceError, as_strings
 
 _MOST_PATTERNS = 1024
 
 
 class StringKernel(BuiltIn):
-    """A kernel whose work is done by a space of words."""
+    """A kernel that a ``Space`` of k-mers computes. Its subclasses share these entries.
+
+    alphabet : str, default=None
+        ``"dna"`` (U is read as T), ``"protein"`` or a string of letters. A k-mer that holds any
+        other character is not counted. With None, every character is a letter. All of these ignore
+        case. ``"text"`` is like None but keeps case, and allows strings shorter than a k-mer.
+    both_strands : bool, default=False
+        Whether a DNA k-mer and its reverse complement count as the same k-mer.
+    """
 
     alphabet: str | None
     both_strands = False
 
-    @property
-    def _input(self) -> Input:
-        return "strings"
+    _input: Input = "strings"
 
     @property
     def _convex(self) -> bool | None:
@@ -49,7 +56,7 @@ class StringKernel(BuiltIn):
 
     @property
     def _shortest(self) -> int:
-        """The length of the shortest string that holds a word."""
+        """The length of the shortest string that holds a k-mer."""
         return 1
 
     @property
@@ -70,7 +77,7 @@ class StringKernel(BuiltIn):
         if not (numbers and np.isfinite(values).all() and values.min() >= 0 < values.max()):
             raise ValueError(
                 f"{type(self).__name__}'s weights must be {name}={count} numbers, one for each "
-                f"word length from 1, none negative and not all 0. Got {weights!r}."
+                f"k-mer length from 1, none negative and not all 0. Got {weights!r}."
             )
         return tuple(values.astype(np.float64).tolist())
 
@@ -80,7 +87,7 @@ class StringKernel(BuiltIn):
                 short[0],
                 strings[short[0]],
                 f"is too short: it has {lengths[short[0]]} letters, and {type(self).__name__} "
-                f"needs at least {self._shortest}. Leave it out, or use shorter words.",
+                f"needs at least {self._shortest}. Leave it out, or use shorter k-mers.",
             )
 
     def _letters(self, X: Any) -> Any:
@@ -99,15 +106,21 @@ class StringKernel(BuiltIn):
         return self._space.diag(A)
 
 
+@fill_docstring(StringKernel)
 class Spectrum(StringKernel):
-    """The dot product of two strings' counts of words of ``k`` letters.
+    """The spectrum kernel: the dot product of two strings' k-mer counts.
 
-    Args:
-        k: The length of a word.
-        alphabet: ``"dna"`` (U is read as T), ``"protein"`` or a string of letters: words that hold
-            any other character are not counted. With None, every character is a letter. All of
-            these ignore case. ``"text"`` keeps case, and allows strings shorter than a word.
-        both_strands: Count a DNA word and its reverse complement as one word.
+    Parameters
+    ----------
+    k : int, default=3
+        The length of a k-mer.
+    alphabet, both_strands
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.Spectrum(2)(["ACACG"], ["CACAT"])
+    array([[4.]])
     """
 
     def __init__(self, k: int = 3, *, alphabet: str | None = None, both_strands: bool = False):
@@ -128,14 +141,23 @@ class Spectrum(StringKernel):
         return CountSpace((Pattern(self.k, range(self.k), 1.0),), self.both_strands)
 
 
+@fill_docstring(StringKernel)
 class MixedSpectrum(StringKernel):
-    """A weighted sum of the spectrum kernels for words of 1 to ``k`` letters.
+    """A weighted sum of the spectrum kernels of lengths 1 to ``k``.
 
-    Args:
-        k: The length of the longest word.
-        weights: One for each length, from 1. By default all are 1.
-        alphabet: As for ``Spectrum``.
-        both_strands: As for ``Spectrum``.
+    Parameters
+    ----------
+    k : int, default=3
+        The length of the longest k-mer, at most 1,024.
+    weights : sequence of float, default=None
+        A weight for each length, from 1 to ``k``. By default all are 1.
+    alphabet, both_strands
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.MixedSpectrum(2)(["ACACG"], ["CACAT"])
+    array([[12.]])
     """
 
     def __init__(
@@ -153,8 +175,7 @@ class MixedSpectrum(StringKernel):
 
     def _check(self) -> None:
         self._require("k", least=1, whole=True)
-        if self.k > _MOST_PATTERNS:
-            raise ValueError(f"MixedSpectrum's k can be at most {_MOST_PATTERNS}, not {self.k}.")
+        self._require_at_most("k", _MOST_PATTERNS)
         super()._check()
         if self.weights is not None:
             self._checked_weights(self.weights, self.k, "k")
@@ -171,17 +192,29 @@ class MixedSpectrum(StringKernel):
         return CountSpace(patterns, self.both_strands)
 
 
+@fill_docstring(StringKernel)
 class WeightedDegree(StringKernel):
-    """Counts the words of 1 to ``degree`` letters that two strings have at the same place.
+    """The weighted degree kernel: k-mers that two strings share at the same position.
 
-    All strings must have one length.
+    All strings must have the same length.
 
-    Args:
-        degree: The length of the longest word.
-        weights: One for each length, from 1. By default they fall in equal steps and sum to 1.
-        shift: Also count words that lie ``s`` places apart, up to this many, at ``1 / (2 s)`` of
-            their weight.
-        alphabet: As for ``Spectrum``.
+    Parameters
+    ----------
+    degree : int, default=3
+        The length of the longest k-mer, at most 1,024. All shorter ones count too.
+    weights : sequence of float, default=None
+        A weight for each length, from 1 to ``degree``. By default they fall in equal steps and sum
+        to 1.
+    shift : int, default=0
+        Matches that are ``s`` positions apart also count, for ``s`` up to this, at ``1 / (2 * s)``
+        of their weight.
+    alphabet
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.WeightedDegree(2, weights=[1, 1])(["ACGTA"], ["ACGGA"])
+    array([[6.]])
     """
 
     def __init__(
@@ -200,10 +233,7 @@ class WeightedDegree(StringKernel):
     def _check(self) -> None:
         self._require("degree", least=1, whole=True)
         self._require("shift", least=0, whole=True)
-        if self.degree > _MOST_PATTERNS:
-            raise ValueError(
-                f"WeightedDegree's degree can be at most {_MOST_PATTERNS}, not {self.degree}."
-            )
+        self._require_at_most("degree", _MOST_PATTERNS)
         super()._check()
         if self.weights is not None:
             self._checked_weights(self.weights, self.degree, "degree")
@@ -223,13 +253,23 @@ class WeightedDegree(StringKernel):
 
 
 class Mismatch(StringKernel):
-    """The spectrum kernel in which a word also counts for all words within ``m`` changes of it.
+    """The mismatch kernel: a spectrum in which a k-mer also counts for those that resemble it.
 
-    Args:
-        k: The length of a word.
-        m: How many of its letters may differ.
-        alphabet: ``"dna"``, ``"protein"`` (20 letters) or a string of letters. Its size changes
-            the kernel's values. Case is ignored.
+    Parameters
+    ----------
+    k : int, default=5
+        The length of a k-mer.
+    m : int, default=1
+        Each k-mer counts for all that differ from it in at most this many letters.
+    alphabet : str, default="dna"
+        ``"dna"``, ``"protein"`` (20 letters) or a string of letters. Its size changes the kernel's
+        values. Case is ignored.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.Mismatch(3, 1)(["ACG"], ["ACT"])
+    array([[4.]])
     """
 
     def __init__(self, k: int = 5, m: int = 1, alphabet: str = "dna") -> None:
@@ -264,8 +304,8 @@ class Mismatch(StringKernel):
         return _mismatch_space(int(self.k), int(self.m), len(self._alphabet.letters or ""))
 
 
-def words_between(k: int, apart: int, a: int, b: int, letters: int) -> int:
-    """How many words are ``a`` changes from one word and ``b`` from another, ``apart`` from it."""
+def kmers_between(k: int, apart: int, a: int, b: int, letters: int) -> int:
+    """How many k-mers are ``a`` changes from one and ``b`` from another, ``apart`` from it."""
     total = 0
     for shared in range(min(a, b, k - apart) + 1):  # Changes at places where the two agree.
         neither = a + b - 2 * shared - apart  # Places where they differ, given a third letter.
@@ -281,22 +321,22 @@ def words_between(k: int, apart: int, a: int, b: int, letters: int) -> int:
 
 
 def _has_one_table(k: int, m: int, letters: int) -> bool:
-    return letters == 4 and k <= LONGEST_WORD and m > 0
+    return letters == 4 and k <= LONGEST_KMER and m > 0
 
 
 @cache
 def _mismatch_space(k: int, m: int, letters: int) -> Space:
-    reach = min(k, 2 * m)
+    radius = min(k, 2 * m)
     radii = range(m + 1)
     common = [
-        sum(words_between(k, apart, a, b, letters) for a in radii for b in radii)
-        for apart in range(reach + 1)
+        sum(kmers_between(k, apart, a, b, letters) for a in radii for b in radii)
+        for apart in range(radius + 1)
     ]
     if _has_one_table(k, m, letters):
         return HammingSpace(k, tuple(map(float, common)))
-    # Two words h apart agree under comb(k - h, j - h) of the patterns that skip j letters.
+    # Two k-mers h apart agree under comb(k - h, j - h) of the patterns that skip j letters.
     weights: dict[int, int] = {}
-    for apart in range(reach, -1, -1):
+    for apart in range(radius, -1, -1):
         wider = sum(weight * comb(k - apart, j - apart) for j, weight in weights.items())
         weights[apart] = common[apart] - wider
     return CountSpace(

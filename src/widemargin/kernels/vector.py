@@ -12,9 +12,7 @@ from widemargin.samples.vectors import Vectors
 class VectorKernel(BuiltIn):
     """By default, a function of the dot product."""
 
-    @property
-    def _input(self) -> Input:
-        return "vectors"
+    _input: Input = "vectors"
 
     @property
     def _convex(self) -> bool:
@@ -34,13 +32,33 @@ class VectorKernel(BuiltIn):
 
 
 class Linear(VectorKernel):
-    """``k(x, z) = x.z``."""
+    """The linear kernel, ``k(x, z) = x.z``.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.Linear()([[1, 2]], [[3, 4]])
+    array([[11.]])
+    """
 
 
 class Polynomial(VectorKernel):
-    """``k(x, z) = (gamma * x.z + coef0) ** degree``.
+    """The polynomial kernel, ``k(x, z) = (gamma * x.z + coef0) ** degree``.
 
-    With a negative ``coef0`` it need not be positive semi-definite.
+    Parameters
+    ----------
+    degree : int, default=3
+        The power.
+    gamma : float, default=1.0
+        The factor on the dot product. It cannot be negative.
+    coef0 : float, default=0.0
+        The constant term. If it is negative, the kernel need not be positive semi-definite.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.Polynomial(degree=2, coef0=1)([[1, 2]], [[3, 4]])
+    array([[144.]])
     """
 
     def __init__(self, degree: int = 3, gamma: float = 1.0, coef0: float = 0.0) -> None:
@@ -62,15 +80,29 @@ class Polynomial(VectorKernel):
 
 
 class Sigmoid(VectorKernel):
-    """``k(x, z) = tanh(gamma * x.z + coef0)``. It need not be positive semi-definite."""
+    """The sigmoid kernel, ``k(x, z) = tanh(gamma * x.z + coef0)``.
+
+    It need not be positive semi-definite, so a fit is only known to be a stationary point.
+
+    Parameters
+    ----------
+    gamma : float, default=1.0
+        The factor on the dot product. It cannot be negative.
+    coef0 : float, default=0.0
+        The constant term.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.Sigmoid(gamma=0.1)([[1, 2]], [[3, 4]]).round(2)
+    array([[0.8]])
+    """
 
     def __init__(self, gamma: float = 1.0, coef0: float = 0.0) -> None:
         self.gamma = gamma
         self.coef0 = coef0
 
-    @property
-    def _convex(self) -> bool:
-        return False
+    _convex = False
 
     def _check(self) -> None:
         self._require("gamma", least=0)
@@ -83,8 +115,18 @@ class Sigmoid(VectorKernel):
 class RBF(VectorKernel):
     """The Gaussian kernel, ``k(x, z) = exp(-gamma * |x - z|^2)``.
 
-    Give ``gamma`` or the width ``sigma``, where ``gamma = 1 / (2 * sigma^2)``. With neither,
-    ``gamma`` is 1.
+    Parameters
+    ----------
+    gamma : float, default=None
+        The factor on the squared distance. It is 1 if neither it nor ``sigma`` is given.
+    sigma : float, default=None
+        The width, in place of ``gamma``: ``gamma = 1 / (2 * sigma ** 2)``.
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.RBF(sigma=1)([[0, 0]], [[0, 0], [1, 1]]).round(2)
+    array([[1.  , 0.37]])
     """
 
     def __init__(self, gamma: float | None = None, *, sigma: float | None = None) -> None:

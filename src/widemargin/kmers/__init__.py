@@ -1,1 +1,1 @@
-"""Feature spaces whose coordinates are words: the algorithms behind the string kernels."""
+"""Feature spaces whose coordinates are k-mers: the algorithms behind the string kernels."""

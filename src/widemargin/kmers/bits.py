@@ -1,4 +1,4 @@
-"""Operations on the bits of words, in compiled code."""
+"""Operations on the bits of packed k-mers, in compiled code."""
 
 from typing import Any
 
@@ -8,15 +8,15 @@ from widemargin.runtime.jit import jit
 
 
 @intrinsic
-def popcount(_: Any, word: Any) -> Any:
+def popcount(_: Any, integer: Any) -> Any:
     """How many bits of an unsigned integer are set, in that integer's type."""
-    return word(word), lambda _, builder, __, values: builder.ctpop(values[0])
+    return integer(integer), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
 @jit
-def reverse_complement(word: Any, length: int) -> Any:
-    word = ~word & 0xFFFFFFFF
-    word = (word >> 2 & 0x33333333) | (word & 0x33333333) << 2
-    word = (word >> 4 & 0x0F0F0F0F) | (word & 0x0F0F0F0F) << 4
-    word = (word >> 8 & 0x00FF00FF) | (word & 0x00FF00FF) << 8
-    return (word >> 16 | (word & 0xFFFF) << 16) >> 32 - 2 * length
+def reverse_complement(kmer: Any, length: int) -> Any:
+    kmer = ~kmer & 0xFFFFFFFF
+    kmer = (kmer >> 2 & 0x33333333) | (kmer & 0x33333333) << 2
+    kmer = (kmer >> 4 & 0x0F0F0F0F) | (kmer & 0x0F0F0F0F) << 4
+    kmer = (kmer >> 8 & 0x00FF00FF) | (kmer & 0x00FF00FF) << 8
+    return (kmer >> 16 | (kmer & 0xFFFF) << 16) >> 32 - 2 * length

@@ -1,6 +1,6 @@
-"""Weighted sums of spectra: each string is a sparse vector of word counts.
+"""Weighted sums of spectra: each string is a sparse vector of k-mer counts.
 
-A pattern says which letters of a window make up a word. The spectrum kernel has one pattern that
+A pattern says which letters of a window make up a k-mer. The spectrum kernel has one pattern that
 reads them all; the mismatch kernel has many that skip some.
 """
 
@@ -16,13 +16,14 @@ from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.jit import jit
 from widemargin.runtime.memory import require_memory
 from widemargin.runtime.threads import check_abandoned, run_in_slices, run_parallel, serial_blas
+from widemargin.samples.rows import Storage
 from widemargin.samples.strings import Codes, Ranks, Strings, spans_of_about
 
-_WORDS_A_TASK = 2**20
+_KMERS_A_TASK = 2**20
 _PRODUCTS_A_TASK = 2**23
-_MOST_DIRECT_KEYS = 2**15  # Up to here a word's key serves as its number, with no hashing.
+_MOST_DIRECT_KEYS = 2**15  # Up to here a k-mer's key serves as its number, with no hashing.
 _KEY_LIMIT = 2**62
-COMMON_SHARE = 0.22  # Words that more of the rows hold are quicker in a dense product.
+COMMON_SHARE = 0.22  # k-mers that more of the rows hold are quicker in a dense product.
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,17 @@ class Pattern:
 
 
 class Vocabulary:
-    """Numbers the words of some strings. A word that they lack is numbered -1.
+    """Numbers the k-mers of some strings. A k-mer that they lack is numbered -1.
 
-    A short word's letters are packed into one integer key. A long word's key is the numbers of its
-    two halves, so that no two words ever share one and the cost grows only as log(length).
+    A short k-mer's letters are packed into one integer key. A long k-mer's key is the numbers of
+    its two halves, so that no two k-mers ever share one and the cost grows only as log(length).
 
-    Attributes:
-        ids: For each pattern and each code of those strings, the number of the word starting there.
-        weights: For each word, its pattern's weight.
+    Attributes
+    ----------
+    ids
+        For each pattern and each code of those strings, the number of the k-mer starting there.
+    weights
+        For each k-mer, its pattern's weight.
     """
 
     def __init__(self, space: "CountSpace", strings: Strings) -> None:
@@ -51,13 +55,13 @@ class Vocabulary:
         self._ranks = Ranks(letters)
         self._indexes: dict[Any, Any] = {}
         self._sizes: dict[Pattern, int] = {}
-        self._require_room(strings)
+        self._require_memory(strings)
         self.ids = self(strings)
         sizes = [self._sizes[pattern] for pattern in space.patterns]
         self.weights = np.repeat([pattern.weight for pattern in space.patterns], sizes)
 
-    def _require_room(self, strings: Strings) -> None:
-        """Each place takes a number for each pattern, and each word of a string takes a count."""
+    def _require_memory(self, strings: Strings) -> None:
+        """Each place takes a number for each pattern, and each k-mer of a string takes a count."""
         places, patterns = len(strings.codes), self._space.patterns
         counts = sum(min(places, len(strings) * self._key_count(len(p.offsets))) for p in patterns)
         require_memory(
@@ -70,19 +74,19 @@ class Vocabulary:
         text = self._ranks(strings.codes)
         if self._space.both_strands:
             text = np.concatenate([text, np.where(text > 0, 5 - text, 0)[::-1]])
-        room = np.empty(len(strings.codes), np.int64)
-        _count_known_ahead(strings.codes, room)
-        ids = np.empty((len(self._space.patterns), len(room)), np.int32)
+        known_ahead = np.empty(len(strings.codes), np.int64)
+        _count_known_ahead(strings.codes, known_ahead)
+        ids = np.empty((len(self._space.patterns), len(known_ahead)), np.int32)
         halves: dict[Any, Indices] = {}
         first = 0
         for pattern, row in zip(self._space.patterns, ids, strict=True):
             check_abandoned()
             keys = self._keys(text, pattern.offsets, halves)
-            if self._space.both_strands:  # A word and its reverse complement take the lesser key.
-                opposite = np.roll(keys[len(room) :][::-1], 1 - pattern.span)
-                keys = np.minimum(keys[: len(room)], opposite)
+            if self._space.both_strands:  # A k-mer and its reverse complement take the lesser key.
+                reverse = np.roll(keys[len(known_ahead) :][::-1], 1 - pattern.span)
+                keys = np.minimum(keys[: len(known_ahead)], reverse)
             check_abandoned()
-            keys[room < pattern.span] = -1
+            keys[known_ahead < pattern.span] = -1
             size = self._key_count(len(pattern.offsets))
             if size > _MOST_DIRECT_KEYS:
                 keys = self._number(pattern, keys)
@@ -111,7 +115,7 @@ class Vocabulary:
         return np.where(np.minimum(*numbers) < 0, -1, numbers[0] << 31 | numbers[1])
 
     def _number(self, name: Any, keys: Indices) -> Indices:
-        import pandas as pd  # Slow to import, and short words never need it.
+        import pandas as pd  # Slow to import, and short k-mers never need it.
 
         if name not in self._indexes:
             self._indexes[name] = pd.Index(pd.unique(keys[keys >= 0]))
@@ -120,22 +124,22 @@ class Vocabulary:
         return self._indexes[name].get_indexer(keys).astype(np.int64, copy=False)
 
     def count(self, strings: Strings, ids: Indices) -> Matrix:
-        """A CSR array with a row of word counts for each string."""
+        """A CSR array with a row of k-mer counts for each string."""
         size = len(self.weights)
         starts = np.zeros(len(strings) + 1, np.int64)
-        words, counts = np.empty(ids.size, np.int32), np.empty(ids.size)
+        kmers, counts = np.empty(ids.size, np.int32), np.empty(ids.size)
         place_of = np.full(size, -1)
-        for span in spans_of_about(strings.starts, 8 * _WORDS_A_TASK // len(ids)):
+        for span in spans_of_about(strings.starts, 8 * _KMERS_A_TASK // len(ids)):
             check_abandoned()
-            _count(ids, strings.starts, span.start, span.stop, place_of, starts, words, counts)
+            _count(ids, strings.starts, span.start, span.stop, place_of, (counts, kmers, starts))
         starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
-        parts = counts[: starts[-1]], words[: starts[-1]], starts
+        parts = counts[: starts[-1]], kmers[: starts[-1]], starts
         return sparse.csr_array(parts, shape=(len(strings), size))
 
 
 @dataclass(frozen=True)
 class CountSpace:
-    """The sum over ``patterns`` of weight times the dot product of word counts."""
+    """The sum over ``patterns`` of weight times the dot product of k-mer counts."""
 
     patterns: tuple[Pattern, ...]
     both_strands: bool = False
@@ -178,7 +182,7 @@ class CountSpace:
         return lambda samples: np.concatenate([empty, *self._in_parts(add_up, samples)])
 
     def word_values(self, support: Strings, weights: Floats) -> Callable[[Strings], Floats]:
-        """Gives, for each pattern and each code of some strings, the weight of the word there."""
+        """Gives, for each pattern and each code of some strings, the weight of the k-mer there."""
         vocabulary, counts = self.features(support)
         table = np.append(vocabulary.weights * (weights @ counts), 0)
         return lambda samples: table[vocabulary(samples)]
@@ -187,17 +191,17 @@ class CountSpace:
         values_of = self.word_values(support, weights)
 
         def of_part(part: Strings) -> Floats:
-            shares = np.zeros(len(part.codes))
+            importance = np.zeros(len(part.codes))
             for pattern, row in zip(self.patterns, values_of(part), strict=True):
                 offsets = pattern.offsets or range(pattern.span)
                 for offset in offsets:
-                    shares += np.roll(row, offset) / len(offsets)
-            return shares
+                    importance += np.roll(row, offset) / len(offsets)
+            return importance
 
         return np.concatenate([np.empty(0), *self._in_parts(of_part, samples)])
 
     def _in_parts(self, task: Any, strings: Strings) -> list[Floats]:
-        spans = list(spans_of_about(strings.starts, _WORDS_A_TASK // 4 // len(self.patterns)))
+        spans = list(spans_of_about(strings.starts, _KMERS_A_TASK // 4 // len(self.patterns)))
         return run_parallel(lambda index: task(strings.part(spans[index])), len(spans))
 
 
@@ -211,23 +215,23 @@ def weighted_products(left: Matrix, right: Matrix, weights: Floats) -> Floats:
     block = np.zeros((left.shape[0], right.shape[0]))
     if not left.nnz or not right.nnz:
         return block
-    holders = right.tocsc()  # For each word, the rows that hold it.
-    words = np.diff(holders.indptr).astype(np.float64)
-    common = np.flatnonzero(words > max(16, COMMON_SHARE * right.shape[0]))
+    postings = right.tocsc()  # An inverted index: for each k-mer, the rows that hold it.
+    frequencies = np.diff(postings.indptr).astype(np.float64)
+    common = np.flatnonzero(frequencies > max(16, COMMON_SHARE * right.shape[0]))
     if len(common):
         scaled = left[:, common].toarray() * weights[common]
         with serial_blas:
-            np.matmul(scaled, holders[:, common].toarray().T, out=block)
+            np.matmul(scaled, postings[:, common].toarray().T, out=block)
         weights = weights.copy()
-        weights[common] = words[common] = 0
-    arrays = [
-        (part.indptr.astype(np.uint64), part.indices.astype(np.uint32), part.data)
-        for part in (left, holders)
-    ]
-    products_a_row = 1 + words @ words / right.nnz * left.nnz / len(block)
+        weights[common] = frequencies[common] = 0
+    by_row, by_kmer = (
+        (part.data, part.indices.astype(np.uint32), part.indptr.astype(np.uint64))
+        for part in (left, postings)
+    )
+    products_a_row = 1 + frequencies @ frequencies / right.nnz * left.nnz / len(block)
 
     def fill(part: slice) -> None:
-        _multiply(*arrays[0], *arrays[1], weights, part.start, left is right, block[part])
+        _multiply(by_row, by_kmer, weights, part.start, left is right, block[part])
 
     run_in_slices(fill, len(block), max(1, int(_PRODUCTS_A_TASK / 8 / products_a_row)))
     if left is right:
@@ -245,41 +249,34 @@ def _mirror(block: Floats) -> None:
 
 @jit
 def _multiply(
-    starts: Indices,
-    words: Indices,
-    counts: Floats,
-    holder_starts: Indices,
-    holders: Indices,
-    held_counts: Floats,
-    weights: Floats,
-    first: int,
-    lower_only: bool,
-    block: Floats,
+    left: Storage, right: Storage, weights: Floats, first: int, lower_only: bool, block: Floats
 ) -> None:
+    counts, kmers, starts = left
+    posting_counts, postings, posting_starts = right
     for i in range(len(block)):
         row, last = block[i], np.uint32(first + i if lower_only else block.shape[1])
         for entry in range(starts[first + i], starts[first + i + 1]):
-            word = words[entry]
-            value = counts[entry] * weights[word]
+            kmer = kmers[entry]
+            value = counts[entry] * weights[kmer]
             if value == 0:
                 continue
-            for other in range(holder_starts[word], holder_starts[word + 1]):
-                if holders[other] > last:
+            for other in range(posting_starts[kmer], posting_starts[kmer + 1]):
+                if postings[other] > last:
                     break
-                row[holders[other]] += value * held_counts[other]
+                row[postings[other]] += value * posting_counts[other]
 
 
 @jit
-def _count_known_ahead(codes: Codes, room: Indices) -> None:
+def _count_known_ahead(codes: Codes, known_ahead: Indices) -> None:
     run = 0
     for i in range(len(codes) - 1, -1, -1):
         run = run + 1 if codes[i] else 0
-        room[i] = run
+        known_ahead[i] = run
 
 
 @jit
 def _pack(text: Codes, offsets: Indices, base: int, keys: Indices) -> None:
-    """Each word's letters as digits, or -1 if one of them is 0 or past the end."""
+    """Each k-mer's letters as digits, or -1 if one of them is 0 or past the end."""
     for offset in offsets:
         letters = text[offset:]
         for i in range(len(letters)):
@@ -290,25 +287,19 @@ def _pack(text: Codes, offsets: Indices, base: int, keys: Indices) -> None:
 
 @jit
 def _count(
-    ids: Indices,
-    code_starts: Indices,
-    first: int,
-    last: int,
-    place_of: Indices,
-    starts: Indices,
-    words: Indices,
-    counts: Floats,
+    ids: Indices, code_starts: Indices, first: int, last: int, place_of: Indices, out: Storage
 ) -> None:
+    counts, kmers, starts = out
     for row in range(first, last):
         end = starts[row]
         for pattern in range(len(ids)):
-            for word in ids[pattern, code_starts[row] : code_starts[row + 1]]:
-                if word < 0:
+            for kmer in ids[pattern, code_starts[row] : code_starts[row + 1]]:
+                if kmer < 0:
                     continue
-                if place_of[word] >= starts[row]:
-                    counts[place_of[word]] += 1
+                if place_of[kmer] >= starts[row]:
+                    counts[place_of[kmer]] += 1
                 else:
-                    place_of[word], words[end], counts[end] = end, word, 1
+                    place_of[kmer], kmers[end], counts[end] = end, kmer, 1
                     end += 1
         starts[row + 1] = end
 
@@ -319,7 +310,7 @@ def _add_rows(ids: Indices, starts: Indices, table: Floats, sums: Floats) -> Non
         for output in range(table.shape[1]):
             total = 0.0
             for pattern in range(len(ids)):
-                for word in ids[pattern, starts[row] : starts[row + 1]]:
-                    if word >= 0:
-                        total += table[word, output]
+                for kmer in ids[pattern, starts[row] : starts[row + 1]]:
+                    if kmer >= 0:
+                        total += table[kmer, output]
             sums[row, output] = total

@@ -1,4 +1,7 @@
-"""Words that count only at the same place in two strings, or nearly: the weighted degree kernel."""
+"""The weighted degree kernel: k-mers that match at the same position in two strings, or nearly.
+
+In this file a *word* is a machine word of 64 bits.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +17,7 @@ from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.strings import Codes, Ranks, SequenceError, Strings
 
 _TILE = 256  # Columns compared at once, so that their scratch stays in the first-level cache.
-_LEVELS = 5  # Words up to this length are counted without branches. Longer matches are rare.
+_LEVELS = 5  # k-mers up to this length are counted without branches. Longer matches are rare.
 _FIELD = 12  # Bits for each of those counts, in one integer.
 _MOST_UNPACKED = 63  # Machine words whose matches are sure to fit in a field.
 _WORD_PAIRS_A_TASK = 2**18
@@ -39,7 +42,7 @@ def wrong_length(length: int, usual: int) -> str:
 
 @dataclass(frozen=True)
 class PositionalSpace:
-    """A shared word of ``k`` letters adds ``weights[k - 1]``, over ``2 s`` if moved by ``s``."""
+    """A shared k-mer adds ``weights[k - 1]``, over ``2 s`` if moved by ``s``."""
 
     weights: tuple[float, ...]
     shift: int = 0
@@ -70,12 +73,9 @@ class PositionalSpace:
         columns = np.ascontiguousarray(right.transpose(1, 2, 0))
         shifts, factors = self.shifts(64 * left.shape[1])
         weights = np.array(self.weights + (0.0,) * (_LEVELS - len(self.weights)))
-        symmetric = left is right
 
         def fill(part: slice) -> None:
-            # The longest rows of a triangle go first, so that the threads finish together.
-            first, last = len(left) - part.stop, len(left) - part.start
-            _compare(left, first, last, columns, shifts, factors, weights, symmetric, slots, block)
+            _compare(left, part, columns, (shifts, factors, weights), left is right, (block, slots))
 
         cost = len(right) * left.shape[1] * len(shifts)
         run_in_slices(fill, len(left), 8 * (1 + _WORD_PAIRS_A_TASK // (8 * cost)))
@@ -84,38 +84,36 @@ class PositionalSpace:
     def diag(self, A: Strings) -> Floats:
         letters, diagonal = rows_of(A, A.codes), np.zeros(len(A))
         shifts, factors = self.shifts(letters.shape[1])
-        gains = np.cumsum((0.0, *self.weights))
+        by_run = np.cumsum((0.0, *self.weights))
         run_in_slices(
-            lambda part: _self_products(letters[part], shifts, factors, gains, diagonal[part]),
+            lambda part: _self_products(letters[part], shifts, factors, by_run, diagonal[part]),
             len(A),
             1 + 2**20 // (letters.shape[1] * max(1, len(shifts))),
         )
         return diagonal
 
-    def forest(self, letters: Codes, weights: Floats, base: int, queries: float) -> PositionTries:
-        shifts, factors = self.shifts(letters.shape[1] - 1)
-        return PositionTries(
-            letters, weights, base, np.array(self.weights), shifts, factors, queries
-        )
+    def tries(self, letters: Codes, weights: Floats, base: int, queries: float) -> PositionTries:
+        shifts = self.shifts(letters.shape[1] - 1)
+        return PositionTries(letters, weights, base, np.array(self.weights), *shifts, queries)
 
     def table(self, support: Strings, weights: Matrix) -> Table:
         ranks = Ranks(support.codes)
         letters = rows_of(support, ranks(support.codes))
         columns = weights.tocsc()
         spans = map(slice, columns.indptr, columns.indptr[1:])
-        forests = [
-            self.forest(letters[columns.indices[span]], columns.data[span], ranks.base, np.inf)
+        outputs = [
+            self.tries(letters[columns.indices[span]], columns.data[span], ranks.base, np.inf)
             for span in spans
         ]
-        for forest in forests:
-            forest.keep()
+        for tries in outputs:
+            tries.keep()
 
         def evaluate(samples: Strings) -> Floats:
             require_same_length(samples, support)
             if not len(samples) or not len(support):
-                return np.zeros((len(samples), len(forests)))
+                return np.zeros((len(samples), len(outputs)))
             queries = by_position(rows_of(samples, ranks(samples.codes)))
-            return np.column_stack([forest(queries, np.arange(len(samples))) for forest in forests])
+            return np.column_stack([tries(queries, np.arange(len(samples))) for tries in outputs])
 
         return evaluate
 
@@ -125,18 +123,18 @@ class PositionalSpace:
         shifts, factors = self.shifts(letters.shape[1])
         degree = min(len(self.weights), letters.shape[1])
         each = np.array(self.weights[:degree]) / np.arange(1, degree + 1)
-        shares = np.zeros(letters.shape)
+        importance = np.zeros(letters.shape)
 
         def fill(part: slice) -> None:
             runs = np.zeros((letters.shape[1], degree + 1))
             _weigh_runs(letters[part.start], others, weights, shifts, factors, runs)
-            # A run holds a word of every length up to its own, and a word covers its own letters.
-            words = np.cumsum(runs[:, :0:-1], axis=1)[:, ::-1] * each
-            for offset, values in enumerate(np.cumsum(words[:, ::-1], axis=1).T[::-1]):
-                shares[part.start] += np.roll(values, offset)
+            # A run holds a k-mer of every length up to its own, and each covers its own letters.
+            kmers = np.cumsum(runs[:, :0:-1], axis=1)[:, ::-1] * each
+            for offset, values in enumerate(np.cumsum(kmers[:, ::-1], axis=1).T[::-1]):
+                importance[part.start] += np.roll(values, offset)
 
         run_in_slices(fill, len(letters), 1)
-        return shares.ravel()
+        return importance.ravel()
 
 
 def bit_planes(letters: Codes, base: int) -> Indices:
@@ -185,7 +183,7 @@ def _shifted(planes: Indices, shift: int, moved: Indices) -> None:
 def _add_matches(
     matches: Indices, words: int, weights: Floats, factor: float, scratch: Indices, sums: Floats
 ) -> None:
-    """Add each column's weighted count of words. Bit by bit, ``matches`` marks equal letters."""
+    """Add each column's weighted count of k-mers. Bit by bit, ``matches`` marks equal letters."""
     size, one, field = len(sums), np.uint64(1), np.uint64(_FIELD)
     counts, longer = scratch[0], scratch[1]
     for word in range(words, words + _LEVELS):
@@ -230,17 +228,11 @@ def _add_matches(
 
 @jit
 def _compare(
-    left: Indices,
-    first: int,
-    last: int,
-    columns: Indices,
-    shifts: Indices,
-    factors: Floats,
-    weights: Floats,
-    symmetric: bool,
-    slots: Indices,
-    block: Floats,
+    left: Indices, part: slice, columns: Indices, space: Any, symmetric: bool, out: Any
 ) -> None:
+    (shifts, factors, weights), (block, slots) = space, out
+    # The longest rows of a triangle go first, so that the threads finish together.
+    first, last = len(left) - part.stop, len(left) - part.start
     words, planes, width = columns.shape
     matches = np.empty((words + _LEVELS, _TILE), np.uint64)
     scratch, moved = np.empty((2, _TILE), np.uint64), np.empty((words, planes), np.uint64)
@@ -269,17 +261,17 @@ def _compare(
 
 @jit
 def _self_products(
-    letters: Codes, shifts: Indices, factors: Floats, gains: Floats, diagonal: Floats
+    letters: Codes, shifts: Indices, factors: Floats, by_run: Floats, diagonal: Floats
 ) -> None:
-    """``gains[r]`` is what a letter adds when it ends a run of ``r`` matches."""
-    longest = np.uint64(len(gains) - 1)
+    """``by_run[r]`` is what a letter adds when it ends a run of ``r`` matches."""
+    longest = np.uint64(len(by_run) - 1)
     for row in range(len(letters)):
         for s in range(len(shifts) // 2, len(shifts)):  # Opposite shifts give the same sum.
             here, ahead = letters[row], letters[row, shifts[s] :]
             run, total = np.uint64(0), 0.0
             for i in range(len(ahead)):
                 run = (run + np.uint64(1)) * np.uint64((here[i] == ahead[i]) & (here[i] != 0))
-                total += gains[min(run, longest)]
+                total += by_run[min(run, longest)]
             diagonal[row] += total * factors[s] * (2 if shifts[s] else 1)
 
 

@@ -1,4 +1,4 @@
-"""What every space of words offers."""
+"""What every space of k-mers offers."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -11,7 +11,7 @@ Table = Callable[[Any], Floats]
 
 
 class Space(Protocol):
-    """An inner product of strings that is a sum over pairs of their words."""
+    """An inner product of strings that is a sum over pairs of their k-mers."""
 
     def encode(self, strings: Strings) -> Any: ...
 
@@ -20,7 +20,7 @@ class Space(Protocol):
     def diag(self, A: Any) -> Floats: ...
 
     def table(self, support: Any, weights: Matrix) -> Table:
-        """Folds the support into a weight for each word. ``weights`` is a CSR array."""
+        """Sums the support vectors into a weight for each k-mer. ``weights`` is a CSR array."""
 
     def importance(self, samples: Any, support: Any, weights: Floats) -> Floats:
         """``block(samples, support) @ weights``, divided among the letters that match.

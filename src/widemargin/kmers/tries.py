@@ -1,7 +1,7 @@
 """A weighted sum of strings as one trie for each position, which scores a string in a single pass.
 
 The top levels of each trie are a flat table, read with one look-up. Below them are linked nodes.
-A node that only one word passes through points into that word's text in place of having children.
+A node that only one k-mer passes through points into that k-mer's text in place of having children.
 """
 
 from typing import Any
@@ -20,14 +20,15 @@ _LARGEST_TOP = 2**15
 _ROWS_AT_ONCE = 2048
 
 Tries = tuple[Floats, Indices, Indices, Floats]  # Top sums, top nodes, nodes and nodes' weights.
+Shape = tuple[int, int, Floats]  # Branches of a node, depth of the top table, each level's weight.
 
 
 def by_position(letters: Codes) -> Codes:
     """The transpose, in which the same letter of every string lies together."""
-    turned = np.empty(letters.shape[::-1], letters.dtype)
+    transposed = np.empty(letters.shape[::-1], letters.dtype)
     for start in range(0, len(letters), _ROWS_AT_ONCE):
-        turned[:, start : start + _ROWS_AT_ONCE] = letters[start : start + _ROWS_AT_ONCE].T
-    return turned
+        transposed[:, start : start + _ROWS_AT_ONCE] = letters[start : start + _ROWS_AT_ONCE].T
+    return transposed
 
 
 class PositionTries:
@@ -38,40 +39,38 @@ class PositionTries:
         letters: Codes,
         weights: Floats,
         base: int,
-        gains: Floats,
+        level_weights: Floats,
         shifts: Indices,
         factors: Floats,
         queries: float,
     ) -> None:
-        length, words = letters.shape[1] - 1, len(letters) * len(shifts)
-        gains = gains[:length]
-        depth, largest = (
-            1,
-            min(_LARGEST_TOP, 32 * words if queries < np.inf else 4 * words, queries),
-        )
-        while depth < len(gains) and max(2, base) ** (depth + 1) <= largest:
+        length, kmers = letters.shape[1] - 1, len(letters) * len(shifts)
+        level_weights = level_weights[:length]
+        largest = min(_LARGEST_TOP, 32 * kmers if queries < np.inf else 4 * kmers, queries)
+        depth = 1
+        while depth < len(level_weights) and max(2, base) ** (depth + 1) <= largest:
             depth += 1
         self._text = letters.ravel()
-        self._shape = base, depth, gains
+        self._shape = base, depth, level_weights
         self._source = length, weights, shifts, factors
-        nodes_a_position = 1 + words * len(gains)
+        nodes_a_position = 1 + kmers * len(level_weights)
         size = min(_MOST_NODES_A_TASK // nodes_a_position, -(-length // (4 * thread_count())), 16)
         self._firsts = range(0, length, max(1, size))
         self._kept: list[Tries] | None = None
 
     def keep(self) -> None:
-        """Grow every trie now. Otherwise each is grown when it is needed, and dropped."""
+        """Build every trie now. Otherwise each is built when it is needed, and dropped."""
 
         def trimmed(group: int) -> Tries:
-            top_sums, top_nodes, nodes, node_weights = self._grow(group)
+            top_sums, top_nodes, nodes, node_weights = self._build(group)
             return top_sums, top_nodes, nodes.copy(), node_weights.copy()
 
         self._kept = run_parallel(trimmed, len(self._firsts))
 
-    def _grow(self, group: int) -> Tries:
+    def _build(self, group: int) -> Tries:
         first = self._firsts[group]
         last = min(self._firsts.stop, first + self._firsts.step)
-        return _grow(self._text, *self._source, first, last, *self._shape)
+        return _build(self._text, self._source, self._shape, first, last)
 
     def __call__(self, queries: Codes, rows: Indices) -> Floats:
         """The inner product with these ``rows`` of ``queries``, which is laid out by position."""
@@ -79,8 +78,8 @@ class PositionTries:
         size = _STEPS_A_TASK // self._firsts.step
 
         def add_group(group: int, sums: Floats) -> None:
-            tries = self._grow(group) if self._kept is None else self._kept[group]
-            fixed = (*tries, self._text, self._firsts[group], *self._shape, queries)
+            tries = self._build(group) if self._kept is None else self._kept[group]
+            fixed = tries, self._shape, self._text, self._firsts[group], queries
             run_in_slices(lambda part: _score(*fixed, rows[part], sums[part]), len(rows), size)
 
         def add_groups(part: slice) -> Floats:
@@ -95,21 +94,12 @@ class PositionTries:
 
 
 @jit
-def _grow(
-    text: Codes,
-    length: int,
-    weights: Floats,
-    shifts: Indices,
-    factors: Floats,
-    first: int,
-    last: int,
-    base: int,
-    depth: int,
-    gains: Floats,
-) -> Tries:
+def _build(text: Codes, source: Any, shape: Shape, first: int, last: int) -> Tries:
+    length, weights, shifts, factors = source
+    base, depth, level_weights = shape
     size = base**depth
     top_sums, top_nodes = np.zeros((last - first, size)), np.zeros((last - first, size), np.int32)
-    most = 1 + (last - first) * len(weights) * len(shifts) * (1 + len(gains) - depth)
+    most = 1 + (last - first) * len(weights) * len(shifts) * (1 + len(level_weights) - depth)
     nodes, node_weights, used = np.empty((most, 4), np.int32), np.empty(most), 1
     upper_size = 1 + (size - 1) // max(1, base - 1) + depth
     upper = np.empty(upper_size)  # The levels above the top table's, in the order of a heap.
@@ -127,18 +117,18 @@ def _grow(
                     key = key * base + text[start + level]
                     if level + 1 < depth:
                         place = place * base + text[start + level] + 1
-                        upper[place] += weight * gains[level]
+                        upper[place] += weight * level_weights[level]
                     level += 1
                 if level < depth:
                     continue
-                sums[key] += weight * gains[depth - 1]
-                if depth == len(gains):
+                sums[key] += weight * level_weights[depth - 1]
+                if depth == len(level_weights):
                     continue
                 if roots[key] == 0:
                     roots[key] = used
                     used = _add_leaf(nodes, node_weights, used, 0, 0, start + depth, weight)
                 else:
-                    rest = len(gains) - depth
+                    rest = len(level_weights) - depth
                     used = _insert(
                         nodes, node_weights, used, roots[key], text, start + depth, rest, weight
                     )
@@ -176,7 +166,7 @@ def _insert(
     levels: int,
     weight: float,
 ) -> int:
-    """Add the word at ``start`` below ``node``. A leaf in its way moves down one level."""
+    """Add the k-mer at ``start`` below ``node``. A leaf in its way moves down one level."""
     for place in range(start, start + levels):
         rest = nodes[node, _TEXT]
         if rest:
@@ -200,19 +190,10 @@ def _insert(
 
 @jit
 def _score(
-    top_sums: Floats,
-    top_nodes: Indices,
-    nodes: Indices,
-    node_weights: Floats,
-    text: Codes,
-    first: int,
-    base: int,
-    depth: int,
-    gains: Floats,
-    queries: Codes,
-    rows: Indices,
-    sums: Floats,
+    tries: Tries, shape: Shape, text: Codes, first: int, queries: Codes, rows: Indices, sums: Floats
 ) -> None:
+    top_sums, top_nodes, nodes, node_weights = tries
+    base, depth, level_weights = shape
     end = len(queries) - 1  # The row of zeros.
     keys = np.zeros(len(rows), np.uint32)
     deeper, below = np.empty(len(rows) + 1, np.uint32), np.empty(len(rows) + 1, np.uint32)
@@ -225,7 +206,7 @@ def _score(
         position, top, roots = first + trie, top_sums[trie], top_nodes[trie]
         entering, leaving = queries[min(end, position + depth - 1)], queries[position]
         found = np.uint64(0)
-        for r in range(len(rows)):  # No branch: whether a word goes deeper cannot be foreseen.
+        for r in range(len(rows)):  # No branch: whether a k-mer goes deeper cannot be foreseen.
             row = np.uint64(rows[r])
             key = np.uint32(keys[r] * base + entering[row])
             keys[r] = key - highest * leaving[row]
@@ -235,7 +216,7 @@ def _score(
         for hit in range(found):
             row, node, total = np.uint64(rows[deeper[hit]]), below[hit], 0.0
             rest = np.uint32(nodes[node, _TEXT])
-            for level in range(depth, len(gains)):
+            for level in range(depth, len(level_weights)):
                 letter = queries[np.uint64(position + level), row]
                 if rest:
                     if text[rest] != letter or not letter:
@@ -248,5 +229,5 @@ def _score(
                     if not node:
                         break
                     rest = np.uint32(nodes[node, _TEXT])
-                total += gains[np.uint64(level)] * node_weights[node]
+                total += level_weights[np.uint64(level)] * node_weights[node]
             sums[deeper[hit]] += total

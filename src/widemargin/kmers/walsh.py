@@ -1,6 +1,6 @@
-"""Smoothing a table of all DNA words by any function of Hamming distance.
+"""Smoothing a table of all DNA k-mers by any function of Hamming distance.
 
-With two bits a letter, the distance between two words depends only on their XOR. So the smoothing
+With two bits a letter, the distance between two k-mers depends only on their XOR. So the smoothing
 is an XOR convolution, which the Walsh-Hadamard transform turns into a product, entry by entry.
 """
 
@@ -21,7 +21,7 @@ _ENTRIES_A_TASK = 2**18
 
 
 def krawtchouk(length: int, degree: int, distance: int) -> int:
-    """The Krawtchouk polynomial of this ``degree`` for words of four letters, at ``distance``."""
+    """The Krawtchouk polynomial of this ``degree`` for k-mers of four letters, at ``distance``."""
     return sum(
         (-1) ** t * 3 ** (degree - t) * comb(distance, t) * comb(length - distance, degree - t)
         for t in range(degree + 1)
@@ -58,7 +58,7 @@ def smooth(
 ) -> None:
     """Replace ``table[u]`` with the sum over ``v`` of ``similarity[distance(u, v)] * table[v]``.
 
-    With ``matching``, only the words that agree with ``u`` at that digit count.
+    With ``matching``, only the k-mers that agree with ``u`` at that digit count.
     """
     grid = table.reshape(4 ** high_digits(length), -1)
     for_rows(lambda part: transform_rows(grid[part]), grid)
@@ -67,7 +67,7 @@ def smooth(
 
 
 def high_digits(length: int) -> int:
-    """The table is transformed as a grid, whose row is picked by this many of a word's digits."""
+    """The table is transformed as a grid, whose row is picked by this many of a k-mer's digits."""
     return min(5, max(0, length - 6))
 
 
@@ -86,7 +86,7 @@ def filter_columns(
     factors = eigenvalues(length - (matching is not None), similarity) / grid.size
 
     def along_columns(part: slice) -> None:
-        _filter_columns(grid, part.start, part.stop, row_digits, column_digits, factors)
+        _filter_columns(grid, part, row_digits, column_digits, factors)
 
     run_in_slices(along_columns, width, _ENTRIES_A_TASK // height)
 
@@ -129,22 +129,17 @@ def transform_rows(grid: Floats) -> None:
 
 @jit
 def _filter_columns(
-    grid: Floats,
-    first: int,
-    last: int,
-    row_digits: Indices,
-    column_digits: Indices,
-    factors: Floats,
+    grid: Floats, part: slice, row_digits: Indices, column_digits: Indices, factors: Floats
 ) -> None:
     """Transform down the columns, multiply and transform back, while each strip is in the cache."""
     height, width = grid.shape
     if height == 1:
-        for j in range(first, last):
+        for j in range(part.start, part.stop):
             grid[0, j] *= factors[column_digits[j]]
         return
     strip = np.empty(height * _STRIP)
     scales = np.empty((row_digits.max() + 1, _STRIP))
-    for start in range(first, last, _STRIP):
+    for start in range(part.start, part.stop, _STRIP):
         for digits in range(len(scales)):
             for j in range(_STRIP):
                 scales[digits, j] = factors[digits + column_digits[start + j]]

@@ -14,10 +14,8 @@ from widemargin.samples.vectors import Vectors
 def row_checksums(rows: Matrix) -> Any:
     if sparse.issparse(rows):
         matrix = Vectors(rows).matrix
-        columns, spans = (
-            matrix.indices.astype(np.int64),
-            map(slice, matrix.indptr, matrix.indptr[1:]),
-        )
+        columns = matrix.indices.astype(np.int64)
+        spans = map(slice, matrix.indptr, matrix.indptr[1:])
         sums = (crc32(matrix.data[span], crc32(columns[span])) for span in spans)
     elif rows.dtype == object:
         sums = (_of_cells(cells) for cells in rows.reshape(len(rows), -1 if len(rows) else 1))

@@ -1,4 +1,4 @@
-"""Finds data that is whole numbers in disguise, such as pixels divided by 255.
+"""Finds data that is integers times a step, such as pixels divided by 255.
 
 Distances between such rows are exact in integer arithmetic, which is also faster than float32.
 """
@@ -20,17 +20,17 @@ _ROUNDING = 8 * np.finfo(np.float64).eps
 
 @dataclass(frozen=True)
 class Quantizer:
-    """The values ``anchor + step * (k - below)`` for whole ``k`` from 0 to ``levels``."""
+    """The values ``origin + step * (k - zero_point)`` for integer ``k`` from 0 to ``levels``."""
 
-    anchor: float
+    origin: float
     step: float
-    below: int
+    zero_point: int
     levels: int
     tolerance: float  # In steps: what float64 rounding explains, on the scale of the data's range.
 
     @classmethod
     def guess(cls, matrix: Floats) -> "Quantizer | None":
-        """The lattice that a sample of the values suggests. ``encode`` checks every value."""
+        """The quantizer that a sample of the values suggests. ``encode`` checks every value."""
         values = np.unique(matrix[:: max(1, matrix.size // _SAMPLE)])
         if len(values) < 2:
             return None
@@ -44,12 +44,12 @@ class Quantizer:
         return cls(float(values[0]), span / seen, (most - seen) // 2, most, seen * _ROUNDING)
 
     def encode(self, matrix: Floats) -> tuple[Any, Any] | None:
-        """The levels, two to an int32, and their squared norms modulo 2**32. None if off it."""
+        """The levels, two to an int32, and their squared norms modulo 2**32. None if inexact."""
         n, width = matrix.shape
         levels, norms = np.zeros((n, width + width % 2), np.int16), np.empty(n, np.int32)
-        lattice = (self.anchor, 1 / self.step, self.below, self.levels, self.tolerance)
+        grid = (self.origin, 1 / self.step, self.zero_point, self.levels, self.tolerance)
         fits = run_in_slices(
-            lambda part: _encode(matrix[part], *lattice, levels[part], norms[part]),
+            lambda part: _encode(matrix[part], grid, levels[part], norms[part]),
             n,
             max(1, _VALUES_A_TASK // width),
         )
@@ -57,24 +57,16 @@ class Quantizer:
 
 
 @jit
-def _encode(
-    matrix: Floats,
-    anchor: float,
-    per_unit: float,
-    below: int,
-    most: int,
-    tolerance: float,
-    levels: Any,
-    norms: Any,
-) -> bool:
+def _encode(matrix: Floats, grid: Any, levels: Any, norms: Any) -> bool:
+    origin, steps_a_unit, zero_point, most, tolerance = grid
     for i in range(len(matrix)):
         misses = 0
         norm: Any = 0
         for j in range(matrix.shape[1]):
-            steps = (matrix[i, j] - anchor) * per_unit
-            whole = min(max(np.rint(steps), -below), most - below)
-            misses += abs(steps - whole) > tolerance
-            level = np.int32(whole + below)
+            steps = (matrix[i, j] - origin) * steps_a_unit
+            nearest = min(max(np.rint(steps), -zero_point), most - zero_point)
+            misses += abs(steps - nearest) > tolerance
+            level = np.int32(nearest + zero_point)
             levels[i, j] = level
             norm += np.int32(level * level)
         if misses:

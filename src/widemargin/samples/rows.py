@@ -7,6 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
 from widemargin.runtime.jit import jit_in_place
@@ -23,12 +24,11 @@ _PREFETCHED = 96  # Entries of a row. The processor then sees the pattern for it
 _ALL = slice(None)
 
 Storage = Any  # A 2-D array, or a CSR matrix's (values, columns, row starts).
-_INLINED = {"forceinline": True}  # A call for each row would cost more than a short row does.
 
 
 @intrinsic
 def add_unordered(_: Any, total: Any, term: Any) -> Any:
-    """``total + term``, with leave to reorder the sum, without which no loop of it vectorises."""
+    """``total + term``, in a sum that may be reordered, and so can be vectorised."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.fadd(*values, flags=("reassoc", "contract"))
@@ -36,91 +36,101 @@ def add_unordered(_: Any, total: Any, term: Any) -> Any:
     return types.float64(types.float64, types.float64), emit
 
 
-def row_prefetch(storage: Storage, row: int) -> None:
-    """Start loading a row that will soon be read out of order. For compiled code only."""
-    raise NotImplementedError
+def by_storage(dense: Any, sparse: Any, position: int = 0, **options: Any) -> Any:
+    """A function for compiled code that is ``dense`` or ``sparse``, by one argument's type.
+
+    That argument is an array of values, or a tuple that starts with one. Dense values are 2-D.
+    """
+
+    def either(*arguments: Any) -> Any:
+        raise TypeError("Only compiled code can call this.")
+
+    @overload(either, strict=False, jit_options={"error_model": "numpy", **options})
+    def choose(*arguments: Any) -> Any:
+        rows = arguments[position]
+        return dense if (rows if isinstance(rows, types.Array) else rows[0]).ndim == 2 else sparse
+
+    either.__module__ = dense.__module__  # So that an edit there recompiles the callers.
+    return either
 
 
-def row_dot(storage: Storage, row: int, vector: Floats) -> float:
-    """One row's dot product with ``vector``. For compiled code only."""
-    raise NotImplementedError
+def _prefetch_dense(storage: Storage, row: int) -> None:
+    """Start loading a row that will soon be read out of order."""
+    start = row * storage.shape[1]
+    for at in range(start, start + min(storage.shape[1], _PREFETCHED), 8):
+        prefetch_to_read(storage, at)
 
 
-def row_add(storage: Storage, row: int, factor: float, vector: Floats) -> None:
-    """Add ``factor`` times one row to ``vector``. For compiled code only."""
-    raise NotImplementedError
+def _prefetch_sparse(storage: Storage, row: int) -> None:
+    values, columns, starts = storage
+    start, end = np.int64(starts[row]), np.int64(starts[row + 1])
+    for at in range(start, min(end, start + _PREFETCHED) + 7, 16):
+        prefetch_to_read(values, at)
+        prefetch_to_read(values, at + 8)
+        prefetch_to_read(columns, at)
 
 
-def row_work(storage: Storage, row: int) -> int:
-    """The work of reading one row. For compiled code only."""
-    raise NotImplementedError
+def _dot_dense(storage: Storage, row: int, vector: Floats) -> float:
+    total = 0.0
+    for column in range(storage.shape[1]):
+        total = add_unordered(total, storage[row, column] * vector[column])
+    return total
 
 
-@overload(row_prefetch, jit_options=_INLINED)
-def _row_prefetch(storage: Any, row: Any) -> Any:
-    def of_dense(storage: Any, row: Any) -> None:
-        start = row * storage.shape[1]
-        for at in range(start, start + min(storage.shape[1], _PREFETCHED), 8):
-            prefetch_to_read(storage, at)
-
-    def of_sparse(storage: Any, row: Any) -> None:
-        values, columns, starts = storage
-        start, end = np.int64(starts[row]), np.int64(starts[row + 1])
-        for at in range(start, min(end, start + _PREFETCHED) + 7, 16):
-            prefetch_to_read(values, at)
-            prefetch_to_read(values, at + 8)
-            prefetch_to_read(columns, at)
-
-    return of_dense if isinstance(storage, types.Array) else of_sparse
+def _dot_sparse(storage: Storage, row: int, vector: Floats) -> float:
+    values, columns, starts = storage
+    # Two sums, so that each addition need not wait for the last.
+    even, odd, one = 0.0, 0.0, np.uint64(1)
+    at, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+    while at + one < end:
+        even += values[at] * vector[columns[at]]
+        odd += values[at + one] * vector[columns[at + one]]
+        at += one + one
+    if at < end:
+        even += values[at] * vector[columns[at]]
+    return even + odd
 
 
-@overload(row_dot, jit_options=_INLINED)
-def _row_dot(storage: Any, row: Any, vector: Any) -> Any:
-    def of_dense(storage: Any, row: Any, vector: Any) -> Any:
-        total = 0.0
-        for column in range(storage.shape[1]):
-            total = add_unordered(total, storage[row, column] * vector[column])
-        return total
-
-    def of_sparse(storage: Any, row: Any, vector: Any) -> Any:
-        values, columns, starts = storage
-        # Two sums, so that each addition need not wait for the last.
-        even, odd, one = 0.0, 0.0, np.uint64(1)
-        at, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        while at + one < end:
-            even += values[at] * vector[columns[at]]
-            odd += values[at + one] * vector[columns[at + one]]
-            at += one + one
-        if at < end:
-            even += values[at] * vector[columns[at]]
-        return even + odd
-
-    return of_dense if isinstance(storage, types.Array) else of_sparse
+def _add_dense(storage: Storage, row: int, factor: float, vector: Floats) -> None:
+    """Add ``factor`` times one row to ``vector``."""
+    for column in range(storage.shape[1]):
+        vector[column] += factor * storage[row, column]
 
 
-@overload(row_add, jit_options=_INLINED)
-def _row_add(storage: Any, row: Any, factor: Any, vector: Any) -> Any:
-    def of_dense(storage: Any, row: Any, factor: Any, vector: Any) -> None:
-        for column in range(storage.shape[1]):
-            vector[column] += factor * storage[row, column]
-
-    def of_sparse(storage: Any, row: Any, factor: Any, vector: Any) -> None:
-        values, columns, starts = storage
-        for at in range(starts[row], starts[row + 1]):
-            vector[columns[at]] += factor * values[at]
-
-    return of_dense if isinstance(storage, types.Array) else of_sparse
+def _add_sparse(storage: Storage, row: int, factor: float, vector: Floats) -> None:
+    values, columns, starts = storage
+    for at in range(starts[row], starts[row + 1]):
+        vector[columns[at]] += factor * values[at]
 
 
-@overload(row_work, jit_options=_INLINED)
-def _row_work(storage: Any, row: Any) -> Any:
-    def of_dense(storage: Any, row: Any) -> Any:
-        return storage.shape[1] // 4 + ROW_WORK  # Read a register at a time.
+def _work_dense(storage: Storage, row: int) -> Any:
+    """The work of reading one row."""
+    return storage.shape[1] // 4 + ROW_WORK  # Read a register at a time.
 
-    def of_sparse(storage: Any, row: Any) -> Any:
-        return np.int64(storage[2][row + 1] - storage[2][row]) + ROW_WORK
 
-    return of_dense if isinstance(storage, types.Array) else of_sparse
+def _work_sparse(storage: Storage, row: int) -> Any:
+    return np.int64(storage[2][row + 1] - storage[2][row]) + ROW_WORK
+
+
+# Inlined, since a call for each row would cost more than a short row does.
+row_prefetch = by_storage(_prefetch_dense, _prefetch_sparse, forceinline=True)
+row_dot = by_storage(_dot_dense, _dot_sparse, forceinline=True)
+row_add = by_storage(_add_dense, _add_sparse, forceinline=True)
+row_work = by_storage(_work_dense, _work_sparse, forceinline=True)
+
+
+@jit_in_place
+def add_rows(storage: Storage, rows: Indices, weights: Floats, out: Floats) -> None:
+    """``out += X[rows].T @ weights``, without a copy of those rows."""
+    for k in range(len(rows)):
+        row_add(storage, rows[k], weights[k], out)
+
+
+@jit_in_place
+def dot_rows(storage: Storage, rows: Indices, vector: Floats, out: Floats) -> None:
+    """``out[:] = X[rows] @ vector``, likewise."""
+    for k in range(len(rows)):
+        out[k] = row_dot(storage, rows[k], vector)
 
 
 @jit_in_place
@@ -152,14 +162,10 @@ def _sparse_moments(storage: Storage, index: Indices, weights: Floats, out: Floa
         out[last, last] += weight
 
 
-@jit_in_place
-def _sparse_squared_norms(storage: Storage, out: Floats) -> None:
-    values, _, starts = storage
-    for row in range(len(out)):
-        total = 0.0
-        for at in range(starts[row], starts[row + 1]):
-            total += values[at] * values[at]
-        out[row] = total
+def squared_norms(matrix: Matrix) -> Floats:
+    if sparse.issparse(matrix):
+        return row_norms(matrix, squared=True)
+    return np.einsum("ij,ij->i", matrix, matrix)
 
 
 def dense_moments(block: Floats, weights: Floats) -> Floats:
@@ -198,17 +204,17 @@ def dots_by_slices(
 def sum_over_slices(task: Any, total: int, size: int) -> Floats:
     """The sum of ``task(slice)`` over ``range(total)``, holding one partial sum for each thread."""
     starts = range(0, max(total, 1), size)
-    lanes = min(thread_count(), len(starts))
+    threads = min(thread_count(), len(starts))
 
-    def add_lane(lane: int) -> Floats:
-        first, *others = (slice(start, min(total, start + size)) for start in starts[lane::lanes])
+    def add_share(thread: int) -> Floats:
+        first, *others = (slice(s, min(total, s + size)) for s in starts[thread::threads])
         partial = task(first)
         for part in others:
             check_abandoned()
             partial += task(part)
         return partial
 
-    first, *others = run_parallel(add_lane, lanes)
+    first, *others = run_parallel(add_share, threads)
     for partial in others:
         first += partial
     return first
@@ -225,9 +231,7 @@ class Rows:
         self.is_sparse = sparse.issparse(matrix)
         self.width = int(matrix.shape[1])
         self.entries = int(matrix.nnz if self.is_sparse else matrix.size)
-        self.pass_work = (self.entries if self.is_sparse else self.entries // 4) + ROW_WORK * len(
-            self
-        )
+        self.pass_work = self.entries // (1 if self.is_sparse else 4) + ROW_WORK * len(self)
         self.storage = _storage(matrix)
 
     def detach(self) -> None:
@@ -243,11 +247,7 @@ class Rows:
 
     @cached_property
     def squared_norms(self) -> Floats:
-        if not self.is_sparse:
-            return np.einsum("ij,ij->i", self.matrix, self.matrix).astype(np.float64, copy=False)
-        norms = np.empty(len(self))
-        _sparse_squared_norms(self.storage, norms)
-        return norms
+        return squared_norms(self.matrix).astype(np.float64, copy=False)
 
     def dots(self, vector: Floats, shift: float = 0.0) -> Floats:
         """``X @ vector + shift``."""

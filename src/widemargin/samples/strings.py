@@ -22,7 +22,7 @@ _ASCII = 128
 
 
 class SequenceError(ValueError):
-    """One string cannot be used. Whoever knows the strings' names can put one to ``problem``."""
+    """One string cannot be used. A caller that knows its name can put that before ``problem``."""
 
     def __init__(self, index: int, string: Any, problem: str) -> None:
         super().__init__(int(index), string, problem)

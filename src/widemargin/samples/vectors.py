@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
-from sklearn.utils.extmath import row_norms
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.base import take_rows
-from widemargin.samples.rows import dots_by_slices
+from widemargin.samples.rows import dots_by_slices, squared_norms
 
 # |x|^2 + |z|^2 - 2 x.z has lost five of its sixteen digits once it is this share of the norms.
 _CANCELLED = 1e-5
@@ -50,9 +49,7 @@ class Vectors:
         """Check and convert what a user gave."""
         if is_ready(X):
             return cls(X)
-        return cls(
-            check_array(X, accept_sparse="csr", dtype=np.float64, order="C", ensure_min_samples=0)
-        )
+        return cls(check_array(X, "csr", dtype=np.float64, order="C", ensure_min_samples=0))
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
@@ -99,9 +96,7 @@ class Vectors:
 
     @cached_property
     def squared_norms(self) -> Floats:
-        if self.is_sparse:
-            return row_norms(self.matrix, squared=True)
-        return np.einsum("ij,ij->i", self.matrix, self.matrix)
+        return squared_norms(self.matrix)
 
     @cached_property
     def originals(self) -> Indices | None:
@@ -153,8 +148,7 @@ class Vectors:
             for start in range(0, len(rows), step):
                 i, j = rows[start : start + step], cols[start : start + step]
                 difference = self.matrix[i] - other.matrix[j]
-                dense = not (self.is_sparse and other.is_sparse)
-                distances[i, j] = row_norms(np.asarray(difference) if dense else difference, True)
+                distances[i, j] = squared_norms(difference)
         return distances
 
     def centre(self) -> Floats:

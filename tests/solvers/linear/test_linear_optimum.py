@@ -133,7 +133,7 @@ def test_classes_and_their_weights_are_scikit_learns(classes, multi_class, class
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
 
 
-def joint_objective(model, X, y):
+def crammer_singer_objective(model, X, y):
     scores = model.decision_function(X)
     threats = scores + (model.classes_ != y[:, None]) - scores[np.arange(len(y)), y][:, None]
     penalty = np.sum(model.coef_**2) + model.penalize_intercept * np.sum(model.intercept_**2)
@@ -155,9 +155,9 @@ def test_crammer_singer_certificate(rng, shape, intercept):
         return
     rough = quietly(model, X, y).certificate_
     assert rough.converged
-    assert rough.primal == pytest.approx(joint_objective(model, X, y), rel=1e-9)
+    assert rough.primal == pytest.approx(crammer_singer_objective(model, X, y), rel=1e-9)
     quietly(model.set_params(tol=1e-9), X, y)
-    assert rough.dual <= joint_objective(model, X, y) * (1 + 1e-9)
+    assert rough.dual <= crammer_singer_objective(model, X, y) * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("intercept", INTERCEPTS, ids=str)

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import assert_all_finite, check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -18,6 +19,7 @@ from widemargin.estimators.parameters import POSITIVE, Estimator
 from widemargin.estimators.weights import class_weights, sample_weights
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.compat import Interval, StrOptions
+from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.threads import serial_blas, using_threads
 from widemargin.solvers.certificate import Certificate
 from widemargin.solvers.control import Control
@@ -33,7 +35,7 @@ class Problems(NamedTuple):
 
 
 class BaseLinearSVM(Estimator, ABC):
-    """The course of a fit. One subclass supplies the rows and the model, and another the losses."""
+    """The steps of a fit. One subclass supplies the rows and the model, and another the losses."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Estimator._parameter_constraints,
@@ -42,13 +44,22 @@ class BaseLinearSVM(Estimator, ABC):
     }
     _RECORDS = ("n_features_in_", "feature_names_in_", "classes_", "n_iter_")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on ``X`` and ``y``. If that fails or is interrupted, the estimator is unchanged.
 
-        Args:
-            X: The samples.
-            y: A target for each sample.
-            sample_weight: A weight of 2 counts a sample twice, and 0 leaves it out.
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples. A low-rank machine with a string kernel takes a sequence of strings.
+        y : array-like of shape (n_samples,)
+            The label or target of each sample.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts a sample twice, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         with fitting(self), controlling(self) as control, serial_blas:
             rows = self._checked_rows(X, reset=True)
@@ -79,7 +90,7 @@ class BaseLinearSVM(Estimator, ABC):
     def _scores(self, rows: Matrix) -> Floats:
         """(rows, problems)."""
 
-    def _decision_values(self, X: Any) -> Floats:
+    def _decision_values(self, X: SamplesLike) -> Floats:
         check_is_fitted(self)
         with using_threads(self.n_jobs):
             return self._scores(self._checked_rows(X, reset=False))
@@ -99,7 +110,7 @@ class BaseLinearSVM(Estimator, ABC):
         self._source = ModelOrigin.restore(fitted.get("source"), len(fitted.get("classes_", ())))
 
 
-class WeightsClassifier(ClassifierMixin, BaseLinearSVM):
+class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "loss": [StrOptions({"hinge", "squared_hinge"})],
         "class_weight": [None, dict, StrOptions({"balanced"})],
@@ -129,13 +140,35 @@ class WeightsClassifier(ClassifierMixin, BaseLinearSVM):
     def _n_outputs(self) -> int:
         return 1 if len(self.classes_) == 2 else len(self.classes_)
 
-    def decision_function(self, X: Any) -> Floats:
-        """A score for each sample and class. With two classes, one: positive for the second."""
+    def decision_function(self, X: SamplesLike) -> Floats:
+        """Score each sample for each class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of str
+            The samples, in the form that ``fit`` took.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The scores. With two classes there is one for each sample, positive for the second.
+        """
         scores = self._decision_values(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict(self, X: Any) -> Any:
-        """The class of each sample."""
+    def predict(self, X: SamplesLike) -> NDArray[Any]:
+        """Predict the class of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of str
+            The samples, in the form that ``fit`` took.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels.
+        """
         scores = self.decision_function(X)
         if self._source is not None:
             return self.classes_[self._source.best(scores)]
@@ -143,7 +176,7 @@ class WeightsClassifier(ClassifierMixin, BaseLinearSVM):
         return np.asarray(self.classes_)[best]
 
 
-class WeightsRegressor(RegressorMixin, BaseLinearSVM):
+class BaseLinearRegressor(RegressorMixin, BaseLinearSVM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
         "epsilon": [Interval(Real, 0, None, closed="left")],
@@ -156,6 +189,17 @@ class WeightsRegressor(RegressorMixin, BaseLinearSVM):
         loss = Loss(targets, self.C * weights, float(self.epsilon), squared, False)
         return Problems(1, lambda _: loss)
 
-    def predict(self, X: Any) -> Floats:
-        """The predicted target of each sample."""
+    def predict(self, X: SamplesLike) -> Floats:
+        """Predict the target of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of str
+            The samples, in the form that ``fit`` took.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions.
+        """
         return self._decision_values(X)[:, 0]

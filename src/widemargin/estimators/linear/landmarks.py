@@ -18,7 +18,7 @@ from widemargin.solvers.linear.solve import solve
 
 _POOL = 20  # Rows that the pilot sees, for each landmark wanted.
 _PILOT_SHARE, _PILOT_TOL = 8, 0.05
-_BY_CHANCE = 0.1  # The pilot may be wrong, so every row keeps a chance.
+_UNIFORM_SHARE = 0.1  # The pilot may be wrong, so every row keeps a chance.
 
 
 def choose_landmarks(
@@ -38,18 +38,19 @@ def choose_landmarks(
     random = np.random.default_rng(seed)
     pool = np.sort(random.choice(pool, min(len(pool), _POOL * rank), replace=False))
 
-    def draw(count: int, chances: Floats) -> Indices:
-        return np.sort(random.choice(pool, count, replace=False, p=chances / chances.sum()))
+    def draw(count: int, odds: Floats) -> Indices:
+        return np.sort(random.choice(pool, count, replace=False, p=odds / odds.sum()))
 
     mapping = NystromMap(kernel, X, draw(math.ceil(rank / _PILOT_SHARE), weights[pool]))
     rows = mapping.rows(X[pool], budget)
 
-    def forces(number: int) -> Floats:
+    def dual_sizes(number: int) -> Floats:
         loss = problems.loss(number).take(pool)._replace(squared=True)
         if not loss.costs.any():
             return loss.costs
         point = solve(rows, loss, math.inf, control.quiet(_PILOT_TOL), seed=seed).point
         return np.abs(point.multipliers) * loss.costs
 
-    need = np.sum(run_parallel(forces, problems.size), axis=0)
-    return draw(rank, need / (need.sum() or 1.0) + _BY_CHANCE * weights[pool] / weights[pool].sum())
+    importance = np.sum(run_parallel(dual_sizes, problems.size), axis=0)
+    uniform = _UNIFORM_SHARE * weights[pool] / weights[pool].sum()
+    return draw(rank, importance / (importance.sum() or 1.0) + uniform)

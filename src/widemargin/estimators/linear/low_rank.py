@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import sparse
@@ -13,17 +13,27 @@ from widemargin.estimators import kernel_choice
 from widemargin.estimators.attributes import ExpansionAttributes
 from widemargin.estimators.expansion import KernelExpansion
 from widemargin.estimators.linear.base import (
+    BaseLinearClassifier,
+    BaseLinearRegressor,
     BaseLinearSVM,
     Problems,
-    WeightsClassifier,
-    WeightsRegressor,
 )
 from widemargin.estimators.linear.landmarks import choose_landmarks
-from widemargin.estimators.parameters import KERNEL_RANGES
+from widemargin.estimators.parameters import (
+    KERNEL_RANGES,
+    ClassWeight,
+    Gamma,
+    HingeLoss,
+    KernelLike,
+    TubeLoss,
+)
+from widemargin.estimators.shared_docs import CommonDocs, LinearDocs, LowRankDocs
 from widemargin.gram.nystrom import NystromMap, StreamedRows, rows_a_chunk
 from widemargin.kernels.strings import StringKernel
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.compat import Interval, align_sparse
+from widemargin.runtime.docstrings import fill_docstring
+from widemargin.runtime.inputs import RandomState
 from widemargin.runtime.memory import cache_bytes, require_memory
 from widemargin.runtime.threads import run_parallel
 from widemargin.solvers.control import Control, Progress
@@ -96,9 +106,9 @@ class LowRankEstimator(ExpansionAttributes, BaseLinearSVM):
         return solutions
 
     def _scores(self, rows: Matrix) -> Floats:
-        machine, size = self._machine, rows_a_chunk(rows, 1)
+        expansion, size = self._machine, rows_a_chunk(rows, 1)
         starts = range(0, rows.shape[0], size)
-        return np.concatenate([machine.decision_values(rows[s : s + size], s) for s in starts])
+        return np.concatenate([expansion.decision_values(rows[s : s + size], s) for s in starts])
 
     @property
     def landmarks_(self) -> Matrix:
@@ -120,42 +130,41 @@ class LowRankEstimator(ExpansionAttributes, BaseLinearSVM):
             raise ValueError("its kernel, problems and classes do not agree")
 
 
-class LowRankSVC(WeightsClassifier, LowRankEstimator):
-    """An approximate kernel classifier, whose time grows only in step with the number of rows.
+@fill_docstring(CommonDocs, LinearDocs, LowRankDocs)
+class LowRankSVC(BaseLinearClassifier, LowRankEstimator):
+    """Approximate kernel classification, in time that is linear in the number of samples.
 
-    It is the best machine whose support vectors are ``rank`` landmarks: training samples, drawn
-    mostly from those that a rough fit finds hard. The intercept is not penalised. Many classes go
-    one against the rest.
+    It is the best model whose support vectors are ``rank`` landmarks: training samples, drawn
+    mostly from those that a rough first fit finds hard. The intercept is not penalised.
+    With more than two classes, each is trained against the rest.
 
-    Args:
-        rank: How many landmarks to draw. More come closer to the exact machine, and cost more.
-        C: The cost of a margin error.
-        loss: ``"squared_hinge"``, or ``"hinge"``, which is ``SVC``'s and is slower.
-        kernel: As for ``SVC``, string kernels included, but not ``"precomputed"``.
-        degree: As for ``SVC``.
-        gamma: As for ``SVC``.
-        coef0: As for ``SVC``.
-        tol: The relative duality gap, of the approximate problem, that counts as converged.
-        cache_size: Megabytes for the samples' features. If they need more, none are stored.
-        class_weight: A factor on ``C`` for each class: a dictionary, or ``"balanced"``.
-        verbose: Whether to show a progress bar.
-        random_state: Seeds the choice of landmarks. None is a fixed seed.
-        max_iter: The most iterations for each problem, or -1 for no limit.
-        n_jobs: How many cores to use. None uses all.
-        max_time: Seconds after which ``fit`` stops with the model that it has.
-        callback: Gets a ``Progress`` after each iteration, and returns True to stop.
+    Parameters
+    ----------
+    rank
+    C : float, default=1.0
+        The cost of a margin error.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        Whether a margin error counts squared, or as it is. ``"hinge"`` is ``SVC``'s, and is slower.
+    kernel, degree, gamma, coef0, tol, cache_size, class_weight, verbose, random_state, max_iter
+    n_jobs, max_time, callback
 
-    Attributes:
-        classes_: The labels, sorted.
-        gamma_: The kernel's ``gamma``, as a number.
-        certificate_: How close the fit is to the optimum of the approximate problem. It says
-            nothing of how close that is to the exact machine.
-        n_iter_: The most iterations that any problem took.
+    Attributes
+    ----------
+    classes_, landmarks_, dual_coef_, intercept_, gamma_, certificate_, n_iter_
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import widemargin as wm
+    >>> from sklearn.datasets import make_moons
+    >>> X, y = make_moons(2000, noise=0.2, random_state=0)
+    >>> wm.LowRankSVC(rank=50, gamma=2.0).fit(X, y).score(X, y) > 0.95
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LowRankEstimator._parameter_constraints,
-        **WeightsClassifier._parameter_constraints,
+        **BaseLinearClassifier._parameter_constraints,
     }
 
     def __init__(
@@ -163,16 +172,16 @@ class LowRankSVC(WeightsClassifier, LowRankEstimator):
         *,
         rank: int = 1000,
         C: float = 1.0,
-        loss: str = "squared_hinge",
-        kernel: Any = "rbf",
+        loss: HingeLoss = "squared_hinge",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
-        cache_size: float | str = "auto",
-        class_weight: dict[Any, float] | str | None = None,
+        cache_size: float | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: RandomState = None,
         max_iter: int = 1000,
         n_jobs: int | None = None,
         max_time: float | None = None,
@@ -181,20 +190,44 @@ class LowRankSVC(WeightsClassifier, LowRankEstimator):
         self._keep(locals())
 
 
-class LowRankSVR(WeightsRegressor, LowRankEstimator):
-    """Approximate kernel regression, whose time grows only in step with the number of rows.
+@fill_docstring(CommonDocs, LinearDocs, LowRankDocs)
+class LowRankSVR(BaseLinearRegressor, LowRankEstimator):
+    """Approximate kernel regression, in time that is linear in the number of samples.
 
-    Its other arguments, and its attributes, are those of ``LowRankSVC``.
+    It is the best model whose support vectors are ``rank`` landmarks: training samples, drawn
+    mostly from those that a rough first fit predicts badly. The intercept is not penalised.
 
-    Args:
-        epsilon: Errors up to this size cost nothing.
-        loss: ``"epsilon_insensitive"``, which is ``SVR``'s, or ``"squared_epsilon_insensitive"``,
-            which is faster.
+    Parameters
+    ----------
+    rank
+    C : float, default=1.0
+        The cost of an error beyond ``epsilon``.
+    epsilon : float, default=0.1
+        Errors up to this size, in the target's units, cost nothing.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
+        Whether the part of an error beyond ``epsilon`` counts as it is, or squared. The first is
+        ``SVR``'s default, and the second is faster.
+    kernel, degree, gamma, coef0, tol, cache_size, verbose, random_state, max_iter
+    n_jobs, max_time, callback
+
+    Attributes
+    ----------
+    landmarks_, dual_coef_, intercept_, gamma_, certificate_, n_iter_
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import widemargin as wm
+    >>> X = np.linspace(0, 6, 2000).reshape(-1, 1)
+    >>> y = np.sin(X[:, 0])
+    >>> wm.LowRankSVR(rank=20, epsilon=0.01).fit(X, y).score(X, y) > 0.99
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LowRankEstimator._parameter_constraints,
-        **WeightsRegressor._parameter_constraints,
+        **BaseLinearRegressor._parameter_constraints,
     }
 
     def __init__(
@@ -203,15 +236,15 @@ class LowRankSVR(WeightsRegressor, LowRankEstimator):
         rank: int = 1000,
         C: float = 1.0,
         epsilon: float = 0.1,
-        loss: str = "epsilon_insensitive",
-        kernel: Any = "rbf",
+        loss: TubeLoss = "epsilon_insensitive",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
-        cache_size: float | str = "auto",
+        cache_size: float | Literal["auto"] = "auto",
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: RandomState = None,
         max_iter: int = 1000,
         n_jobs: int | None = None,
         max_time: float | None = None,

@@ -1,80 +1,91 @@
 """Linear support vector machines."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.estimators.linear.base import Problems, WeightsClassifier, WeightsRegressor
+from widemargin.estimators.linear.base import BaseLinearClassifier, BaseLinearRegressor, Problems
 from widemargin.estimators.linear.model import LinearEstimator
-from widemargin.estimators.parameters import POSITIVE
+from widemargin.estimators.parameters import POSITIVE, ClassWeight, HingeLoss, TubeLoss
+from widemargin.estimators.shared_docs import CommonDocs, LinearDocs
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.compat import StrOptions, align_sparse, validate_params
+from widemargin.runtime.docstrings import fill_docstring
+from widemargin.runtime.inputs import RandomState, SamplesLike
 from widemargin.samples.rows import Rows
 from widemargin.solvers.certificate import Certificate
 from widemargin.solvers.control import Progress
-from widemargin.solvers.linear.crammer_singer import JointLoss
-from widemargin.solvers.linear.lasso import solve_lasso
+from widemargin.solvers.linear.crammer_singer import CrammerSingerLoss
 from widemargin.solvers.linear.loss import Loss
 from widemargin.solvers.linear.problem import AnyLoss, LinearSolution
-from widemargin.solvers.linear.solve import solve, solve_jointly
+from widemargin.solvers.linear.solve import solve
 
 
-class LinearSVC(WeightsClassifier, LinearEstimator):
-    """A linear support vector classifier. A drop-in for ``sklearn.svm.LinearSVC``.
+@fill_docstring(CommonDocs, LinearDocs)
+class LinearSVC(BaseLinearClassifier, LinearEstimator):
+    """Linear support vector classification. A drop-in for ``sklearn.svm.LinearSVC``.
 
-    Args:
-        penalty: ``"l2"``, or ``"l1"`` for sparse weights. ``"l1"`` needs the squared hinge.
-        loss: ``"squared_hinge"`` or ``"hinge"``.
-        dual: Checked as scikit-learn checks it. The method follows from the data's shape.
-        tol: The relative duality gap that counts as converged.
-        C: The cost of a margin error.
-        multi_class: ``"ovr"``, or ``"crammer_singer"``, which ignores ``penalty`` and ``loss``.
-        fit_intercept: Whether the model has an intercept.
-        intercept_scaling: The intercept is penalised like the weight of a column of this value.
-        class_weight: A factor on ``C`` for each class: a dictionary, or ``"balanced"``.
-        verbose: Whether to show a progress bar.
-        random_state: Seeds the order in which rows are visited. None is a fixed seed.
-        max_iter: The most iterations for each problem, or -1 for no limit.
-        penalize_intercept: False leaves the intercept out of the penalty, as ``SVC`` does.
-        warm_start: Whether ``fit`` starts from the last solution.
-        n_jobs: How many cores to use. None uses all.
-        max_time: Seconds after which ``fit`` stops with the model that it has.
-        callback: Gets a ``Progress`` after each iteration, and returns True to stop.
+    Parameters
+    ----------
+    penalty : {"l2", "l1"}, default="l2"
+        The norm that penalises the weights. ``"l1"`` makes them sparse, and needs the squared
+        hinge.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        Whether a margin error counts squared, or as it is.
+    dual, tol
+    C : float, default=1.0
+        The cost of a margin error.
+    multi_class : {"ovr", "crammer_singer"}, default="ovr"
+        Each class against the rest, or Crammer and Singer's single problem for all classes, which
+        ignores ``penalty`` and ``loss``.
+    fit_intercept, intercept_scaling, class_weight, verbose, random_state, max_iter
+    penalize_intercept, warm_start, n_jobs, max_time, callback
 
-    Attributes:
-        coef_: The weights: one row for two classes, or else one for each class.
-        intercept_: An intercept for each row of ``coef_``, or 0.0 if none is fitted.
-        classes_: The labels, sorted.
-        certificate_: How close the fit is to its optimum.
-        n_iter_: The most iterations that any problem took.
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The weights: one row for two classes, or else one for each class.
+    intercept_ : ndarray of shape (1,) or (n_classes,), or float
+        An intercept for each row of ``coef_``, or 0.0 if ``fit_intercept=False``.
+    classes_, certificate_, n_iter_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import widemargin as wm
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = wm.LinearSVC().fit(X, y)
+    >>> model.coef_.shape, model.certificate_.converged
+    ((3, 4), True)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LinearEstimator._parameter_constraints,
-        **WeightsClassifier._parameter_constraints,
+        **BaseLinearClassifier._parameter_constraints,
         "penalty": [StrOptions({"l1", "l2"})],
         "multi_class": [StrOptions({"ovr", "crammer_singer"})],
     }
 
     def __init__(
         self,
-        penalty: str = "l2",
-        loss: str = "squared_hinge",
+        penalty: Literal["l2", "l1"] = "l2",
+        loss: HingeLoss = "squared_hinge",
         *,
-        dual: bool | str = "auto",
+        dual: bool | Literal["auto"] = "auto",
         tol: float = 1e-4,
         C: float = 1.0,
-        multi_class: str = "ovr",
+        multi_class: Literal["ovr", "crammer_singer"] = "ovr",
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
-        class_weight: dict[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: RandomState = None,
         max_iter: int = 1000,
         penalize_intercept: bool = True,
         warm_start: bool = False,
@@ -87,8 +98,8 @@ class LinearSVC(WeightsClassifier, LinearEstimator):
     def _class_problems(self, labels: Indices, plain: Floats, weighted: Floats) -> Problems:
         if self.multi_class == "crammer_singer":
             if len(self.classes_) > 2:
-                joint = JointLoss(labels, weighted, len(self.classes_))
-                return Problems(1, lambda _: joint)
+                loss = CrammerSingerLoss(labels, weighted, len(self.classes_))
+                return Problems(1, lambda _: loss)
             # The two weight vectors are opposite. Their difference is a hinge's, at twice the cost.
             return Problems(1, lambda _: Loss(2.0 * labels - 1, 2 * weighted, 0.0, False, True))
         if self.penalty == "l1" and self.loss == "hinge":
@@ -98,15 +109,13 @@ class LinearSVC(WeightsClassifier, LinearEstimator):
         return super()._class_problems(labels, plain, weighted)
 
     def _solve(self, rows: Rows, loss: AnyLoss, *settings: Any) -> LinearSolution:
-        if isinstance(loss, JointLoss):
-            solution = solve_jointly(rows, loss, *settings)
+        is_ovr = self.multi_class == "ovr"
+        solution = solve(rows, loss, *settings, l1_penalty=is_ovr and self.penalty == "l1")
+        if isinstance(loss, CrammerSingerLoss) and not self.penalize_intercept:
             # Only their differences count, and nothing else holds unpenalised ones in place.
-            if not self.penalize_intercept:
-                solution.point.intercept -= solution.point.intercept.mean()
+            solution.point.intercept -= solution.point.intercept.mean()
+        if is_ovr or isinstance(loss, CrammerSingerLoss):
             return solution
-        if self.multi_class == "ovr":
-            return (solve_lasso if self.penalty == "l1" else solve)(rows, loss, *settings)
-        solution = solve(rows, loss, *settings)
         doubled = solution.certificate
         halved = Certificate(
             doubled.converged,
@@ -117,48 +126,66 @@ class LinearSVC(WeightsClassifier, LinearEstimator):
         return solution._replace(certificate=halved)
 
     def sparsify(self) -> Self:
-        """Hold ``coef_`` as a sparse matrix, which saves memory after an L1 fit."""
+        """Store ``coef_`` as a sparse matrix, which saves memory after an L1 fit.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_is_fitted(self)
         self.coef_ = align_sparse(sparse.csr_array(self.coef_))
         return self
 
     def densify(self) -> Self:
-        """Hold ``coef_`` as an array again."""
+        """Store ``coef_`` as an array again.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_is_fitted(self)
         self.coef_ = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
         return self
 
 
-class LinearSVR(WeightsRegressor, LinearEstimator):
+@fill_docstring(CommonDocs, LinearDocs)
+class LinearSVR(BaseLinearRegressor, LinearEstimator):
     """Linear support vector regression. A drop-in for ``sklearn.svm.LinearSVR``.
 
-    Args:
-        epsilon: Errors up to this size cost nothing.
-        tol: The relative duality gap that counts as converged.
-        C: The cost of an error beyond ``epsilon``.
-        loss: ``"epsilon_insensitive"`` or ``"squared_epsilon_insensitive"``.
-        fit_intercept: Whether the model has an intercept.
-        intercept_scaling: The intercept is penalised like the weight of a column of this value.
-        dual: Checked as scikit-learn checks it. The method follows from the data's shape.
-        verbose: Whether to show a progress bar.
-        random_state: Seeds the order in which rows are visited. None is a fixed seed.
-        max_iter: The most iterations, or -1 for no limit.
-        penalize_intercept: False leaves the intercept out of the penalty, as ``SVR`` does.
-        warm_start: Whether ``fit`` starts from the last solution.
-        n_jobs: How many cores to use. None uses all.
-        max_time: Seconds after which ``fit`` stops with the model that it has.
-        callback: Gets a ``Progress`` after each iteration, and returns True to stop.
+    Parameters
+    ----------
+    epsilon : float, default=0.0
+        Errors up to this size, in the target's units, cost nothing.
+    tol
+    C : float, default=1.0
+        The cost of an error beyond ``epsilon``.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
+        Whether the part of an error beyond ``epsilon`` counts as it is, or squared.
+    fit_intercept, intercept_scaling, dual, verbose, random_state, max_iter
+    penalize_intercept, warm_start, n_jobs, max_time, callback
 
-    Attributes:
-        coef_: A weight for each feature.
-        intercept_: An array of one intercept, or 0.0 if none is fitted.
-        certificate_: How close the fit is to its optimum.
-        n_iter_: The iterations that the fit took.
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The weight of each feature.
+    intercept_ : ndarray of shape (1,), or float
+        The intercept, or 0.0 if ``fit_intercept=False``.
+    certificate_, n_iter_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import widemargin as wm
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> wm.LinearSVR().fit(X, X @ [2, -1]).coef_.round(2)
+    array([ 2., -1.])
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LinearEstimator._parameter_constraints,
-        **WeightsRegressor._parameter_constraints,
+        **BaseLinearRegressor._parameter_constraints,
     }
 
     def __init__(
@@ -167,12 +194,12 @@ class LinearSVR(WeightsRegressor, LinearEstimator):
         epsilon: float = 0.0,
         tol: float = 1e-4,
         C: float = 1.0,
-        loss: str = "epsilon_insensitive",
+        loss: TubeLoss = "epsilon_insensitive",
         fit_intercept: bool = True,
         intercept_scaling: float = 1.0,
-        dual: bool | str = "auto",
+        dual: bool | Literal["auto"] = "auto",
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: RandomState = None,
         max_iter: int = 1000,
         penalize_intercept: bool = True,
         warm_start: bool = False,
@@ -195,17 +222,44 @@ class LinearSVR(WeightsRegressor, LinearEstimator):
     {"loss": [StrOptions({"squared_hinge", "log"})], "intercept_scaling": [POSITIVE]},
     prefer_skip_nested_validation=True,
 )
+@fill_docstring(LinearDocs)
 def l1_min_c(
-    X: Any,
-    y: Any,
+    X: SamplesLike,
+    y: ArrayLike,
     *,
-    loss: str = "squared_hinge",
+    loss: Literal["squared_hinge", "log"] = "squared_hinge",
     fit_intercept: bool = True,
     intercept_scaling: float = 1.0,
 ) -> float:
-    """The ``C`` up to which an L1-penalised classifier has no weights and no intercept.
+    """Find the largest ``C`` at which an L1-penalised classifier's weights are all zero.
 
-    A drop-in for ``sklearn.svm.l1_min_c``. ``loss="log"`` is for logistic regression.
+    A drop-in for ``sklearn.svm.l1_min_c``.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The training samples.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    loss : {"squared_hinge", "log"}, default="squared_hinge"
+        ``LinearSVC``'s loss, or that of logistic regression.
+    fit_intercept, intercept_scaling
+
+    Returns
+    -------
+    float
+        Up to this ``C``, the model has no weights and no intercept.
+
+    Raises
+    ------
+    ValueError
+        If no feature is correlated with ``y``, so that the model is empty at every ``C``.
+
+    Examples
+    --------
+    >>> import widemargin as wm
+    >>> wm.l1_min_c([[-1], [1]], [0, 1])
+    0.25
     """
     signs = LabelBinarizer(neg_label=-1).fit_transform(y)
     slope = np.abs(check_array(X, accept_sparse="csr", dtype=np.float64).T @ signs).max()

@@ -23,9 +23,9 @@ from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.linear.problem import AnyLoss, LinearSolution, Point
 from widemargin.solvers.linear.solve import solve
 
-# The penalised intercept is blamed if freeing it removes these shares of the loss that is left, and
-# of the loss of a model that ignores the features.
-_OF_LEFT, _OF_BLIND = 0.25, 0.1
+# The penalised intercept gets a warning if freeing it removes these shares of the loss that is
+# left, and of the null loss: that of a model that ignores the features.
+_OF_LEFT, _OF_NULL = 0.25, 0.1
 
 
 class LinearEstimator(BaseLinearSVM):
@@ -40,6 +40,7 @@ class LinearEstimator(BaseLinearSVM):
         "warm_start": ["boolean"],
     }
     _RECORDS = (*BaseLinearSVM._RECORDS, "coef_", "intercept_")  # type: ignore[assignment]
+    _multipliers: list[Floats] | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -114,7 +115,7 @@ class LinearEstimator(BaseLinearSVM):
         weights = np.array(coef[part], np.float64)
         intercept = np.broadcast_to(self.intercept_, len(coef))[part] + weights @ centre
         multipliers = np.zeros((*weights.shape[:-1], len(loss.costs)))
-        earlier = getattr(self, "_multipliers", None) or ()
+        earlier = self._multipliers or ()
         if len(earlier) == count:
             seen = slice(earlier[number].shape[-1])  # Rows that have been added since come last.
             if earlier[number].shape == multipliers[..., seen].shape:
@@ -137,14 +138,14 @@ class LinearEstimator(BaseLinearSVM):
         """
         offset = float(np.linalg.norm(rows.combine(np.full(len(rows), 1 / len(rows)))))
 
-        def suspicion(number: int) -> float:
+        def possible_gain(number: int) -> float:
             loss, (point, certificate, *_) = problems.loss(number), solutions[number]
-            reach = offset * math.sqrt(2 * certificate.primal) + abs(loss.centre) + loss.scale
-            gain = np.abs(point.multipliers @ loss.costs) * (reach + np.abs(point.intercept))
-            return min(float(np.sum(gain)), certificate.primal) / (loss.blind_total or math.inf)
+            distance = offset * math.sqrt(2 * certificate.primal) + abs(loss.centre) + loss.scale
+            gain = np.abs(point.multipliers @ loss.costs) * (distance + np.abs(point.intercept))
+            return min(float(np.sum(gain)), certificate.primal) / (loss.null_loss or math.inf)
 
-        number = max(range(problems.size), key=suspicion)
-        if suspicion(number) < _OF_BLIND:
+        number = max(range(problems.size), key=possible_gain)
+        if possible_gain(number) < _OF_NULL:
             return
         loss, point = problems.loss(number), solutions[number].point
         centred = Rows(vectors.shifted(vectors.centre()).matrix)
@@ -153,7 +154,7 @@ class LinearEstimator(BaseLinearSVM):
             loss.totals(np.asarray(each.matrix @ at.weights.T + at.intercept).T, at.multipliers)[0]
             for each, at in ((rows, point), (centred, free))
         )
-        if left - freed > max(_OF_LEFT * left, _OF_BLIND * loss.blind_total):
+        if left - freed > max(_OF_LEFT * left, _OF_NULL * loss.null_loss):
             warnings.warn(
                 f"{type(self).__name__} penalises its intercept, and on this data that spoils the "
                 f"fit: the training loss is {left / self.C:.3g}, and would be {freed / self.C:.3g} "

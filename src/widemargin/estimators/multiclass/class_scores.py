@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin.estimators.multiclass.strategies import as_matrix
+from widemargin.estimators.linear.base import BaseLinearSVM
+from widemargin.estimators.multiclass.strategies import _one_against_rest, as_matrix
 from widemargin.runtime.arrays import Floats
 
 
 def code_of(classifier: Any) -> sparse.csr_array:
     """Each class's side, -1, 0 or 1, in each binary problem."""
     count = len(classifier.classes_)
-    if not hasattr(classifier, "_code") and count > 2:  # Linear or low-rank: against the rest.
-        return sparse.csr_array(2 * np.eye(count) - 1)
-    return sparse.csr_array(as_matrix(getattr(classifier, "_code", None), count))
+    if isinstance(classifier, BaseLinearSVM):
+        return sparse.csr_array(as_matrix(_one_against_rest(count) if count > 2 else None, count))
+    return sparse.csr_array(as_matrix(classifier._code, count))
 
 
 def class_mixture(code: sparse.csr_array, place: int) -> Floats:

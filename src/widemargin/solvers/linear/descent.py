@@ -1,10 +1,10 @@
 """Dual coordinate descent: one multiplier at a time, in random order. It suits wide data.
 
-An iteration sweeps the rows that may still move until they are nearly settled, then scores all
+An iteration sweeps the rows that may still move until they have nearly converged, then scores all
 rows to measure the gap and to choose the next ones.
 
 A column of ones would tie every row to every other and slow the sweeps. So the intercept follows
-the multipliers only weakly, about an anchor that moves after each sweep: a proximal step, which
+the multipliers only weakly, about a centre that moves after each sweep: a proximal step, which
 serves a penalised and an unpenalised intercept alike.
 """
 
@@ -17,26 +17,25 @@ from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit_in_place
 from widemargin.runtime.threads import check_abandoned
 from widemargin.samples.rows import Storage, row_add, row_dot, row_prefetch, row_work
-from widemargin.solvers.linear.loss import Loss, beyond, bounds, clip, pull, row_terms
-from widemargin.solvers.linear.problem import (
-    AnyLoss,
-    Measure,
-    Monitor,
-    Point,
-    certify,
-    estimate,
-    inner,
+from widemargin.solvers.linear.loss import (
+    Loss,
+    bounds,
+    clip,
+    row_terms,
+    row_violation,
+    soft_threshold,
 )
+from widemargin.solvers.linear.problem import GapCheck, LinearProblem, Monitor, Point, inner
 
 _COUPLING = 0.05  # The intercept's first share of a typical row's curvature.
-_OVERSHOOT = 1.3  # Going past each coordinate's optimum speeds up the sweeps as a whole.
-_MARGIN = 0.03  # A row is left out if it is this share of the largest pull from wanting to move.
+_OVER_RELAXATION = 1.3  # Going past each coordinate's optimum speeds up the sweeps as a whole.
+_SHRINKING = 0.03  # Shrinking drops a row whose slack is this share of the largest violation.
 _REDUCTION = 0.03  # What an iteration tries to multiply the gap by.
-_LONGEST_CALL = 50_000_000  # The work of one compiled call, so that Ctrl-C is felt.
+_LONGEST_CALL = 50_000_000  # The work of one compiled call, so that Ctrl-C need not wait.
 _LONGEST_ITERATION = 30  # In passes over all the rows.
 _PATIENCE = 10  # Iterations in which the gap must halve, if there is another method to try.
 
-Swept = tuple[int, float, float, int]  # Rows kept, the gap and largest pull met, and work done.
+SweepResult = tuple[int, float, float, int]  # Rows kept, gap, largest violation, work done.
 
 
 @jit_in_place
@@ -52,16 +51,10 @@ def _shuffle(index: Indices, state: Indices) -> None:
 
 @jit_in_place
 def _sweep(
-    storage: Storage,
-    norms: Floats,
-    loss: Loss,
-    active: Indices,
-    multipliers: Floats,
-    weights: Floats,
-    intercept: float,
-    coupling: float,
-    margin: float,
-) -> tuple[Swept, float]:
+    data: tuple[Storage, Floats, Loss], state: Any, active: Indices, coupling: float, margin: float
+) -> tuple[SweepResult, float]:
+    storage, norms, loss = data
+    multipliers, weights, intercept = state
     targets, costs, epsilon, squared, one_sided = loss
     own_curvature = 0.5 if squared else 1e-300
     kept, gap, largest, work = 0, 0.0, 0.0, 0
@@ -70,19 +63,19 @@ def _sweep(
         target, old = targets[row], multipliers[row]
         score = row_dot(storage, row, weights) + intercept
         work += row_work(storage, row)
-        force = pull(target, score, old, epsilon, squared, one_sided)
-        if force < -margin:
+        violation = row_violation(target, score, old, epsilon, squared, one_sided)
+        if violation < -margin:
             continue
         active[kept] = row
         kept += 1
-        if force <= 0:
+        if violation <= 0:
             continue
-        largest = max(largest, force)
+        largest = max(largest, violation)
         gap += costs[row] * row_terms(target, score, old, epsilon, squared, one_sided)[1]
-        curvature = (costs[row] * (norms[row] + coupling) + own_curvature) / _OVERSHOOT
-        wanted = beyond(target - score + (curvature - own_curvature) * old, epsilon) / curvature
+        curvature = (costs[row] * (norms[row] + coupling) + own_curvature) / _OVER_RELAXATION
+        residual = target - score + (curvature - own_curvature) * old
         low, high = bounds(target, squared, one_sided)
-        multipliers[row] = clip(wanted, low, high)
+        multipliers[row] = clip(soft_threshold(residual, epsilon) / curvature, low, high)
         step = costs[row] * (multipliers[row] - old)
         row_add(storage, row, step, weights)
         intercept += coupling * step
@@ -90,54 +83,55 @@ def _sweep(
     return (kept, gap, largest, work), intercept
 
 
-class Descent:
+class CoordinateDescent:
     """Keeps ``weights = X.T @ (costs * multipliers)`` while it improves the multipliers."""
 
-    def __init__(self, rows: Any, loss: AnyLoss, variance: float, start: Point, seed: int) -> None:
-        self._rows, self._loss, self._variance = rows, loss, variance
+    def __init__(self, problem: LinearProblem, start: Point, seed: int) -> None:
+        self._problem = problem
+        self._rows, self._loss, self._variance = rows, loss, variance = problem
         self.point = start.copy()
         self.point.weights = rows.combine(loss.costs * start.multipliers)
         self._coupling = min(variance, _COUPLING * rows.squared_norms.mean() or 1.0)
         self._random = np.array([seed], np.uint64)
         self._margin, self._work = math.inf, 0
 
-    def run(self, monitor: Monitor, passes: float) -> Measure | None:
+    def run(self, monitor: Monitor, passes: float) -> GapCheck | None:
         """Iterate until the goal is certified, and return that. None if it ends for another reason.
 
         Those are a limit of the fit, and, unless ``passes`` is infinite, that much work or a stall.
         """
-        rows, loss, variance, point = self._rows, self._loss, self._variance, self.point
+        (rows, loss, variance), point = self._problem, self.point
         monitor.best = point
         budget, gaps = passes * rows.pass_work, [math.inf]
         active, enough = np.flatnonzero(loss.costs > 0), None
         while monitor.stop is None and self._work < budget:
-            self._settle(active, enough, self._work + _LONGEST_ITERATION * rows.pass_work)
+            self._solve_active_set(active, enough, self._work + _LONGEST_ITERATION * rows.pass_work)
             scores = rows.dots(point.weights, point.intercept)
             self._work += rows.pass_work
-            measure = estimate(loss, variance, point, scores, point.weights)
-            if measure.relative_gap <= monitor.goal or math.isinf(variance):
-                measure = certify(rows, loss, variance, point, scores)
-            monitor.step(measure)
-            if measure.relative_gap <= monitor.goal:
-                return measure
-            if measure.gap > gaps[-1]:  # The intercept may be swinging: tie it to the rows harder.
+            check = self._problem.estimate(point, scores, point.weights)
+            if check.relative_gap <= monitor.goal or math.isinf(variance):
+                check = self._problem.certify(point, scores)
+            monitor.step(check)
+            if check.relative_gap <= monitor.goal:
+                return check
+            if check.gap > gaps[-1]:  # The intercept may oscillate: couple it more tightly.
                 self._coupling = min(variance, 2 * self._coupling, rows.squared_norms.mean() or 1.0)
-            gaps.append(measure.gap)
+            gaps.append(check.gap)
             if budget < math.inf and min(gaps) > min(gaps[:-_PATIENCE], default=math.inf) / 2:
                 break
-            enough = max(_REDUCTION * measure.gap, 0.5 * monitor.goal * measure.primal)
-            active = self._unsettled(scores)
+            enough = max(_REDUCTION * check.gap, 0.5 * monitor.goal * check.primal)
+            active = self._active_set(scores)
         return None
 
-    def _unsettled(self, scores: Floats) -> Indices:
-        pulls = self._loss.pulls(scores, self.point.multipliers)
-        return np.flatnonzero(pulls > -self._margin - 1e-300)
+    def _active_set(self, scores: Floats) -> Indices:
+        violations = self._loss.violations(scores, self.point.multipliers)
+        return np.flatnonzero(violations > -self._margin - 1e-300)
 
-    def _settle(self, active: Indices, enough: float | None, budget: float) -> None:
+    def _solve_active_set(self, active: Indices, enough: float | None, budget: float) -> None:
         """Sweep until the active rows' and the intercept's share of the gap is ``enough``."""
         size = max(1, _LONGEST_CALL * len(self._rows) // self._rows.pass_work)
         while self._work < budget:
-            kept, gap, largest = [active[:0]], self._move_anchor(), 0.0
+            kept, gap, largest = [active[:0]], self._proximal_step(), 0.0
             _shuffle(active, self._random)
             for start in range(0, len(active), size):
                 check_abandoned()
@@ -147,12 +141,12 @@ class Descent:
                 gap, largest = gap + part_gap, max(largest, part_largest)
                 self._work += work
             self._work += len(self._rows) + 10_000  # This loop's own cost.
-            active, self._margin = np.concatenate(kept), _MARGIN * largest
+            active, self._margin = np.concatenate(kept), _SHRINKING * largest
             enough = _REDUCTION * gap / 3 if enough is None else enough
             if gap <= enough or not len(active):
                 return
 
-    def _move_anchor(self) -> float:
+    def _proximal_step(self) -> float:
         """Returns about what the intercept adds to the gap."""
         if not self._variance:
             return 0.0
@@ -163,18 +157,9 @@ class Descent:
             return float(np.abs(imbalance).sum()) * self._loss.scale
         return self._variance * inner(imbalance, imbalance) / 2
 
-    def _sweep(self, active: Indices) -> Swept:
+    def _sweep(self, active: Indices) -> SweepResult:
         """Visit each active row, and move those worth another visit to the front."""
-        rows, point = self._rows, self.point
-        swept, point.intercept = _sweep(
-            rows.storage,
-            rows.squared_norms,
-            self._loss,
-            active,
-            point.multipliers,
-            point.weights,
-            point.intercept,
-            self._coupling,
-            self._margin,
-        )
+        data, point = (self._rows.storage, self._rows.squared_norms, self._loss), self.point
+        state = point.multipliers, point.weights, point.intercept
+        swept, point.intercept = _sweep(data, state, active, self._coupling, self._margin)
         return swept

@@ -1,6 +1,6 @@
 """The loss of a machine with one weight vector: all that the solvers compute row by row.
 
-A row's residual is ``target - score``. Its excess ``e`` is the part of that which is charged:
+A row's residual is ``target - score``. Its excess ``e`` is the part of that which is penalised:
 beyond ``epsilon`` and, for a classifier, on the wrong side of the margin. Its loss is
 ``cost * |e|``, or ``cost * e^2``. Its multiplier has the sign of ``e``, and at most size 1 unless
 the loss is squared.
@@ -38,7 +38,7 @@ class Loss(NamedTuple):
         return float(spread if spread > 1e-12 * abs(self.centre) else abs(self.centre) or 1.0)
 
     @property
-    def blind_total(self) -> float:
+    def null_loss(self) -> float:
         """The loss of a constant score."""
         return self.totals(np.full(len(self.costs), self.centre), np.zeros(len(self.costs)))[0]
 
@@ -48,13 +48,28 @@ class Loss(NamedTuple):
             multipliers = np.where(multipliers * self.targets > 0, multipliers, 0.0)
         return multipliers if self.squared else np.clip(multipliers, -1.0, 1.0)
 
+    @jit_in_place
     def totals(self, scores: Floats, multipliers: Floats) -> tuple[float, float]:
         """The loss, and the rows' share of the duality gap."""
-        return _totals(self, scores, multipliers)
+        targets, costs, epsilon, squared, one_sided = self
+        total, gap = 0.0, 0.0
+        for row in range(len(scores)):
+            target, score = targets[row], scores[row]
+            terms = row_terms(target, score, multipliers[row], epsilon, squared, one_sided)
+            total = add_unordered(total, costs[row] * terms[0])
+            gap = add_unordered(gap, costs[row] * terms[1])
+        return total, gap
 
-    def pulls(self, scores: Floats, multipliers: Floats) -> Floats:
-        """How far each row is from wanting another multiplier: positive if it wants one now."""
-        return _pulls(self, scores, multipliers)
+    @jit
+    def violations(self, scores: Floats, multipliers: Floats) -> Floats:
+        """Each row's violation of its optimality condition. Negative if there is slack."""
+        targets, costs, epsilon, squared, one_sided = self
+        violations = np.empty(len(scores))
+        for row in range(len(scores)):
+            target, score = targets[row], scores[row]
+            value = row_violation(target, score, multipliers[row], epsilon, squared, one_sided)
+            violations[row] = value if costs[row] > 0 else -np.inf
+        return violations
 
     def balanced(self, multipliers: Floats) -> Floats:
         """The multipliers with the heavier sign scaled down, so that ``costs @ them`` is zero."""
@@ -64,29 +79,56 @@ class Loss(NamedTuple):
             return multipliers
         return up * (fall / rise) + down if rise > fall else up + down * (rise / fall)
 
-    def respond(
-        self, scores: Floats, anchors: Floats, width: float, multipliers: Floats, changes: Floats
+    @jit
+    def update_multipliers(
+        self, scores: Floats, previous: Floats, width: float, multipliers: Floats, changes: Floats
     ) -> tuple[Mask, float]:
-        """Set ``multipliers`` to the slopes of the loss, rounded over ``width`` about ``anchors``.
+        """Set ``multipliers`` to the slopes of the loss, smoothed by ``width`` about ``previous``.
 
-        ``changes`` gets each one's change times its cost. Returns the rows at which the rounded
-        loss is curved, and the price of the multipliers' distance from the anchors.
+        ``changes`` gets each one's change times its cost. Returns the rows at which the smoothed
+        loss is curved, and the proximal term: the multipliers' squared distance from ``previous``.
         """
-        return _respond(self, scores, anchors, width, multipliers, changes)
+        targets, costs, epsilon, squared, one_sided = self
+        slope, distance = 1 / (width + 0.5 * squared), 0.0
+        for row in range(len(scores)):
+            low, high = bounds(targets[row], squared, one_sided)
+            residual = targets[row] - scores[row] + width * previous[row]
+            new = clip(slope * soft_threshold(residual, epsilon), low, high)
+            changes[row] = costs[row] * (new - multipliers[row])
+            multipliers[row] = new
+            distance = add_unordered(distance, costs[row] * (new - previous[row]) ** 2)
+        curved = np.empty(len(scores), np.bool_)
+        for row in range(len(scores)):
+            low, high = bounds(targets[row], squared, one_sided)
+            new = multipliers[row]
+            is_free = (low < new) & (new < high) & ((new != 0) | (epsilon == 0))
+            curved[row] = is_free & (costs[row] > 0)
+        return curved, width * distance / 2
 
-    def along(
-        self, scores: Floats, anchors: Floats, width: float, moves: Floats, length: float
+    @jit_in_place
+    def line_derivatives(
+        self, scores: Floats, previous: Floats, width: float, moves: Floats, length: float
     ) -> tuple[float, float]:
-        """The rounded loss's first and second derivatives at ``scores + length * moves``."""
-        return _along(self, scores, anchors, width, moves, length)
+        """The smoothed loss's first and second derivatives at ``scores + length * moves``."""
+        targets, costs, epsilon, squared, one_sided = self
+        slope, first, second = 1 / (width + 0.5 * squared), 0.0, 0.0
+        for row in range(len(scores)):
+            low, high = bounds(targets[row], squared, one_sided)
+            residual = targets[row] - scores[row] + width * previous[row] - length * moves[row]
+            unclipped = slope * soft_threshold(residual, epsilon)
+            weighted_move = costs[row] * moves[row]
+            first = add_unordered(first, weighted_move * clip(unclipped, low, high))
+            curved = (low < unclipped) & (unclipped < high) & (unclipped != 0)
+            second = add_unordered(second, weighted_move * moves[row] if curved else 0.0)
+        return -first, slope * second
 
 
 @jit
 def bounds(target: float, unbounded: bool, one_sided: bool) -> tuple[float, float]:
     """The range of a row's multiplier."""
-    reach = np.inf if unbounded else 1.0
-    low = 0.0 if one_sided & (target > 0) else -reach
-    high = 0.0 if one_sided & (target < 0) else reach
+    limit = np.inf if unbounded else 1.0
+    low = 0.0 if one_sided & (target > 0) else -limit
+    high = 0.0 if one_sided & (target < 0) else limit
     return low, high
 
 
@@ -97,7 +139,7 @@ def clip(value: float, low: float, high: float) -> float:
 
 
 @jit
-def beyond(value: float, epsilon: float) -> float:
+def soft_threshold(value: float, epsilon: float) -> float:
     return value - clip(value, -epsilon, epsilon)
 
 
@@ -107,7 +149,7 @@ def row_terms(
 ) -> tuple[float, float]:
     """A row's loss and its share of the gap, before its cost. Neither is ever negative."""
     low, high = bounds(target, True, one_sided)
-    excess = clip(beyond(target - score, epsilon), low, high)
+    excess = clip(soft_threshold(target - score, epsilon), low, high)
     slack = epsilon * abs(multiplier) - multiplier * (target - score - excess)
     slack = slack if slack > 0 else 0.0
     if squared:
@@ -116,7 +158,7 @@ def row_terms(
 
 
 @jit
-def pull(
+def row_violation(
     target: float, score: float, multiplier: float, epsilon: float, squared: bool, one_sided: bool
 ) -> float:
     low, high = bounds(target, squared, one_sided)
@@ -126,62 +168,3 @@ def pull(
     up = up if multiplier < high else -np.inf
     down = down if multiplier > low else -np.inf
     return up if up > down else down
-
-
-@jit_in_place
-def _totals(loss: Loss, scores: Floats, multipliers: Floats) -> tuple[float, float]:
-    targets, costs, epsilon, squared, one_sided = loss
-    total, gap = 0.0, 0.0
-    for row in range(len(scores)):
-        terms = row_terms(targets[row], scores[row], multipliers[row], epsilon, squared, one_sided)
-        total = add_unordered(total, costs[row] * terms[0])
-        gap = add_unordered(gap, costs[row] * terms[1])
-    return total, gap
-
-
-@jit
-def _pulls(loss: Loss, scores: Floats, multipliers: Floats) -> Floats:
-    targets, costs, epsilon, squared, one_sided = loss
-    pulls = np.empty(len(scores))
-    for row in range(len(scores)):
-        value = pull(targets[row], scores[row], multipliers[row], epsilon, squared, one_sided)
-        pulls[row] = value if costs[row] > 0 else -np.inf
-    return pulls
-
-
-@jit
-def _respond(
-    loss: Loss, scores: Floats, anchors: Floats, width: float, multipliers: Floats, changes: Floats
-) -> tuple[Mask, float]:
-    targets, costs, epsilon, squared, one_sided = loss
-    slope, distance = 1 / (width + 0.5 * squared), 0.0
-    for row in range(len(scores)):
-        low, high = bounds(targets[row], squared, one_sided)
-        residual = targets[row] - scores[row] + width * anchors[row]
-        new = clip(slope * beyond(residual, epsilon), low, high)
-        changes[row] = costs[row] * (new - multipliers[row])
-        multipliers[row] = new
-        distance = add_unordered(distance, costs[row] * (new - anchors[row]) ** 2)
-    curved = np.empty(len(scores), np.bool_)
-    for row in range(len(scores)):
-        low, high = bounds(targets[row], squared, one_sided)
-        new = multipliers[row]
-        curved[row] = (low < new) & (new < high) & ((new != 0) | (epsilon == 0)) & (costs[row] > 0)
-    return curved, width * distance / 2
-
-
-@jit_in_place
-def _along(
-    loss: Loss, scores: Floats, anchors: Floats, width: float, moves: Floats, length: float
-) -> tuple[float, float]:
-    targets, costs, epsilon, squared, one_sided = loss
-    slope, first, second = 1 / (width + 0.5 * squared), 0.0, 0.0
-    for row in range(len(scores)):
-        low, high = bounds(targets[row], squared, one_sided)
-        residual = targets[row] - scores[row] + width * anchors[row] - length * moves[row]
-        wanted = slope * beyond(residual, epsilon)
-        force = costs[row] * moves[row]
-        first = add_unordered(first, force * clip(wanted, low, high))
-        curved = (low < wanted) & (wanted < high) & (wanted != 0)
-        second = add_unordered(second, force * moves[row] if curved else 0.0)
-    return -first, slope * second

@@ -19,16 +19,17 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.threads import run_parallel
 from widemargin.samples.rows import Rows
 from widemargin.solvers.certificate import Certificate, Objectives
 from widemargin.solvers.control import Control, Stop
 
 SMALL = 200  # Problems of up to this many rows are finished to float64 accuracy, whatever tol.
 
-AnyLoss = Any  # A Loss, or a JointLoss, which has the same methods.
+AnyLoss = Any  # A Loss, or a CrammerSingerLoss, which has the same methods.
 
 
-class Design(Protocol):
+class DesignMatrix(Protocol):
     """All that Newton's method needs of the rows. ``Rows`` documents each member."""
 
     width: int
@@ -42,6 +43,24 @@ class Design(Protocol):
     def combine(self, weights: Floats) -> Floats: ...
 
     def moments(self, index: Indices, weights: Floats) -> Floats: ...
+
+
+class StackedRows:
+    """``Rows`` whose products take and give one vector for each class."""
+
+    def __init__(self, rows: Rows, count: int) -> None:
+        self._rows = rows
+        self.width, self.storage, self.squared_norms = rows.width, rows.storage, rows.squared_norms
+        self.pass_work = count * rows.pass_work
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def dots(self, vectors: Floats, shifts: Floats) -> Floats:
+        return np.array(run_parallel(lambda m: self._rows.dots(vectors[m], shifts[m]), len(shifts)))
+
+    def combine(self, weights: Floats) -> Floats:
+        return np.array(run_parallel(lambda m: self._rows.combine(weights[m]), len(weights)))
 
 
 @dataclass
@@ -63,7 +82,7 @@ class LinearSolution(NamedTuple):
     stop: Stop
 
 
-class Measure(NamedTuple):
+class GapCheck(NamedTuple):
     primal: float
     gap: float
     violation: float = math.nan
@@ -82,9 +101,7 @@ class Monitor:
     """Counts one problem's iterations, and knows when to stop.
 
     ``finest`` is the gap of a solution that is exact but for rounding.
-
-    Attributes:
-        best: The point to give if the fit becomes overdue. A solver keeps it up to date.
+    A solver keeps ``best`` up to date: the point to give if the time limit passes.
     """
 
     best: Point
@@ -96,22 +113,18 @@ class Monitor:
         self.n_iter = 0
         self.stop = Stop.MAX_ITER if control.max_iter == 0 else None
 
-    def step(self, measure: Measure) -> None:
-        if not math.isfinite(measure.primal):
+    def step(self, check: GapCheck) -> None:
+        if not math.isfinite(check.primal):
             raise ValueError(
                 "The objective is too large for float64. Scale the features and the targets, or "
                 "lower C."
             )
         self.n_iter += 1
         control = self._control
-        self.stop = control.report(self._problem, self.n_iter, measure.relative_gap, control.tol)
+        self.stop = control.report(self._problem, self.n_iter, check.relative_gap, control.tol)
 
     def within_limit(
-        self,
-        rows: Design,
-        start: Point,
-        minimise: Callable[[], LinearSolution],
-        check: Callable[[Point], Measure],
+        self, problem: "LinearProblem", start: Point, minimise: Callable[[], LinearSolution]
     ) -> LinearSolution:
         """The result of ``minimise``, or the ``best`` point so far once the fit is overdue."""
         self.best, has_begun = start, not self._control.is_overdue()
@@ -122,15 +135,15 @@ class Monitor:
         # Two passes over stored rows cost less than a copy of them would, unless each of many
         # problems needs its own. At zero they read nothing.
         is_zero = not (point.weights.any() or point.multipliers.any())
-        if is_zero or (has_begun and isinstance(rows, Rows)):
-            return self.solution(point, check(point))
-        measure = cache(lambda: check(point))
-        later = Certificate(False, True, lambda: measure().violation, lambda: measure().objectives)
+        if is_zero or (has_begun and isinstance(problem.rows, Rows | StackedRows)):
+            return self.solution(point, problem.certify(point))
+        check = cache(lambda: problem.certify(point))
+        later = Certificate(False, True, lambda: check().violation, lambda: check().objectives)
         return LinearSolution(point, later, self.n_iter, self.stop)
 
-    def solution(self, point: Point, measure: Measure) -> LinearSolution:
-        converged = measure.relative_gap <= self._control.tol
-        certificate = Certificate(converged, True, measure.violation, measure.objectives)
+    def solution(self, point: Point, check: GapCheck) -> LinearSolution:
+        converged = check.relative_gap <= self._control.tol
+        certificate = Certificate(converged, True, check.violation, check.objectives)
         stop = Stop.CONVERGED if converged else self.stop or Stop.PRECISION
         return LinearSolution(point, certificate, self.n_iter, stop)
 
@@ -139,35 +152,41 @@ def inner(a: Any, b: Any) -> float:
     return float(np.vdot(a, b))
 
 
-def estimate(
-    loss: AnyLoss, variance: float, point: Point, scores: Floats, image: Floats
-) -> Measure:
-    """The primal objective and the gap, given ``scores`` and ``image = X.T @ (costs * a)``.
+class LinearProblem(NamedTuple):
+    """The objective above."""
 
-    The gap is summed from terms that are never negative, so no digits cancel. With an unpenalised
-    intercept it is a true bound only if the multipliers balance.
-    """
-    total, gap = loss.totals(scores, point.multipliers)
-    mismatch = point.weights - image
-    total += inner(point.weights, point.weights) / 2
-    gap += inner(mismatch, mismatch) / 2
-    if 0 < variance < math.inf:
-        mismatch = point.intercept - variance * (point.multipliers @ loss.costs)
-        total += inner(point.intercept, point.intercept) / (2 * variance)
-        gap += inner(mismatch, mismatch) / (2 * variance)
-    return Measure(total, gap)
+    rows: Any  # A DesignMatrix. Coordinate descent needs Rows or StackedRows.
+    loss: AnyLoss
+    variance: float
 
+    def estimate(self, point: Point, scores: Floats, dual_weights: Floats) -> GapCheck:
+        """The primal and the gap, given ``scores`` and ``dual_weights = X.T @ (costs * a)``.
 
-def certify(
-    rows: Design, loss: AnyLoss, variance: float, point: Point, scores: Floats | None = None
-) -> Measure:
-    """Measure ``point`` from the data, free of whatever rounding a solver has piled up."""
-    if scores is None:
-        scores = rows.dots(point.weights, point.intercept)
-    # Before balancing, which lifts multipliers off their bounds by a trace.
-    violation = loss.pulls(scores, point.multipliers).max(initial=0.0)
-    if math.isinf(variance):
-        point = Point(point.weights, point.intercept, loss.balanced(point.multipliers))
-    image = rows.combine(loss.costs * point.multipliers)
-    violation = max(violation, np.abs(point.weights - image).max())
-    return estimate(loss, variance, point, scores, image)._replace(violation=float(violation))
+        The gap is summed from terms that are never negative, so no digits cancel. With an
+        unpenalised intercept it is a true bound only if the multipliers balance.
+        """
+        _, loss, variance = self
+        total, gap = loss.totals(scores, point.multipliers)
+        mismatch = point.weights - dual_weights
+        total += inner(point.weights, point.weights) / 2
+        gap += inner(mismatch, mismatch) / 2
+        if 0 < variance < math.inf:
+            mismatch = point.intercept - variance * (point.multipliers @ loss.costs)
+            total += inner(point.intercept, point.intercept) / (2 * variance)
+            gap += inner(mismatch, mismatch) / (2 * variance)
+        return GapCheck(total, gap)
+
+    def scores(self, point: Point) -> Floats:
+        return self.rows.dots(point.weights, point.intercept)
+
+    def certify(self, point: Point, scores: Floats | None = None) -> GapCheck:
+        """Check ``point`` against the data, free of the rounding that a solver has accumulated."""
+        rows, loss, variance = self
+        scores = self.scores(point) if scores is None else scores
+        # Before balancing, which moves multipliers slightly off their bounds.
+        violation = loss.violations(scores, point.multipliers).max(initial=0.0)
+        if math.isinf(variance):
+            point = Point(point.weights, point.intercept, loss.balanced(point.multipliers))
+        dual_weights = rows.combine(loss.costs * point.multipliers)
+        violation = max(violation, np.abs(point.weights - dual_weights).max())
+        return self.estimate(point, scores, dual_weights)._replace(violation=float(violation))

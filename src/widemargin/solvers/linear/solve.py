@@ -1,99 +1,100 @@
 """Chooses between coordinate descent and Newton's method from the shape of the data."""
 
 import math
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from widemargin.samples.rows import BLAS_SPEEDUP, Rows
 from widemargin.solvers.control import Control
-from widemargin.solvers.linear.crammer_singer import JointDescent, JointLoss, JointSystem, Stacked
-from widemargin.solvers.linear.descent import Descent
-from widemargin.solvers.linear.loss import Loss
+from widemargin.solvers.linear import crammer_singer
+from widemargin.solvers.linear.descent import CoordinateDescent
+from widemargin.solvers.linear.lasso import LassoProblem, minimise_lasso
 from widemargin.solvers.linear.newton import Newton, System
 from widemargin.solvers.linear.problem import (
     AnyLoss,
-    Design,
+    DesignMatrix,
+    LinearProblem,
     LinearSolution,
     Monitor,
     Point,
-    certify,
+    StackedRows,
 )
 from widemargin.solvers.linear.systems import LARGEST_FACTOR, NewtonSystem
 
 _FEWEST_PASSES = 60  # Descent is not tried unless Newton's factors cost this many passes.
 _MOST_PASSES = 500
-_STIFF = 1e3  # Cost times squared length, beyond which a loss is approached through softer ones.
+_STIFF = 1e3  # Cost times squared length, beyond which a loss is approached through smoother ones.
 _SAMPLE_SHARE = 8
 _SAMPLE_VALUES = 2**25
 
 
 def solve(
-    rows: Design,
-    loss: Loss,
+    rows: DesignMatrix,
+    loss: AnyLoss,
     variance: float,
     control: Control,
-    problem: int = 0,
+    number: int = 0,
     seed: int = 0,
     start: Point | None = None,
+    *,
+    l1_penalty: bool = False,
 ) -> LinearSolution:
-    """Minimise the objective of ``problem.py``, from ``start`` if that is given."""
+    """Minimise the objective of ``problem.py`` or ``lasso.py``, from ``start`` if that is given.
+
+    ``number`` is the problem's, in reports of progress.
+    """
     # The gap of a squared loss falls as the square of the error, so it must fall further.
-    monitor = Monitor(control, problem, loss.costs, 1e-22 if loss.squared else 1e-14)
+    finest = 1e-13 if l1_penalty else 1e-22 if loss.squared else 1e-14
+    monitor = Monitor(control, number, loss.costs, finest)
+    problem = LinearProblem(rows, loss, variance)
+    if isinstance(loss, crammer_singer.CrammerSingerLoss):
+        return _solve_crammer_singer(problem, monitor, seed, start)
     flat = Point(np.zeros(rows.width), 0.0, np.zeros(len(rows)))
+    if l1_penalty:
+        lasso = LassoProblem(*problem)
+        return monitor.within_limit(lasso, start or flat, lambda: minimise_lasso(lasso, monitor))
     if math.isinf(variance):
         targets = loss.targets[loss.costs > 0]
         if np.ptp(targets) <= 2 * loss.epsilon:  # The intercept alone fits every row.
             flat.intercept = (targets.min() + targets.max()) / 2
-            return monitor.solution(flat, certify(rows, loss, variance, flat))
+            return monitor.solution(flat, problem.certify(flat))
         flat.intercept = loss.centre
 
     def minimise() -> LinearSolution:
         point = start
         if isinstance(rows, Rows) and not monitor.is_small and (passes := _passes(rows, loss, 1)):
-            descent = Descent(rows, loss, variance, start or flat, seed)
-            if measure := descent.run(monitor, min(passes, _MOST_PASSES)):
-                return monitor.solution(descent.point, measure)
+            descent = CoordinateDescent(problem, start or flat, seed)
+            if check := descent.run(monitor, min(passes, _MOST_PASSES)):
+                return monitor.solution(descent.point, check)
             point = descent.point
-        point = monitor.best = point or _from_sample(rows, loss, variance, seed) or flat
-        system = NewtonSystem(rows, loss.costs, variance)
-        return _newton(rows, loss, variance, system, point, monitor)
+        point = monitor.best = point or _from_sample(problem, seed) or flat
+        return _newton(problem, NewtonSystem(rows, loss.costs, variance), point, monitor)
 
-    check = partial(certify, rows, loss, variance)
-    return monitor.within_limit(rows, start or flat, minimise, check)
+    return monitor.within_limit(problem, start or flat, minimise)
 
 
-def solve_jointly(
-    rows: Rows,
-    loss: JointLoss,
-    variance: float,
-    control: Control,
-    problem: int,
-    seed: int,
-    start: Point | None,
+def _solve_crammer_singer(
+    problem: LinearProblem, monitor: Monitor, seed: int, start: Point | None
 ) -> LinearSolution:
-    """Likewise for Crammer and Singer's loss."""
-    monitor = Monitor(control, problem, loss.costs, 1e-14)
+    rows, loss, variance = problem
     count = loss.n_classes
-    stacked: Any = Stacked(rows, count)
+    problem = problem._replace(rows=StackedRows(rows, count))
     start = start or Point(
         np.zeros((count, rows.width)), np.zeros(count), np.zeros((count, len(rows)))
     )
-    check = partial(certify, stacked, loss, variance)
 
     def minimise() -> LinearSolution:
         point = start
         if passes := _passes(rows, loss, count):
-            descent = JointDescent(stacked, loss, variance, start, seed)
-            measure = descent.run(monitor, passes)
+            descent = crammer_singer.CrammerSingerDescent(problem, start, seed)
+            check = descent.run(monitor, passes)
             point = descent.point
-            if measure or math.isinf(passes):
-                return monitor.solution(point, measure or check(point))
-        system = JointSystem(rows, loss.costs, variance)
-        return _newton(stacked, loss, variance, system, point, monitor)
+            if check or math.isinf(passes):
+                return monitor.solution(point, check or problem.certify(point))
+        system = crammer_singer.CrammerSingerSystem(rows, loss.costs, variance)
+        return _newton(problem, system, point, monitor)
 
-    return monitor.within_limit(rows, start, minimise, check)
+    return monitor.within_limit(problem, start, minimise)
 
 
 def _passes(rows: Rows, loss: AnyLoss, vectors: int) -> float:
@@ -111,8 +112,9 @@ def _passes(rows: Rows, loss: AnyLoss, vectors: int) -> float:
     return passes + 2 * steps if passes > _FEWEST_PASSES else 0.0
 
 
-def _from_sample(rows: Design, loss: Loss, variance: float, seed: int) -> Point | None:
-    """A rough solution from a sample. It spares the first, and dearest, steps on all the rows."""
+def _from_sample(problem: LinearProblem, seed: int) -> Point | None:
+    """A rough solution from a sample. It spares the first, costliest steps on all the rows."""
+    rows, loss, variance = problem
     count = min(len(rows) // _SAMPLE_SHARE, _SAMPLE_VALUES // rows.width)
     if count < max(1000, 5 * rows.width):
         return None
@@ -124,12 +126,13 @@ def _from_sample(rows: Design, loss: Loss, variance: float, seed: int) -> Point 
 
 
 def _newton(
-    rows: Design, loss: AnyLoss, variance: float, system: System, start: Point, monitor: Monitor
+    problem: LinearProblem, system: System, start: Point, monitor: Monitor
 ) -> LinearSolution:
+    rows, loss, _ = problem
     width = 0.0 if loss.squared else loss.scale
     if start.multipliers.any():
         width /= 4
-    elif (norms := getattr(rows, "squared_norms", None)) is not None:
-        softened = float(loss.costs @ norms) / np.count_nonzero(loss.costs > 0) / _STIFF
-        width = max(width, softened) if softened > 1 else width
-    return monitor.solution(*Newton(rows, loss, variance, system, start, width).run(monitor))
+    elif isinstance(rows, Rows | StackedRows):  # Streamed rows have no norms.
+        typical = float(loss.costs @ rows.squared_norms) / np.count_nonzero(loss.costs > 0)
+        width = max(width, typical / _STIFF) if typical > _STIFF else width
+    return monitor.solution(*Newton(problem, system, start, width).run(monitor))
