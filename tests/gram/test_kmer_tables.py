@@ -90,6 +90,6 @@ def test_self_products_around_the_width_of_a_machine_word(length, reach, both_st
         "".join(rng.choice(list("ACGTN"), n, p=[0.45, 0.04, 0.05, 0.45, 0.01])) for n in sizes
     ]
     space = HammingSpace(length, tuple(rng.random(reach + 1)), both_strands)
-    words = space.encode(Alphabet.named("dna").encode([*strings, "A" * 70, "N" * 20]))
-    words.weights *= rng.integers(1, 256, len(words.weights), np.uint8)
-    assert_allclose(space.diag(words), np.diag(space.block(words, words)), atol=1e-6)
+    kmers = space.encode(Alphabet.named("dna").encode([*strings, "A" * 70, "N" * 20]))
+    kmers.weights *= rng.integers(1, 256, len(kmers.weights), np.uint8)
+    assert_allclose(space.diag(kmers), np.diag(space.block(kmers, kmers)), atol=1e-6)

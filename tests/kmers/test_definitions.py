@@ -17,13 +17,13 @@ PROTEIN = "ACDEFGHIKLMNPQRSTVWY"
 MANY_LETTERS = "".join(map(chr, range(0x4E00, 0x4E00 + 400))) + "😀 \0é"
 
 
-def opposite(word):
-    return word[::-1].translate(str.maketrans("ACGT", "TGCA"))
+def opposite(kmer):
+    return kmer[::-1].translate(str.maketrans("ACGT", "TGCA"))
 
 
-def words(x, k, letters=None):
+def kmers(x, k, letters=None):
     every = (x[i : i + k] for i in range(len(x) - k + 1))
-    return [word for word in every if letters is None or set(word) <= set(letters)]
+    return [kmer for kmer in every if letters is None or set(kmer) <= set(letters)]
 
 
 def distance(u, v):
@@ -32,7 +32,7 @@ def distance(u, v):
 
 def dot(left, right):
     left, right = Counter(left), Counter(right)
-    return sum(count * right[word] for word, count in left.items())
+    return sum(count * right[kmer] for kmer, count in left.items())
 
 
 def check(kernel, formula, strings):
@@ -46,13 +46,13 @@ def check(kernel, formula, strings):
 @pytest.mark.parametrize("letters", ["A", "ACGT", PROTEIN, MANY_LETTERS], ids=len)
 def test_spectrum(relatives, k, letters):
     strings = relatives(20, 200, letters, ragged=True)
-    check(K.Spectrum(k), lambda x, z: dot(words(x, k), words(z, k)), strings)
+    check(K.Spectrum(k), lambda x, z: dot(kmers(x, k), kmers(z, k)), strings)
 
 
 @pytest.mark.parametrize("k", [1, 2, 9, 40])
 def test_spectrum_on_both_strands(relatives, k):
     def pooled(x):
-        return [min(word, opposite(word)) for word in words(x, k, "ACGT")]
+        return [min(kmer, opposite(kmer)) for kmer in kmers(x, k, "ACGT")]
 
     strings = relatives(5, 120, "ACGT" * 20 + "N", ragged=True)
     strings += [opposite(strings[0]), "A" * 50]
@@ -61,7 +61,7 @@ def test_spectrum_on_both_strands(relatives, k):
 
 def test_mixed_spectrum(relatives):
     def formula(x, z):
-        return sum(w * dot(words(x, k), words(z, k)) for k, w in enumerate(weights, start=1))
+        return sum(w * dot(kmers(x, k), kmers(z, k)) for k, w in enumerate(weights, start=1))
 
     weights = [0.5, 0, 2, *[1] * 15]
     check(K.MixedSpectrum(18, weights), formula, [*relatives(6, 40, PROTEIN, ragged=True), "AC"])
@@ -86,7 +86,7 @@ def test_weighted_degree(relatives, length, degree, shift, letters):
         return sum(
             2 * (degree - k + 1) / (degree * (degree + 1))
             for k in range(1, degree + 1)
-            for u, v in zip(words(x, k), words(z, k), strict=False)
+            for u, v in zip(kmers(x, k), kmers(z, k), strict=False)
             if u == v and not (alphabet and "N" in u)
         )
 
@@ -105,10 +105,10 @@ def test_weighted_degree(relatives, length, degree, shift, letters):
     ("k", "m", "letters"),
     [(3, 1, "ACGT"), (5, 2, "ACGT"), (4, 3, "ACGT"), (3, 0, "ACGT"), (2, 1, PROTEIN), (6, 2, "01")],
 )
-def test_mismatch_counts_the_words_nearby(relatives, k, m, letters):
+def test_mismatch_counts_the_kmers_nearby(relatives, k, m, letters):
     def features(x):
         every = itertools.product(letters, repeat=k)
-        return [sum(distance(u, v) <= m for v in words(x, k, letters)) for u in every]
+        return [sum(distance(u, v) <= m for v in kmers(x, k, letters)) for u in every]
 
     strings = relatives(5, 24, letters * 8 + "X", ragged=True)
     vectors = {x: np.array(features(x)) for x in strings}
@@ -116,10 +116,10 @@ def test_mismatch_counts_the_words_nearby(relatives, k, m, letters):
 
 
 @pytest.mark.parametrize(("k", "letters"), [(13, "ACGT"), (17, PROTEIN)])
-def test_mismatch_with_long_words(relatives, k, letters):
+def test_mismatch_with_long_kmers(relatives, k, letters):
     def formula(x, z):
         common = {0: 1 + k * (len(letters) - 1), 1: len(letters), 2: 2}
-        return sum(common.get(distance(u, v), 0) for u in words(x, k) for v in words(z, k))
+        return sum(common.get(distance(u, v), 0) for u in kmers(x, k) for v in kmers(z, k))
 
     check(K.Mismatch(k, 1, letters), formula, relatives(5, 36, letters, ragged=True))
 
@@ -131,8 +131,8 @@ def test_mismatch_with_long_words(relatives, k, letters):
 @pytest.mark.parametrize("both_strands", [False, True])
 def test_gapped_kmers(relatives, length, informative, reach, size, both_strands):
     def raw(x, z):
-        others = words(z, length, "ACGT") + both_strands * words(opposite(z), length, "ACGT")
-        distances = [distance(u, v) for u in words(x, length, "ACGT") for v in others]
+        others = kmers(z, length, "ACGT") + both_strands * kmers(opposite(z), length, "ACGT")
+        distances = [distance(u, v) for u in kmers(x, length, "ACGT") for v in others]
         return sum(comb(length - h, informative) for h in distances if h <= reach)
 
     kernel = K.GappedKmer(length, informative, reach, kind=0, both_strands=both_strands)
@@ -186,7 +186,7 @@ def test_other_programs_matrices(data_dir):
     if not path.exists():
         pytest.skip(f"no reference matrices at {path}")
     golden = json.loads(path.read_text())
-    # Shogun's weighted spectrum counts only prefixes of whole words, and is not offered.
+    # Shogun's weighted spectrum counts only prefixes of whole k-mers, and is not offered.
     cases = [case for case in golden["cases"] if case["kernel"] != "weighted_spectrum"]
     assert len(cases) >= 40
     for case in cases:
