@@ -31,6 +31,7 @@ plugins:
             docstring_section_style: list
             docstring_options:
               warn_missing_types: false
+              warn_unknown_params: false  # The keywords of train are not in its source.
 nav:
   - index.md
   - Guides:
