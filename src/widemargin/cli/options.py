@@ -12,13 +12,11 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from widemargin.cli.console import note
-from widemargin.workflow.option import Options
+from widemargin.workflow.option import Options, as_parameter
 
 ModelPath = Annotated[Path, typer.Argument(help="A model that train wrote.", show_default=False)]
-DataPath = Annotated[
-    Path,
-    typer.Argument(help="CSV, TSV, Excel, Parquet, LIBSVM text or FASTA.", show_default=False),
-]
+_FORMATS = "CSV, TSV, Excel, Parquet, LIBSVM text or FASTA."
+DataPath = Annotated[Path, typer.Argument(help=_FORMATS, show_default=False)]
 
 
 class Command(TyperCommand):
@@ -62,13 +60,8 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _flag(group: type[Options], field: dataclasses.Field[Any]) -> inspect.Parameter:
-    settings = {
-        key: value for key, value in field.metadata.items() if key != "also" and value != ""
-    }
+    settings = {k: value for k, value in field.metadata.items() if k != "also" and value != ""}
     names = settings.pop("names", [f"--{field.name.replace('_', '-')}"] * (field.default is False))
     home: Any = next(base for base in group.__mro__ if field.name in inspect.get_annotations(base))
     flag = typer.Option(*names, rich_help_panel=home.title, **settings)
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(
-        field.name, kind, default=field.default, annotation=Annotated[field.type, flag]
-    )
+    return as_parameter(field, Annotated[field.type, flag])

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -78,6 +78,26 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str | 
 def match_name(name: str, names: Sequence[str]) -> str | None:
     """``name`` among ``names``: itself, or else as ``match_names`` finds it."""
     return name if name in names else match_names([name], names)[name]
+
+
+def find_column(wanted: str, names: Iterable[str], option: str) -> str:
+    """The column that the user means by a name, a position from 1, first or last."""
+    if wanted in (names := list(names)):
+        return wanted
+    position = {"first": "1", "last": "-1"}.get(wanted.lower(), wanted)
+    if position.removeprefix("-").isdecimal() and 0 < abs(int(position)) <= len(names):
+        return names[int(position) - (int(position) > 0)]
+    if (found := match_name(wanted, names)) is None:
+        raise ValueError(
+            f"there is no column {wanted!r} for `{option}`. Give one of {listed(names, 30)}, or a "
+            f"position from 1 to {len(names)}. If these are not the table's columns, give "
+            "`header`, `separator` or `skip_lines`."
+        )
+    return found
+
+
+def is_headerless(names: Collection[str]) -> bool:
+    return list(names) == [str(place) for place in range(1, len(names) + 1)]
 
 
 def reading_as(name: Any, kind: str) -> str:

@@ -25,6 +25,10 @@ def vector_columns(frame: pd.DataFrame, other_uses: Collection[str] = ()) -> lis
     return [name for name in names if _holds_vectors(frame[name])]
 
 
+def spread_vectors(frame: pd.DataFrame, other_uses: Collection[str]) -> pd.DataFrame:
+    return spread(frame, vector_columns(frame, other_uses))
+
+
 def _holds_vectors(cells: pd.Series) -> bool:
     head = [cell for cell in cells.dropna().head(_LOOKED_AT) if not isinstance(cell, str) or cell]
     # NumPy prints "..." for the middle of a long array. Such a column is an error, and not text.
@@ -71,9 +75,7 @@ def spread(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
 def _entries(cells: pd.Series) -> pd.DataFrame:
     name = cells.name
     known = (cells if cells.dtype == object else as_text(cells)).notna().to_numpy()
-    vectors = [
-        _vector(cell) if is_known else () for cell, is_known in zip(cells, known, strict=True)
-    ]
+    vectors = [_vector(c) if is_known else () for c, is_known in zip(cells, known, strict=True)]
     lengths = np.array([-1 if vector is None else len(vector) for vector in vectors])
     length = int(np.bincount(lengths[lengths > 0], minlength=1).argmax())
     if (bad := (lengths != length) & (lengths != 0)).any():

@@ -13,7 +13,7 @@ from widemargin.runtime.arrays import Indices, Matrix
 from widemargin.tables.cells import blanked, listed, match_names
 from widemargin.tables.column import Column, Encoded
 from widemargin.tables.columns import CLASSES, new_column
-from widemargin.tables.embeddings import spread, vector_columns
+from widemargin.tables.embeddings import spread, spread_vectors
 from widemargin.tables.kinds import column_kinds
 from widemargin.tables.scaling import Scaling
 
@@ -56,11 +56,16 @@ def as_frame(X: Any, names: list[str] | None = None, lone: str | None = None) ->
 class TableEncoding:
     """Rows hold the scaled measurements first, then each column's other features in turn.
 
-    Attributes:
-        names: Every column of the training table.
-        columns: Those in use.
-        dropped: Why each of the others is not.
-        missing: More words for "no value", which the training file was read with.
+    Attributes
+    ----------
+    names
+        Every column of the training table.
+    columns
+        Those in use.
+    dropped
+        Why each of the others is not.
+    missing
+        More words for "no value", which the training file was read with.
     """
 
     names: list[str]
@@ -75,8 +80,7 @@ class TableEncoding:
     def learn(
         cls, X: Any, chosen: Mapping[Any, str] | None, scale: str
     ) -> tuple["TableEncoding", Matrix]:
-        frame = as_frame(X)
-        frame = spread(frame, vector_columns(frame, [str(name) for name in chosen or ()]))
+        frame = spread_vectors(as_frame(X), [str(name) for name in chosen or ()])
         kinds = column_kinds(frame, chosen)
         columns = [new_column(n, kind.name) for n, kind in kinds.items() if kind.name != "drop"]
         dropped = {name: kind.reason for name, kind in kinds.items() if kind.name == "drop"}
@@ -100,9 +104,7 @@ class TableEncoding:
     def spread(self, frame: pd.DataFrame) -> pd.DataFrame:
         """``frame`` with its vectors spread over columns, if training's were."""
         absent = set(self.names) - set(frame.columns)
-        return spread(
-            frame, [name for name in frame if f"{name}_1" in absent and name not in self.names]
-        )
+        return spread(frame, [n for n in frame if f"{n}_1" in absent and n not in self.names])
 
     def find(self, names: list[str]) -> dict[str, str | None]:
         """Which of ``names`` each column in use has."""
@@ -177,11 +179,15 @@ def _measures(parts: list[Encoded], count: int) -> Matrix:
 class MatrixEncoding:
     """Scaling alone, for a matrix of numbers.
 
-    Attributes:
-        width: The number of columns in training.
-        used: The columns in use, such as those of a very wide sparse matrix that held anything.
-            None for all.
-        first_index: What LIBSVM text calls the first column.
+    Attributes
+    ----------
+    width
+        The number of columns in training.
+    used
+        The columns in use, such as those of a very wide sparse matrix that held anything.
+        None for all.
+    first_index
+        What LIBSVM text calls the first column.
     """
 
     width: int

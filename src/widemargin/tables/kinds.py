@@ -118,7 +118,7 @@ def _kind_of_numbers(numbers: pd.Series) -> ColumnKind:
 
 def _kind_of_counter(values: Any, name: Any) -> ColumnKind | None:
     """In a file that is sorted by class, a count of the rows gives the answer away."""
-    distinct, steps = np.unique(values), np.diff(values)
+    (distinct, repeats), steps = np.unique(values, return_counts=True), np.diff(values)
     if len(distinct) < 20:
         return None
     slack = 0 if len(values) < 30 else max(1, len(values) // 100)  # For a few odd rows.
@@ -129,12 +129,9 @@ def _kind_of_counter(values: Any, name: Any) -> ColumnKind | None:
     is_dense = high - low <= 1.5 * len(distinct)
     is_in_order = min((steps < 0).sum(), (steps > 0).sum()) <= slack
     # A sorted measurement has uneven steps, and is spread widely for its size.
-    is_even = (
-        np.ptp(np.unique(values, return_counts=True)[1]) <= 1 and np.ptp(np.diff(distinct)) == 0
-    )
-    is_count = (is_unique and is_dense) or (
-        is_in_order and (is_even or (is_unique and high < 1.2 * low))
-    )
+    is_even = np.ptp(repeats) <= 1 and np.ptp(np.diff(distinct)) == 0
+    is_narrow = is_unique and high < 1.2 * low
+    is_count = (is_unique and is_dense) or (is_in_order and (is_even or is_narrow))
     if (is_count or is_unique) and _COUNTER_NAME.fullmatch(_words_of(name)):
         return _IDENTIFIER
     if not is_count or re.search(r"\b(year|age)s?\b", _words_of(name)):
@@ -211,9 +208,8 @@ def _kind_of_words(text: pd.Series, sample: pd.Series, distinct_share: float) ->
             return ColumnKind("sequence")
         if length >= 40 and sample.str.fullmatch("[A-Za-z*-]+").mean() >= _MOSTLY:
             return ColumnKind("sequence")
-        if np.mean([len(tokens(value[:200])) for value in sample]) >= 3 and (
-            sample.str.contains(r"\s|[^\x00-\x7f]").mean() > 0.5
-        ):
+        has_words = np.mean([len(tokens(value[:200])) for value in sample]) >= 3
+        if has_words and sample.str.contains(r"\s|[^\x00-\x7f]").mean() > 0.5:
             return ColumnKind("text")
     is_unique = distinct_share > _MOSTLY and len(text) >= 10
     if _is_named_identifier(text):

@@ -10,13 +10,7 @@ import pandas as pd
 
 from widemargin.runtime.notes import note
 from widemargin.tables.cells import as_text, first_bad, listed, reading_as
-from widemargin.tables.spellings import (
-    alike,
-    is_plainly_whole,
-    loose_key,
-    number_key,
-    plain_spellings,
-)
+from widemargin.tables.spellings import is_plainly_whole, loose_key, number_key, plain_spellings
 
 _LIST_MARK = re.compile(r"\s*[;,|]\s*")
 _WEAK_LIST_MARK = re.compile(r"[\s/+&]+")
@@ -73,11 +67,9 @@ def training_labels(target: pd.Series, loose: bool, as_written: bool, is_typed: 
 
 def _with_plain_spellings(labels: pd.Series) -> pd.Series:
     usual = plain_spellings(labels.value_counts().to_dict())
-    if merged := alike(usual, usual.__getitem__):
-        note(
-            f"The labels {listed(min(merged))} count as one class. If they differ, give "
-            f"{reading_as(labels.name, 'category')}."
-        )
+    if merged := sorted(next(([new, old] for old, new in usual.items() if old != new), [])):
+        choice = reading_as(labels.name, "category")
+        note(f"The labels {listed(merged)} count as one class. If they differ, give {choice}.")
     # Beside 500, 1.000 may be a thousand.
     thousands = [bool(re.search(r"\.000$", label)) for label in usual.values()]
     if all(map(is_plainly_whole, usual)) and any(thousands) == all(thousands):

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import ClassifierTags, RegressorTags, get_tags
@@ -14,7 +15,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.compat import align_sparse
+from widemargin.runtime.inputs import SamplesLike, SparseMatrix
 from widemargin.runtime.notes import note
+from widemargin.solvers.certificate import Certificate
 from widemargin.tables.cells import first_bad
 from widemargin.tables.column_kernels import for_encoded_rows
 from widemargin.tables.defaults import default_class, new_machine
@@ -37,20 +40,48 @@ class TableModel(BaseEstimator):
     scales a regression target. At prediction, columns match by name, and new categories and empty
     cells are accepted. An array or sparse matrix of numbers is only scaled.
 
-    Args:
-        estimator: The machine to train on the encoded rows. By default ``SVC`` or ``SVR``, as the
-            target suggests, and their linear versions for a table with text. ``OnColumns`` in its
-            kernel refers to the table's own columns.
-        columns: How to read some of the columns, by name: ``"number"``, ``"category"`` (as
-            written), ``"category-loose"`` (whatever the letter case), ``"boolean"``, ``"date"``,
-            ``"date-dmy"``, ``"date-mdy"``, ``"text"``, ``"sequence"`` or ``"drop"``.
-        scale: ``"standard"`` (mean 0, variance 1), ``"range"`` (-1 to 1), ``"unit"`` (rows of
-            length 1) or ``"none"``. ``"auto"`` is ``"standard"``, but ``"range"`` for sparse data
-            and for columns that share one range, such as pixels. Sparse data is never centred.
+    Parameters
+    ----------
+    estimator : estimator, default=None
+        The machine to train on the encoded rows. By default ``SVC`` or ``SVR``, as the target
+        suggests, and their linear versions for a table with text. ``OnColumns`` in its kernel
+        refers to the table's own columns.
+    columns : dict of str to str, default=None
+        How to read some of the columns, by name: ``"number"``, ``"category"`` (as written),
+        ``"category-loose"`` (whatever the letter case), ``"boolean"``, ``"date"``, ``"date-dmy"``,
+        ``"date-mdy"``, ``"text"``, ``"sequence"`` or ``"drop"``. The others are guessed.
+    scale : {"auto", "standard", "range", "unit", "none"}, default="auto"
+        Numbers get mean 0 and variance 1, or the range -1 to 1, or rows get length 1. ``"auto"``
+        is ``"standard"``, but ``"range"`` for sparse data and for columns that share one range,
+        such as pixels. Sparse data is never centred.
 
-    Attributes:
-        estimator_: The fitted machine. It takes the rows that ``encode`` returns.
-        target_name_: The name of ``y``, if it had one.
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted machine. It takes the rows that ``encode`` returns.
+    columns_ : dict of str to str
+        The kind that each column was read as. Empty for a matrix of numbers.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted. Only for classification.
+    certificate_ : Certificate
+        The machine's evidence that its fit is optimal.
+    target_name_ : str or None
+        The name of ``y``, if it had one.
+    n_features_in_ : int
+        How many columns the training table had.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, unless it was a matrix.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import widemargin as wm
+    >>> table = pd.DataFrame({"mass": ["3 kg", "4 kg", "40 kg", None], "pet": list("ccdd")})
+    >>> model = wm.TableModel().fit(table, ["small", "small", "large", "large"])
+    >>> model.columns_
+    {'mass': 'number', 'pet': 'category'}
+    >>> model.predict(pd.DataFrame({"pet": ["d"], "mass": ["35 kg"]})).tolist()
+    ['large']
     """
 
     # Format 1 has none of these.
@@ -60,17 +91,34 @@ class TableModel(BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
-        columns: Mapping[Any, str] | None = None,
+        columns: Mapping[str, str] | Mapping[int, str] | None = None,
         scale: str = "auto",
     ) -> None:
         self.estimator = estimator
         self.columns = columns
         self.scale = scale
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn the encoding from ``X``, and train the estimator on the encoded rows."""
+    def fit(
+        self, X: SamplesLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Learn the encoding from ``X``, and train the estimator on the encoded rows.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix
+            A table of pandas or Polars, a matrix, or a list of texts or sequences.
+        y : array-like of shape (n_samples,), default=None
+            Labels or numbers. Without them, and by default, the model finds outliers.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts a row twice.
+
+        Returns
+        -------
+        self
+            Fitted. If the fit fails, it stays as it was.
+        """
         # Prepared on a copy, so that a fit that fails leaves an earlier one whole.
         fitted = TableModel(self.estimator, columns=self.columns, scale=self.scale)
         estimator, rows, target = fitted._prepare(X, y)
@@ -144,35 +192,105 @@ class TableModel(BaseEstimator):
             return predictions
         return predictions * self._target_scaling.scales + self._target_scaling.centres
 
-    def encode(self, X: Any) -> Matrix:
-        """The rows as ``estimator_`` takes them. ``get_feature_names_out`` names their features."""
+    def encode(self, X: SamplesLike) -> np.ndarray | SparseMatrix:
+        """The rows as ``estimator_`` takes them.
+
+        Parameters
+        ----------
+        X : data frame or array-like
+            The rows. Columns match by name, or those of an array by their order in training.
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            ``get_feature_names_out`` names its columns.
+        """
         check_is_fitted(self)
         return align_sparse(self._encoding.encode(X))
 
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """A name for each encoded feature, such as ``age``, ``sex=male`` or ``review=awful``."""
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """A name for each encoded feature.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Not used. scikit-learn passes it.
+
+        Returns
+        -------
+        ndarray of str
+            Such as ``age``, ``sex=male`` or ``review=awful``.
+        """
         check_is_fitted(self)
         return np.array([name for _, name in self._encoding.features()], dtype=object)
 
-    def predict(self, X: Any) -> Any:
-        """One label or value for each row."""
+    def predict(self, X: SamplesLike) -> np.ndarray:
+        """Predict each row.
+
+        Parameters
+        ----------
+        X : data frame or array-like
+            The rows. Columns match by name, or those of an array by their order in training.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels, values in the target's own units, or -1 for an outlier and 1 for other rows.
+        """
         rows = self.encode(X)
         return self._unscale(self.estimator_.predict(rows))
 
     @available_if(_estimator_has("decision_function"))
-    def decision_function(self, X: Any) -> Floats:
-        """The estimator's scores for each row."""
+    def decision_function(self, X: SamplesLike) -> Floats:
+        """The estimator's decision values.
+
+        Parameters
+        ----------
+        X : data frame or array-like
+            The rows. Columns match by name, or those of an array by their order in training.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, positive for the second of ``classes_``.
+        """
         rows = self.encode(X)
         return self.estimator_.decision_function(rows)
 
     @available_if(_estimator_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of ``classes_``, for each row."""
+    def predict_proba(self, X: SamplesLike) -> Floats:
+        """Each class's probability, if the estimator has probabilities.
+
+        Parameters
+        ----------
+        X : data frame or array-like
+            The rows. Columns match by name, or those of an array by their order in training.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
         rows = self.encode(X)
         return self.estimator_.predict_proba(rows)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, or R² for regression."""
+    def score(self, X: SamplesLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """How well the model predicts ``y``.
+
+        Parameters
+        ----------
+        X : data frame or array-like
+            The rows. Columns match by name, or those of an array by their order in training.
+        y : array-like of shape (n_samples,)
+            The right answers.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts a row twice.
+
+        Returns
+        -------
+        float
+            Accuracy, or R² for regression.
+        """
         from sklearn.metrics import accuracy_score, r2_score
 
         predictions = self.predict(X)
@@ -183,12 +301,12 @@ class TableModel(BaseEstimator):
         return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     @property
-    def classes_(self) -> Any:
+    def classes_(self) -> np.ndarray:
         """The labels, sorted."""
         return self.estimator_.classes_
 
     @property
-    def certificate_(self) -> Any:
+    def certificate_(self) -> Certificate:
         """The estimator's evidence that its fit is optimal."""
         return getattr(self.estimator_, "best_estimator_", self.estimator_).certificate_
 
@@ -204,7 +322,7 @@ class TableModel(BaseEstimator):
         return encoding.width if isinstance(encoding, MatrixEncoding) else len(encoding.names)
 
     @property
-    def feature_names_in_(self) -> Any:
+    def feature_names_in_(self) -> np.ndarray:
         """Their names, unless it was a matrix."""
         if isinstance(self._encoding, MatrixEncoding):
             raise AttributeError("The model was trained on a matrix, whose columns have no names.")

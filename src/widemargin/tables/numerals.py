@@ -33,12 +33,18 @@ PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 class Numerals:
     """A column of text that may hold numbers. Cells that are numbers already are not parsed.
 
-    Attributes:
-        filled: Which cells hold anything.
-        valid: Which cells are a number with either decimal mark.
-        evidence: The decimal marks that some cell cannot be read without.
-        has_comma: Whether any cell has one.
-        unit: The unit that was taken off the cells, or "".
+    Attributes
+    ----------
+    filled
+        Which cells hold anything.
+    valid
+        Which cells are a number with either decimal mark.
+    evidence
+        The decimal marks that some cell cannot be read without.
+    has_comma
+        Whether any cell has one.
+    unit
+        The unit that was taken off the cells, or "".
     """
 
     def __init__(self, cells: pd.Series, units: bool = False) -> None:

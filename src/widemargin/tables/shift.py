@@ -25,15 +25,10 @@ def describe_shift(source: FilePath, table: pd.DataFrame, encoding: TableEncodin
             note(f"{place}: took {listed(known, 3)} for training's {listed(known.values(), 3)}.")
     measured = [column for column in encoding.columns if column.is_measured]
     for column, mean, deviation in zip(measured, scaling.centres, scaling.scales, strict=True):
-        values = used[column.name]
-        if (
-            scaling.method != "standard"
-            or column.kind != "number"
-            or values.dtype.kind not in "iuf"
-        ):
-            continue
+        values = used[column.name].dropna()
+        is_scaled = scaling.method == "standard" and values.dtype.kind in "iuf" and len(values) > 1
         # Kilograms in place of grams would otherwise be predicted without a word.
-        if values.count() > 1 and (abs(values.dropna() - mean) > _FAR * deviation).all():
+        if is_scaled and column.kind == "number" and (abs(values - mean) > _FAR * deviation).all():
             warnings.warn(
                 f"{source}, column {column.name!r}: every value is far from those of training, "
                 f"whose mean was {mean:.4g}. Check its unit.",

@@ -33,10 +33,8 @@ def classification_scores(
 ) -> dict[str, float]:
     """With the decision ``values`` of two classes, average precision is of class ``positive``."""
     is_right = pd.Series(truth == predicted)
-    scores = {
-        "accuracy": is_right.mean(),
-        "balanced_accuracy": is_right.groupby(truth).mean().mean(),
-    }
+    recalls = is_right.groupby(truth).mean()
+    scores = {"accuracy": is_right.mean(), "balanced_accuracy": recalls.mean()}
     if values is not None:
         scores["roc_auc"] = metrics.roc_auc_score(truth, values)
         signed = values if positive else -values

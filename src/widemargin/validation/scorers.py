@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sklearn import metrics
+from sklearn.metrics import make_scorer
 
 _TITLES = {
     "balanced_accuracy": "balanced accuracy",
@@ -41,13 +42,11 @@ class Measure:
         label = classes[1] if positive is None else positive
         if name in _OF_ONE_CLASS:
             metric, reads = getattr(metrics, f"{name}_score"), _OF_ONE_CLASS[name]
-            return cls(
-                name, metrics.make_scorer(metric, response_method=reads, pos_label=label), label
-            )
+            return cls(name, make_scorer(metric, response_method=reads, pos_label=label), label)
         if name in _BRIER:
             settings = {"response_method": "predict_proba", "greater_is_better": _BRIER[name][1]}
             metric = getattr(metrics, _BRIER[name][0])
-            return cls(name, metrics.make_scorer(metric, pos_label=classes[1], **settings))
+            return cls(name, make_scorer(metric, pos_label=classes[1], **settings))
         if name in _OF_THE_SECOND_CLASS and label != classes[1]:
             raise ValueError(f"`scoring` {name} is always about {classes[1]!r}.")
         return cls(name, name, label if name in _OF_THE_SECOND_CLASS else None)

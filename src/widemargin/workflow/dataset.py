@@ -19,7 +19,7 @@ from widemargin.runtime.compat import safe_indexing
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note
 from widemargin.samples.strings import SequenceError
-from widemargin.tables.cells import as_text, listed, match_name, reading_as
+from widemargin.tables.cells import as_text, listed, reading_as
 from widemargin.tables.encoding import as_frame
 from widemargin.workflow.options import Reading
 
@@ -126,26 +126,6 @@ def naming(source: FilePath, rows: Dataset | None = None) -> Iterator[None]:
             raise
         joint = "," if str(error).startswith(("line ", "row ")) else ":"
         raise ValueError(f"{source}{joint} {error}") from error
-
-
-def find_column(wanted: str, names: Collection[str], option: str) -> str:
-    """The column that the user means by a name, a position from 1, first or last."""
-    if wanted in (names := list(names)):
-        return wanted
-    position = {"first": "1", "last": "-1"}.get(wanted.lower(), wanted)
-    if position.removeprefix("-").isdecimal() and 0 < abs(int(position)) <= len(names):
-        return names[int(position) - (int(position) > 0)]
-    if (found := match_name(wanted, names)) is None:
-        raise ValueError(
-            f"there is no column {wanted!r} for `{option}`. Give one of {listed(names, 30)}, or a "
-            f"position from 1 to {len(names)}. If these are not the table's columns, give "
-            "`header`, `separator` or `skip_lines`."
-        )
-    return found
-
-
-def is_headerless(names: Collection[str]) -> bool:
-    return list(names) == [str(place) for place in range(1, len(names) + 1)]
 
 
 def labels_of(records: Records) -> pd.Series:

@@ -76,13 +76,10 @@ def evaluate(
     >>> wm.evaluate(model, wine[1::2])["accuracy"] > 0.9
     True
     """
-    model = (
-        load(model)
-        if isinstance(model, str | PathLike)
-        else getattr(model, "best_estimator_", model)
-    )
+    model = load(model) if isinstance(model, str | PathLike) else model
+    model = getattr(model, "best_estimator_", model)
     found = run_evaluation(model, data, EvaluateOptions.of({"target": target, **options}))
-    if found.about is not None:
+    if "average_precision" in found.scores:
         note(f"average_precision is of class {found.about} (change it with `positive`).")
     return found.scores
 
@@ -110,11 +107,8 @@ def run_evaluation(model: Any, data: Data, options: EvaluateOptions) -> Evaluati
         rows = reader.with_answers(rows, options.loose_labels)
         if is_regressor(model):
             return Evaluation(regression_scores(rows.y, model.predict(rows.X)), len(rows))
-        if positive is None:
-            positive = (
-                model.classes_[-1] if options.negatives else getattr(model, "_rarer_class", None)
-            )
-        return _of_classes(model, rows, positive)
+        usual = model.classes_[-1] if options.negatives else getattr(model, "_rarer_class", None)
+        return _of_classes(model, rows, usual if positive is None else positive)
 
 
 def _of_outliers(model: Any, rows: Dataset) -> Evaluation:
@@ -127,12 +121,9 @@ def _of_outliers(model: Any, rows: Dataset) -> Evaluation:
 def _of_classes(model: Any, rows: Dataset, positive: Any) -> Evaluation:
     known = [str(label) for label in model.classes_]
     names = pd.Index([*known, *sorted(set(rows.y) - set(known))], name="class")
-    truth, predicted = (
-        names.get_indexer(rows.y),
-        pd.Index(model.classes_).get_indexer(model.predict(rows.X)),
-    )
-    values = probabilities = None
-    about = 1
+    truth = names.get_indexer(rows.y)
+    predicted = pd.Index(model.classes_).get_indexer(model.predict(rows.X))
+    values, probabilities, about = None, None, 1
     if len(names) == rows.y.nunique() == 2:
         values = model.decision_function(rows.X)
         # A model that does not know which class was rarer in training goes by these rows.
@@ -144,9 +135,7 @@ def _of_classes(model: Any, rows: Dataset, positive: Any) -> Evaluation:
         counts = confusion_matrix(truth, predicted, labels=np.arange(len(names)))
         table = pd.concat([table, pd.DataFrame(counts, columns="as " + names.str[:12])], axis=1)
     scores = classification_scores(truth, predicted, values, probabilities, about)
-    return Evaluation(
-        scores, len(rows), table.set_axis(names), None if values is None else names[about]
-    )
+    return Evaluation(scores, len(rows), table.set_axis(names), names[about])
 
 
 def _of_residues(model: ResidueLabeler, rows: Dataset, options: EvaluateOptions) -> Evaluation:

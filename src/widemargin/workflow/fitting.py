@@ -64,7 +64,7 @@ class _Trainer:
 
     def __init__(
         self,
-        model: TableModel,
+        model: Any,
         names: list[str],
         folds: Folds,
         options: Tuning,
@@ -128,9 +128,7 @@ class _Trainer:
         self._seconds_left = max(0.0, self._seconds_left - (time.monotonic() - started))
         search.scoring = self._folds.measure.name  # For the record.
         self._was_interrupted, self._trials = search.stopped_ == "interrupt", Trials.of(search)
-        best = {
-            key.rpartition("__")[2]: value for key, value in sorted(search.best_params_.items())
-        }
+        best = {n.rpartition("__")[2]: value for n, value in sorted(search.best_params_.items())}
         tell(
             f"Tuned: {settings_text(best)}, the best of {len(search.cv_results_['params'])} "
             f"settings on {search.n_samples_:,} rows."

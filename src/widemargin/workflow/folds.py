@@ -37,15 +37,16 @@ class Folds:
 
     def __init__(self, model: Any, data: Dataset, target: Target, options: Tuning) -> None:
         self._seed, self._positive = options.seed, target.positive
-        self._is_stratified = target.task == "classification"
+        self._by_class = target.task == "classification"
         self.count = min(options.folds, self._most(data), _group_count(data) or len(data))
         if 2 <= self.count < options.folds:
             note(f"Using {self.count} folds, not {options.folds}: {self._why_so_few(data)}.")
         self.can_be_nested = self._most(data) >= 4
-        classes = np.unique(data.y).tolist() if self._is_stratified else []
-        self.measure = Measure.of(
-            options.scoring or self._usual_scoring(model), classes, target.positive
-        )
+        classes = np.unique(data.y).tolist() if self._by_class else []
+        # Tuning for plain accuracy would undo what the weights ask for.
+        is_balanced = getattr(model.estimator, "class_weight", None) == "balanced"
+        usual = "balanced_accuracy" if is_balanced else "accuracy" if classes else "r2"
+        self.measure = Measure.of(options.scoring or usual, classes, target.positive)
         self._measures = {self.measure.name: self.measure}
         if len(classes) == 2:
             about = target.rarer if target.positive is None else target.positive
@@ -58,14 +59,9 @@ class Folds:
         if options.scoring:
             self._try_measure(data)
 
-    def _usual_scoring(self, model: Any) -> str:
-        # Tuning for plain accuracy would undo what the weights ask for.
-        is_balanced = getattr(model.estimator, "class_weight", None) == "balanced"
-        return "balanced_accuracy" if is_balanced else "accuracy" if self._is_stratified else "r2"
-
     def _try_measure(self, data: Dataset) -> None:
         blank = np.zeros((len(data), 1))
-        guesser = (DummyClassifier if self._is_stratified else DummyRegressor)().fit(blank, data.y)
+        guesser = (DummyClassifier if self._by_class else DummyRegressor)().fit(blank, data.y)
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.measure(guesser, blank, data.y)
@@ -75,12 +71,12 @@ class Folds:
 
     def _most(self, data: Dataset) -> int:
         """So that each fold trains on two classes, or tests on two numbers."""
-        return int([*data.y.value_counts(), 0][1] if self._is_stratified else len(data) // 2)
+        return int([*data.y.value_counts(), 0][1] if self._by_class else len(data) // 2)
 
     def _why_so_few(self, data: Dataset) -> str:
         if self.count == _group_count(data):
             return f"there are only {self.count} groups"
-        if self._is_stratified:
+        if self._by_class:
             return f"each needs a row of two classes, and the second largest has {self.count}"
         return "each needs two rows to be scored"
 
@@ -88,9 +84,7 @@ class Folds:
         # Of two groups, one is held out. Tuning then has to split the other.
         grouped = _group_count(data) > 1
         count = min(self.count, self._most(data), _group_count(data) if grouped else len(data))
-        splitter = make_splitter(
-            count, stratified=self._is_stratified, grouped=grouped, seed=self._seed
-        )
+        splitter = make_splitter(count, stratified=self._by_class, grouped=grouped, seed=self._seed)
         return splits_of(splitter, data.y, data.groups)
 
     def sample(self, data: Dataset, size: int) -> Dataset:
@@ -98,7 +92,7 @@ class Folds:
         if len(data) <= size:
             return data
         order = np.random.default_rng(self._seed).permutation(len(data))
-        labels = np.asarray(data.y)[order] if self._is_stratified else np.zeros(len(data))
+        labels = np.asarray(data.y)[order] if self._by_class else np.zeros(len(data))
         classes = pd.Series(order).groupby(labels)
         quota = np.maximum(_FEWEST_OF_A_CLASS, classes.transform("size") * size // len(data))
         return data.take(np.sort(order[classes.cumcount() < quota]))
@@ -107,23 +101,21 @@ class Folds:
         self, data: Dataset, splits: list[Split], fit: Callable[[Dataset], Any]
     ) -> HeldOut:
         """Each measure's mean over the ``splits``, and the predictions of what ``fit`` makes."""
-        scores = []
+        scores, measures = [], self._measures.values()
 
         def predict(train: Indices, test: Indices) -> dict[str, Any]:
             model, unseen = fit(data.take(train)), data.take(test)
             params = {} if unseen.weights is None else {"sample_weight": unseen.weights}
             with warnings.catch_warnings(action="ignore"):  # A score that is undefined is NaN.
                 scores.append(
-                    [m(model, unseen.X, unseen.y, **params) for m in self._measures.values()]
+                    [measure(model, unseen.X, unseen.y, **params) for measure in measures]
                 )
                 return prediction_columns(model, unseen.X, scores=True, positive=self._positive)
 
         predictions = out_of_fold(splits, predict)
         means = np.average(scores, axis=0, weights=[len(test) for _, test in splits]).tolist()
         found = zip(self._measures, means, strict=True)
-        kept = {
-            name: mean for name, mean in found if name == self.measure.name or not np.isnan(mean)
-        }
+        kept = {n: mean for n, mean in found if n == self.measure.name or not np.isnan(mean)}
         return HeldOut.of(data.y, predictions, kept)
 
     def shown(self, scores: dict[str, float]) -> str:

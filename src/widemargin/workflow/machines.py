@@ -1,5 +1,6 @@
 """From the options to an estimator."""
 
+import math
 import warnings
 from collections.abc import Collection, Mapping
 from numbers import Real
@@ -24,10 +25,7 @@ _FAMILIES: dict[str, dict[Task, Any]] = {
     "linear": LINEAR,
     "lowrank": {"classification": LowRankSVC, "regression": LowRankSVR},
 }
-_PARAMETERS = (
-    *("C", "degree", "coef0", "nu", "epsilon", "loss", "slack_power", "multi_class", "rank"),
-    "tol",
-)
+_NUMBERS = ("C", "degree", "coef0", "nu", "epsilon", "slack_power", "rank", "tol")
 _KERNELS_WITH = {
     "gamma": ("rbf", "poly", "sigmoid"),
     "degree": ("poly",),
@@ -35,7 +33,8 @@ _KERNELS_WITH = {
 }
 
 
-def _family_and_task(options: EstimatorOptions) -> tuple[str | None, Any]:
+def family_and_task(options: EstimatorOptions) -> tuple[str | None, Task | None]:
+    """What the options ``machine`` and ``task`` settle."""
     if options.machine is None:
         return None, options.task
     key = name_key(options.machine)
@@ -53,24 +52,19 @@ def _family_and_task(options: EstimatorOptions) -> tuple[str | None, Any]:
     )
 
 
-def requested_task(options: EstimatorOptions) -> Task | None:
-    """The task that `task` or `machine` settles, if either does."""
-    return _family_and_task(options)[1]
-
-
 def given_parameters(options: EstimatorOptions) -> dict[str, Any]:
     """The estimator's parameters that the user set, by their names in Python."""
-    given = {name: getattr(options, name) for name in _PARAMETERS}
+    given = {name: getattr(options, name) for name in (*_NUMBERS, "loss", "multi_class", "kernel")}
     for name in ("loss", "multi_class"):
         if isinstance(given[name], str):
             given[name] = given[name].lower().replace("-", "_")
-    given |= {"gamma": _value(options.gamma), "n_jobs": options.jobs}
-    given["kernel"] = (
-        parse_kernel(options.kernel) if isinstance(options.kernel, str) else options.kernel
-    )
+    if isinstance(options.kernel, str):
+        given["kernel"] = parse_kernel(options.kernel)
+    given.update(gamma=_value(options.gamma), n_jobs=options.jobs)
     given["probability"] = options.probability or None
     given = {name: value for name, value in given.items() if value is not None}
-    for name, value in pairs(options.set, "`set` takes NAME=VALUE, such as penalty=l1"):
+    usage = "`set` takes NAME=VALUE, such as penalty=l1"
+    for name, value in pairs(options.set, usage, str.partition):
         name, parsed = name.replace("-", "_"), _value(value)
         if repr(given.get(name, parsed)) != repr(parsed):
             warnings.warn(f"{name} is given twice, so {given[name]!r} is ignored.", stacklevel=2)
@@ -94,11 +88,9 @@ def build_estimator(
     given = dict(given)
     if options.class_weight is not None:
         given["class_weight"] = _class_weights(options.class_weight, y)
-    family = _family_and_task(options)[0] or ("nu" if "nu" in given else None)
+    family = family_and_task(options)[0] or ("nu" if "nu" in given else None)
     kind = default_class(task, kinds)
-    needs_kernel = str(given.get("multi_class")) in ("ovo", "ecoc") or given.get("C") == float(
-        "inf"
-    )
+    needs_kernel = str(given.get("multi_class")) in ("ovo", "ecoc") or given.get("C") == math.inf
     if family or needs_kernel or not given.keys() <= kind().get_params().keys():
         kind = _FAMILIES[family or "exact"].get(task)
     if kind is None:
@@ -116,9 +108,8 @@ def build_estimator(
             f"{type(estimator).__name__} has no {foreign[0]}. Leave that out or choose another "
             f"`machine`. This one has {', '.join(estimator.get_params(deep=False))}."
         )
-    estimator.set_params(
-        **({"random_state": options.seed} if "random_state" in known else {}) | given
-    )
+    seed = {"random_state": options.seed} if "random_state" in known else {}
+    estimator.set_params(**seed | given)
     estimator._validate_params()
     for name in sorted(given.keys() & _KERNELS_WITH):
         _check_is_used(name, estimator.kernel)

@@ -16,21 +16,20 @@ from widemargin.io.data.written import WrittenTable
 from widemargin.runtime.notes import note
 from widemargin.sequences.chains import chain_column
 from widemargin.sequences.residues import ResidueLabeler
-from widemargin.tables.cells import MISSING, listed, match_name, name_key
-from widemargin.tables.embeddings import spread, vector_columns
+from widemargin.tables.cells import (
+    MISSING,
+    find_column,
+    is_headerless,
+    listed,
+    match_name,
+    name_key,
+)
+from widemargin.tables.embeddings import spread_vectors, vector_columns
 from widemargin.tables.encoding import TableEncoding
 from widemargin.tables.labels import find_label, model_labels
 from widemargin.tables.numerals import numbers_in, to_numbers
 from widemargin.tables.shift import describe_shift
-from widemargin.workflow.dataset import (
-    Data,
-    Dataset,
-    find_column,
-    is_headerless,
-    labels_of,
-    naming,
-    read_data,
-)
+from widemargin.workflow.dataset import Data, Dataset, labels_of, naming, read_data
 from widemargin.workflow.options import InputOptions, Reading
 
 
@@ -77,10 +76,10 @@ class ModelInput:
             else:
                 table.cells = self._with_training_names(table.cells)
                 rows = self._from_table(table, target)
-            names = [find_column(wanted, table.cells, "keep") for wanted in keep]
-        rows.written = pd.DataFrame(
-            {name: table.written(name) for name in names}, table.cells.index
-        )
+            kept = [find_column(wanted, table.cells, "keep") for wanted in keep]
+            rows.written = pd.DataFrame(
+                {name: table.written(name) for name in kept}, table.cells.index
+            )
         rows.as_written = not set(map(str, self.classes)).isdisjoint(MISSING)
         return rows
 
@@ -103,11 +102,8 @@ class ModelInput:
         names, width = self.names, frame.shape[1]
         if self.table and list(frame) == ["1"] and (lone := self.table.lone_strings()):
             return frame.set_axis([lone], axis=1)
-        if (
-            self.is_positional
-            and not is_headerless(frame)
-            and 2 * sum(map(is_value, frame)) > width
-        ):
+        has_header_of_numbers = not is_headerless(frame) and 2 * sum(map(is_value, frame)) > width
+        if self.is_positional and has_header_of_numbers:
             note(
                 "The first row is a header of numbers (change it with `header=False`). The model's "
                 "columns have no names, so the file's match them by position."
@@ -136,10 +132,8 @@ class ModelInput:
         elif self.target is not None:
             target = match_name(self.target, [name for name in cells if name not in trained])
         if self.table is None:
-            table = dataclasses.replace(table, cells=spread(cells, vector_columns(cells, trained)))
-            frame = table.converted(
-                list(table.cells) if self.takes_strings else self._words(target)
-            )
+            table = dataclasses.replace(table, cells=spread_vectors(cells, trained))
+            frame = table.converted(table.cells if self.takes_strings else self._words(target))
             y = None if target is None else frame.pop(target)
             return Dataset(table.path, self._plain_rows(frame), y)
         table = dataclasses.replace(table, cells=self.table.spread(cells))
@@ -149,9 +143,7 @@ class ModelInput:
                 f"{listed(self.names, 30)}. If that row is data, give `header=False`."
             )
         found = self.table.find([name for name in table.cells if name != target])
-        words = [
-            found[column.name] or "" for column in self.table.columns if column.takes_written()
-        ]
+        words = [found[c.name] or "" for c in self.table.columns if c.takes_written()]
         unused = set(table.cells) - {target, *found.values()}
         frame = table.converted([*words, *self._words(target)], unused)
         y = None if target is None else frame.pop(target)
@@ -196,9 +188,7 @@ class ModelInput:
             raise ValueError(
                 "this is FASTA, and the model was not trained on one column of sequences."
             )
-        X = frame.drop(columns=[] if y is None else y.name).assign(
-            **{columns[0]: frame["sequence"]}
-        )
+        X = frame.assign(**{columns[0]: frame["sequence"]})
         return Dataset(table.path, X, y, names=frame["name"])
 
     def _are_names(self, records: pd.DataFrame) -> bool:
@@ -219,9 +209,8 @@ class ModelInput:
         y = None if target is None else frame.pop(target)
         if not (column := match_name([*self.names, "sequence"][0], names) or chain_column(frame)):
             raise ValueError("it has no column of sequences.")
-        return Dataset(
-            table.path, frame[column], y, names=frame["name"] if table.is_fasta else None
-        )
+        records = frame["name"] if table.is_fasta else None
+        return Dataset(table.path, frame[column], y, names=records)
 
     def _from_libsvm(self, records: Records) -> Dataset:
         if self.table is not None or isinstance(self.model, ResidueLabeler):

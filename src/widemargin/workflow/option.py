@@ -2,13 +2,15 @@
 
 import dataclasses
 import difflib
-import inspect
 import textwrap
 from collections.abc import Callable, Mapping
+from inspect import Parameter, cleandoc, signature
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KEYWORD = Parameter.KEYWORD_ONLY
 
 
 def option(text: str, metavar: str = "", default: Any = None, **flag: Any) -> Any:
@@ -57,51 +59,40 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     return kind(value) if kind in (Path, float) or field.metadata["metavar"] == "COLUMN" else value
 
 
-def pairs(given: Mapping[Any, Any] | list[str] | None, usage: str) -> list[tuple[Any, Any]]:
+def pairs(given: Any, usage: str, split: Any = str.rpartition) -> list[tuple[Any, Any]]:
     """The items of a mapping, or of the command's ``NAME=VALUE`` words."""
     if isinstance(given, Mapping):
         return list(given.items())
     if odd := [word for word in given or () if "=" not in word]:
         raise ValueError(f"{usage}, not {odd[0]!r}.")
-    split = str.partition if "NAME=" in usage else str.rpartition  # A column's name may hold "=".
-    return [
-        (name.strip(), value.strip()) for name, _, value in (split(w, "=") for w in given or ())
-    ]
+    parts = (split(word, "=") for word in given or ())
+    return [(name.strip(), value.strip()) for name, _, value in parts]
+
+
+def as_parameter(field: dataclasses.Field[Any], annotation: Any) -> Parameter:
+    return Parameter(field.name, _KEYWORD, default=field.default, annotation=annotation)
 
 
 def with_keywords(group: type[Options]) -> Callable[[Function], Function]:
     """Show ``help`` and editors the fields of ``group`` in place of a function's ``**options``."""
 
-    def decorate(function: Function) -> Function:
-        signature = inspect.signature(function)
-        parameters, lines = list(signature.parameters.values())[:-1], []
-        for field in dataclasses.fields(group):
-            if field.name not in signature.parameters:
-                keyword = inspect.Parameter.KEYWORD_ONLY
-                parameters.append(
-                    inspect.Parameter(
-                        field.name, keyword, default=field.default, annotation=field.type
-                    )
-                )
-                lines += [_heading(field), textwrap.indent(_meaning(field), "    ")]
-        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace(
-            "**options", "\n".join(lines)
-        )
+    def decorate(function: Any) -> Any:
+        own = signature(function)
+        fields = [field for field in dataclasses.fields(group) if field.name not in own.parameters]
+        parameters = [*own.parameters.values()][:-1] + [as_parameter(f, f.type) for f in fields]
+        function.__signature__ = own.replace(parameters=parameters)
+        entries = "\n".join(map(_numpydoc_entry, fields))
+        function.__doc__ = cleandoc(function.__doc__ or "").replace("**options", entries)
         return function
 
     return decorate
 
 
-def _heading(field: dataclasses.Field[Any]) -> str:
+def _numpydoc_entry(field: dataclasses.Field[Any]) -> str:
     kind = _given_type(field)
-    names = {Path: "path", list[str]: "str or list of str"}
-    name = names.get(kind, kind.__name__)
+    name = {Path: "path", list[str]: "str or list of str"}.get(kind, kind.__name__)
     if get_origin(kind) is Literal:
         name = "{" + ", ".join(map(repr, get_args(kind))) + "}"
-    also = "".join(f" or {other}" for other in field.metadata.get("also", ()))
-    return f"{field.name} : {name}{also}, default={field.default!r}"
-
-
-def _meaning(field: dataclasses.Field[Any]) -> str:
-    return textwrap.fill(field.metadata["help"].removesuffix(" Repeatable."), 92)
+    types = " or ".join([name, *field.metadata.get("also", ())])
+    meaning = textwrap.fill(field.metadata["help"].removesuffix(" Repeatable."), 92)
+    return f"{field.name} : {types}, default={field.default!r}\n{textwrap.indent(meaning, '    ')}"

@@ -11,10 +11,10 @@ from widemargin.runtime.arrays import Indices
 from widemargin.runtime.notes import note
 from widemargin.sequences.chains import chain_column, confusion, masked
 from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, default_classifier
-from widemargin.tables.cells import reading_as
+from widemargin.tables.cells import find_column, reading_as
 from widemargin.validation.folds import out_of_fold
 from widemargin.validation.splitters import make_splitter, splits_of
-from widemargin.workflow.dataset import Dataset, find_column
+from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.log import tell
 from widemargin.workflow.machines import build_estimator
 from widemargin.workflow.options import TrainOptions

@@ -3,10 +3,10 @@
 from typing import Any
 
 from widemargin.io.data.written import WrittenTable
-from widemargin.tables.cells import listed
+from widemargin.tables.cells import is_headerless, listed
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.kinds import ColumnKind
-from widemargin.workflow.dataset import Dataset, is_headerless
+from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.log import settings_text, table_text, tell
 from widemargin.workflow.options import Reading
 

@@ -4,6 +4,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import is_classifier
+
 from widemargin.io.data.output import check_model_output
 from widemargin.io.model_file import save
 from widemargin.runtime.inputs import FilePath
@@ -18,7 +20,7 @@ from widemargin.workflow.dataset import Data, Dataset, naming
 from widemargin.workflow.duration import warn_if_long
 from widemargin.workflow.fitting import fit_and_score
 from widemargin.workflow.log import listening, tell
-from widemargin.workflow.machines import build_estimator, given_parameters, requested_task
+from widemargin.workflow.machines import build_estimator, family_and_task, given_parameters
 from widemargin.workflow.option import with_keywords
 from widemargin.workflow.options import TrainOptions
 from widemargin.workflow.result import HeldOut, TrainResult
@@ -77,14 +79,12 @@ def run_training(
     data: Data, options: TrainOptions, output: Path | None, shows_progress: bool = False
 ) -> tuple[Any, HeldOut]:
     if output is not None:
-        inputs = [data, options.negatives, options.residue_labels]
-        check_model_output(
-            output, *(Path(path) for path in inputs if isinstance(path, str | PathLike))
-        )
+        path = Path(data) if isinstance(data, str | PathLike) else None
+        check_model_output(output, path, options.negatives, options.residue_labels)
     if options.folds == 1:
         raise ValueError("`folds` must be 2 or more, or 0 to train once without a score.")
     with training_at(options, output):
-        given, task = given_parameters(options), requested_task(options)
+        given, task = given_parameters(options), family_and_task(options)[1]
         rows, kinds = read_training(data, options, task)
         with naming(rows.source, rows):
             if (chains := residues.labelled_chains(rows, options)) is not None:
@@ -110,9 +110,7 @@ def _train_table(
     rows, target = settle_target(rows, chosen, task, options)
     names = [name for name, kind in chosen.items() if kind == "sequence"]
     sequences = rows.X[names] if names and "kernel" not in given else None
-    estimator = build_estimator(
-        options, given, target.task, set(chosen.values()), rows.y, sequences
-    )
+    estimator = build_estimator(options, given, target.task, chosen.values(), rows.y, sequences)
     # The kinds are given in full, so that every fold reads the columns alike.
     model = TableModel(estimator, columns=chosen or None, scale=options.scale)
     prepared = model._prepare(rows.X, rows.y)
@@ -121,18 +119,13 @@ def _train_table(
         summary.describe_machine(estimator, is_guessed=options.machine is None)
     if rows.y is not None:
         are_shuffled = bool(options.folds) and rows.groups is None
-        warn_of_copies(
-            rows.source, rows.X, rows.y, chosen, target.task == "classification", are_shuffled
-        )
+        warn_of_copies(rows.source, rows.X, rows.y, chosen, is_classifier(model), are_shuffled)
     if not (options.scheduler or options.workers or options.checkpoint):  # Or the user knows.
         warn_if_long(*prepared)
     del prepared
     model, held_out = fit_and_score(model, rows, target, options, given, shows_progress)
-    model._target_unit, model._positive, model._rarer_class = (
-        target.unit,
-        target.positive,
-        target.rarer,
-    )
+    model._positive, model._rarer_class = target.positive, target.rarer
+    model._target_unit = target.unit
     if isinstance(encoding := model._encoding, MatrixEncoding):
         encoding.first_index = rows.first_index
     else:  # The model takes every kind as asked for, and a report gives the true reasons.

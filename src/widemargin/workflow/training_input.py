@@ -10,22 +10,21 @@ from widemargin.io.data.header import is_value
 from widemargin.io.data.libsvm_text import Records
 from widemargin.io.data.written import WrittenTable
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.tables.cells import distinct_values, first_bad, listed, name_key
+from widemargin.tables.cells import (
+    distinct_values,
+    find_column,
+    first_bad,
+    is_headerless,
+    listed,
+    name_key,
+)
 from widemargin.tables.columns import WRITTEN_KINDS
-from widemargin.tables.embeddings import spread, vector_columns
+from widemargin.tables.embeddings import spread_vectors
 from widemargin.tables.kinds import ColumnKind, column_kinds, infer_kind
 from widemargin.tables.numerals import to_numbers
 from widemargin.tables.spellings import plain_spellings
 from widemargin.tables.targets import Task, infer_task
-from widemargin.workflow.dataset import (
-    Data,
-    Dataset,
-    find_column,
-    is_headerless,
-    labels_of,
-    naming,
-    read_data,
-)
+from widemargin.workflow.dataset import Data, Dataset, labels_of, naming, read_data
 from widemargin.workflow.log import tell
 from widemargin.workflow.option import pairs
 from widemargin.workflow.options import TrainOptions
@@ -92,10 +91,8 @@ def _from_table(
             "`separator`."
         )
     if table.is_fasta:  # What the headers say describes a record, and is no feature.
-        rows.names, chosen = (
-            content["name"],
-            dict.fromkeys(content, "drop") | {"sequence": "sequence"} | chosen,
-        )
+        rows.names = content["name"]
+        chosen = dict.fromkeys(content, "drop") | {"sequence": "sequence"} | chosen
     table.warn_of_merged_codes(content.drop(columns=list(chosen)))
     rows = rows if task == "outliers" else rows.labelled()
     return rows, column_kinds(rows.X, chosen)
@@ -112,9 +109,7 @@ def _resolve(
     roles = {}
     if guesses_target and not any(use == "target" for *_, use in uses):
         roles["target"] = _guess_target(table)
-    table.cells = spread(
-        table.cells, vector_columns(table.cells, [*found.values(), *roles.values()])
-    )
+    table.cells = spread_vectors(table.cells, [*found.values(), *roles.values()])
     chosen: dict[str, str] = {}
     for option, wanted, use in uses:
         name = found.get(wanted) or find_column(wanted, table.cells, option)

@@ -55,14 +55,26 @@ def refuse_bed(path: FilePath, start: str) -> None:
 
 
 def read_fasta(path: FilePath) -> pd.DataFrame:
-    """Read a FASTA file, which may be wrapped, and compressed as ``.gz``, ``.bz2`` or ``.xz``.
+    """Read a FASTA file as a table.
 
-    Returns:
+    Parameters
+    ----------
+    path : path
+        The file. It may be wrapped, and compressed as ``.gz``, ``.bz2`` or ``.xz``.
+
+    Returns
+    -------
+    pandas.DataFrame
         A row for each record, indexed by its line, with the columns ``name`` and ``sequence``.
         Each ``key=value`` in the headers is a column too. ``label`` is the value of ``label=``,
         ``class=`` or ``target=``, or else the header's last word. A place such as ``chr1:100-300``
-        gives the column ``chromosome``. Numbers are converted, unless that would make one of two
-        codes such as ``1.1`` and ``1.10``.
+        gives the column ``chromosome``. Numbers are converted, unless that would merge two codes
+        such as ``1.1`` and ``1.10``.
+
+    Raises
+    ------
+    ValueError
+        The file is not FASTA, or a record has no sequence. The message gives the line.
     """
     frame = parse_fasta(path, read_chunks(path))
     for name in frame.columns[2:]:

@@ -38,9 +38,8 @@ def has_labels(frame: pd.DataFrame) -> bool:
     labels = frame.get("label", pd.Series())
     are_names = len(labels) and (labels.astype("str") == frame["name"]).all()
     is_varied = labels.nunique() > max(2, len(labels) / 2)
-    return labels.nunique() > 1 and not (
-        is_varied and (are_names or labels.dtype.kind not in "iuf")
-    )
+    are_descriptions = is_varied and (are_names or labels.dtype.kind not in "iuf")
+    return labels.nunique() > 1 and not are_descriptions
 
 
 def residue_labels_of(names: pd.Series | None, labels: Path) -> pd.Series:

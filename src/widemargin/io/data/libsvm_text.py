@@ -13,7 +13,7 @@ from scipy import sparse
 from widemargin.io.streams import read_chunks
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.compat import align_sparse
-from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.inputs import FilePath, SparseMatrix
 
 LARGEST_INDEX = 2**31 - 2
 
@@ -24,12 +24,9 @@ _QUERY = re.compile(rb"\sqid:\d+(?!\S)")
 
 @dataclass(frozen=True)
 class Records:
-    """A file as it is written.
+    """A file as it is written, with each row's label and the line that it is on.
 
-    Attributes:
-        matrix: CSR, in which column ``i`` holds index ``i``. Written zeros are kept.
-        labels: One for each row.
-        lines: The line that each row is on.
+    ``matrix`` is CSR, in which column ``i`` holds index ``i``. Written zeros are kept.
     """
 
     matrix: Matrix
@@ -55,19 +52,30 @@ class Records:
 
 def read_libsvm(
     path: FilePath, *, n_features: int | None = None, first_index: int | None = None
-) -> tuple[Matrix, Floats]:
-    """Read LIBSVM text, plain or compressed (.gz, .bz2, .xz), as a CSR matrix and its labels.
+) -> tuple[SparseMatrix, Floats]:
+    """Read LIBSVM text. Comments, ``qid:`` fields, blank lines and a byte-order mark are skipped.
 
-    Comments, ``qid:`` fields, blank lines and a byte-order mark are skipped.
+    Parameters
+    ----------
+    path : path
+        The file. It may be compressed as ``.gz``, ``.bz2`` or ``.xz``.
+    n_features : int, default=None
+        How many columns to return. Features past them are left out. Give the training file's
+        number when reading a test file.
+    first_index : int, default=None
+        The index of the first column. By default 1, or 0 if the file uses index 0.
 
-    Args:
-        path: The file.
-        n_features: How many columns to return; features past them are left out. Give the
-            training file's when reading a test file.
-        first_index: The index of the first column. By default 1, or 0 if the file uses index 0.
+    Returns
+    -------
+    X : sparse matrix of shape (n_samples, n_features)
+        The rows, as CSR.
+    y : ndarray of shape (n_samples,)
+        Their labels.
 
-    Raises:
-        ValueError: The file is empty or malformed. The message gives the line.
+    Raises
+    ------
+    ValueError
+        The file is empty or malformed. The message gives the line.
     """
     records = parse_libsvm(path)
     first_index = records.first_index if first_index is None else first_index

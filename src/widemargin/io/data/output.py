@@ -27,9 +27,7 @@ def check_output(output: Path | None, *inputs: Path | None, name: str = "`output
         return
     if output.is_dir():
         raise ValueError(f"{output} is a folder. Give {name} the name of a file.")
-    if output.is_file() and any(
-        path and path.exists() and output.samefile(path) for path in inputs
-    ):
+    if output.is_file() and any(p and p.exists() and output.samefile(p) for p in inputs):
         raise ValueError(f"{output} is also an input, and would be lost. Give another {name}.")
     if not output.parent.is_dir():
         raise ValueError(f"{output} cannot be written: there is no folder {output.parent}.")

@@ -19,8 +19,20 @@ def looks_like_residue_list(start: bytes) -> bool:
 def read_residue_list(path: FilePath) -> pd.DataFrame:
     """Read chains that have a residue and its label on each line, and ``<>`` before each chain.
 
-    Returns:
+    Parameters
+    ----------
+    path : path
+        The file, in Qian and Sejnowski's format.
+
+    Returns
+    -------
+    pandas.DataFrame
         A row for each chain, indexed by line, with the strings ``sequence`` and ``label``.
+
+    Raises
+    ------
+    ValueError
+        A line is malformed, or there is no chain.
     """
     return parse_residue_list(path, read_chunks(path))
 

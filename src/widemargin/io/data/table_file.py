@@ -14,7 +14,7 @@ from widemargin.io.streams import format_suffix, read_chunks
 from widemargin.runtime.inputs import FilePath
 from widemargin.tables.cells import MISSING, listed
 from widemargin.tables.columns import WRITTEN_KINDS
-from widemargin.tables.embeddings import spread, vector_columns
+from widemargin.tables.embeddings import spread_vectors
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _PARQUET = (".parquet", ".pq")
@@ -51,22 +51,40 @@ def read_table(
     """Read a table as the command does: CSV or TSV (also .gz, .bz2, .xz), Excel or Parquet.
 
     Cells are stripped, and columns that hold only numbers become numbers. A title above the table
-    and a row of totals below it are skipped with a warning. The index is each row's line.
+    and a row of totals below it are skipped with a warning.
 
-    Args:
-        path: The file.
-        header: Whether the first row names the columns. Without one they are "1", "2" and so on.
-        separator: The character between cells.
-        decimal: ``"."`` or ``","``, for files whose numbers could be read either way.
-        encoding: The encoding of a text file.
-        skip_lines: Lines to skip at the top.
-        missing: More words that mean "no value", beside an empty cell, ``NA``, ``?`` and the like.
-        sheet: The name of a workbook's sheet. By default the largest.
-        columns: Kinds of column by name, as ``TableModel`` takes them. Those of the kinds
-            ``"category"``, ``"text"`` and ``"sequence"`` stay as written: ``3.10`` is not ``3.1``.
+    Parameters
+    ----------
+    path : path
+        The file.
+    header : bool, default=None
+        Whether the first row names the columns. By default that is guessed. Without a header they
+        are named "1", "2" and so on.
+    separator : str, default=None
+        The character between cells. By default it is guessed.
+    decimal : {".", ","}, default=None
+        The decimal mark, for files whose numbers could be read either way.
+    encoding : str, default="utf-8"
+        The encoding of a text file.
+    skip_lines : int, default=0
+        Lines to skip at the top.
+    missing : list of str, default=()
+        More words that mean "no value", beside an empty cell, ``NA``, ``?`` and the like.
+    sheet : str, default=None
+        The name of a workbook's sheet. By default the largest.
+    columns : dict of str to str, default=None
+        Kinds of column by name, as ``TableModel`` takes them. Those of the kinds ``"category"``,
+        ``"text"`` and ``"sequence"`` stay as written: ``3.10`` is not ``3.1``.
 
-    Raises:
-        ValueError: The file is malformed or ambiguous. The message gives the line and the remedy.
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by each row's line.
+
+    Raises
+    ------
+    ValueError
+        The file is malformed or ambiguous. The message gives the line and the remedy.
     """
     missing = [missing] if isinstance(missing, str) else missing
     dialect = Dialect(header, separator, decimal, encoding, skip_lines, missing, sheet)
@@ -74,7 +92,7 @@ def read_table(
     if absent := [name for name in kinds if name not in table.cells]:
         raise ValueError(f"{path} has no column {listed(absent)}, only {listed(table.cells, 30)}.")
     if table.is_typed:
-        table.cells = spread(table.cells, vector_columns(table.cells, kinds))
+        table.cells = spread_vectors(table.cells, kinds)
     words = [name for name, kind in kinds.items() if kind in WRITTEN_KINDS]
     frame = table.converted(words, blanks=MISSING)
     table.warn_of_merged_codes(frame.drop(columns=list(kinds)))

@@ -39,9 +39,8 @@ def read_sheet(
     Format 1's models were trained on cells as they are stored, and not ``as_shown``.
     """
     rows, merged = _read(path, sheet, skip_lines, _shown if as_shown else _stored)
-    margin = min(
-        (next(i for i, c in enumerate(row) if c != "") for row in rows.values()), default=0
-    )
+    starts = (next(i for i, cell in enumerate(row) if cell != "") for row in rows.values())
+    margin = min(starts, default=0)
     width = max(map(len, rows.values()), default=0) - margin
     check_size(path, 8 * width * len(rows))
     rows = {line: (row + [""] * (margin + width - len(row)))[margin:] for line, row in rows.items()}
@@ -68,9 +67,7 @@ def _read(
                 wanted = [page.title for page in book.worksheets if page.sheet_state == "visible"]
                 if sheet is not None:
                     wanted = [title for title in titles if title == match_name(sheet, titles)]
-                tables = {
-                    title: _filled_rows(book[title], skip_lines, value_of) for title in wanted
-                }
+                tables = {t: _filled_rows(book[t], skip_lines, value_of) for t in wanted}
                 title = max(tables, key=lambda t: sum(map(len, tables[t].values())), default=None)
                 parts = {page.name: link.target for page, link in reader.parser.find_sheets()}
                 if title is not None:

@@ -80,13 +80,10 @@ class WrittenTable:
                 numbers = self._numbers([n for n in self.cells if n not in words], set(unused))
             except ValueError as error:
                 raise ValueError(f"{self.path}, {error}") from None
-        columns = {
-            name: _whole_if_so(numbers[name])
-            if name in numbers
-            else self.written(name, ("",) if name in words else blanks)
-            for name in self.cells
-        }
-        frame = pd.DataFrame(columns, self.cells.index, copy=False)
+        columns = {name: _whole_if_so(values) for name, values in numbers.items()}
+        for name in self.cells.columns.difference(list(numbers)):
+            columns[name] = self.written(name, ("",) if name in words else blanks)
+        frame = pd.DataFrame({n: columns[n] for n in self.cells}, self.cells.index, copy=False)
         return blanked(frame, self.missing)
 
     def warn_of_merged_codes(self, converted: pd.DataFrame) -> None:
@@ -111,9 +108,7 @@ class WrittenTable:
                 continue
             if cells.dtype != object and (plain := _plain_numbers(cells, blanks)) is not None:
                 numbers[name] = plain
-            elif (cells.dtype == object or _has(text, "[0-9]")) and self._starts_with_numbers(
-                cells
-            ):
+            elif self._starts_with_numbers(cells):
                 spelled[name] = self._numerals(cells)
         spelled = {name: numerals for name, numerals in spelled.items() if numerals.are_all_valid()}
         if spelled or self.separator == ";" or self.decimal == ",":  # Then 1.234 may be 1234.
@@ -122,9 +117,7 @@ class WrittenTable:
         marks = set().union(*(numerals.evidence for numerals in spelled.values()))
         decimal = self.decimal or (marks.pop() if len(marks) == 1 else None)
         for name, numerals in spelled.items():
-            if (
-                numerals.are_all_valid() and name not in unused
-            ):  # Not so with "inf", which is plain.
+            if name not in unused and numerals.are_all_valid():  # Not so "inf", which is plain.
                 usual = None if numerals.has_comma or self.separator == ";" else "."
                 values, cells = numerals.values(decimal or usual), self.cells[name]
                 numbers[name] = values[_codes(cells)] if _is_text(cells) else values
@@ -132,7 +125,8 @@ class WrittenTable:
 
     def _starts_with_numbers(self, cells: pd.Series) -> bool:
         """Prose, dates and identifiers show what they are in their first cells."""
-        return self._numerals(cells.head(100)).are_all_valid()
+        has_digits = cells.dtype == object or _has(pa.array(cells), "[0-9]")
+        return has_digits and self._numerals(cells.head(100)).are_all_valid()
 
     def _numerals(self, cells: pd.Series) -> Numerals:
         """Of a text's distinct cells: where cells are short they are few, and parsing is costly."""
@@ -197,9 +191,8 @@ def warn_of_merged_codes(path: FilePath, cells: pd.Series) -> None:
         return
     head = pa.array(cells)[:_LOOKED_AT]
     distinct = pc.unique(head).drop_null()
-    if len(distinct) <= min(_FEW_CODES, len(head) / 2) and (
-        groups := codes_that_look_equal(distinct.to_pylist())
-    ):
+    are_few = len(distinct) <= min(_FEW_CODES, len(head) / 2)
+    if are_few and (groups := codes_that_look_equal(distinct.to_pylist())):
         warnings.warn(
             f"{path}, column {cells.name!r}: {listed(groups[0])} are read as one number. If they "
             f"are different codes, give {reading_as(cells.name, 'category')}.",
