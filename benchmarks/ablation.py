@@ -16,11 +16,11 @@ PATHS = [
     ("Sparse tiles for an array", "w8a", "gram.layouts.SPARSE_BELOW", 0),
     ("The column cache", "fashion-0v6", "gram.vector._CACHE_FROM", inf),
     ("No cache for narrow rows", "a9a", "gram.vector._CACHE_FROM", 0),
-    ("A stored triangle", "sector", "estimators.classification.SMALL_ROWS", 0),
-    ("Merging repeated rows", "w8a", "solvers.twins._FEWEST_ROWS", inf),
-    ("Setting rows aside", "ijcnn1", "solvers.gradient._SHRINK_TO", 0),
-    ("Picking from a wider sample", "a9a", "solvers.decomposition._WIDEST_SPREAD", 1),
-    ("Overshooting steps", "noisy-C1000", "solvers.decomposition._STRETCH", 1.0),
+    ("A stored triangle", "sector", "estimators.exact.classification.SMALL_ROWS", 0),
+    ("Merging duplicates", "w8a", "solvers.dual.duplicates._FEWEST_ROWS", inf),
+    ("Shrinking", "ijcnn1", "solvers.dual.gradient._SHRINK_TO", 0),
+    ("Sampled working sets", "a9a", "solvers.dual.decomposition._WIDEST_STRIDE", 1),
+    ("Over-relaxation", "noisy-C1000", "solvers.dual.decomposition._OVER_RELAXATION", 1.0),
 ]
 
 

@@ -131,9 +131,9 @@ def rounds(n):
     """Early rounds, in which the block is at its largest and few rows have been set aside."""
     moved, send = [], ActorGroup._send
 
-    def counted(crew, member, message):
+    def counted(actors, member, message):
         moved.append(len(message))
-        reply = send(crew, member, message)
+        reply = send(actors, member, message)
         reply.add_done_callback(lambda done: moved.append(len(done.result())))
         return reply
 

@@ -29,13 +29,13 @@ class Loopback:
             time.sleep(0.05)
         self.address = json.loads(record.read_text())["address"]
         self.client = Client(self.address, set_as_default=False, direct_to_workers=True)
-        self.staff(workers)
+        self.ensure_workers(workers)
 
     @property
     def workers(self):
         return [process for process in self._processes[1:] if process.poll() is None]
 
-    def staff(self, count):
+    def ensure_workers(self, count):
         """Start one-thread workers until there are ``count``."""
         for _ in range(count - len(self.workers)):
             options = ["--nthreads", "1", "--no-nanny", "--memory-limit", "0"]

@@ -18,7 +18,7 @@ from benchmarks.contenders import warm_up
 from benchmarks.measuring import measured, timed
 from benchmarks.workloads import ALL, SUITE
 from widemargin.gram.fused import FusedGram
-from widemargin.gram.layouts import Layout
+from widemargin.gram.layouts import TileLayout
 from widemargin.kernels import RBF
 from widemargin.runtime.threads import using_threads
 from widemargin.samples.vectors import Vectors
@@ -64,7 +64,7 @@ def row():
 def tile_product(X, gamma, columns):
     """A call that computes and sums ``columns`` whole kernel columns, as the search does."""
     kernel, vectors = RBF(gamma), Vectors.of(X)
-    gram = FusedGram(kernel, vectors, Layout(kernel, vectors))
+    gram = FusedGram(kernel, vectors, TileLayout(kernel, vectors))
     rows = np.arange(len(vectors))
     return lambda: gram.approx_matvec(rows, rows[:columns], np.ones(columns))
 

@@ -29,7 +29,7 @@ from widemargin.cluster.gradient import ShardedGradient  # noqa: E402
 @pytest.fixture
 def on_cluster(servers):
     def fit(model, *data, **options):
-        servers.staff(2)
+        servers.ensure_workers(2)
         with cluster.connect(servers.client):
             return clone(model).fit(*data, **options)
 
@@ -41,8 +41,8 @@ def messages(monkeypatch):
     """Each message to a worker: which worker, its size, and its future reply."""
     log, send = [], ActorGroup._send
 
-    def logged(crew, member, message):
-        log.append((member, len(message), send(crew, member, message)))
+    def logged(actors, member, message):
+        log.append((member, len(message), send(actors, member, message)))
         return log[-1][2]
 
     monkeypatch.setattr(ActorGroup, "_send", logged)
@@ -70,14 +70,14 @@ def test_a_callable_kernel_gets_frames_on_the_workers(on_cluster, rings):
 def test_a_fit_that_becomes_overdue_has_a_true_certificate(
     on_cluster, rings, monkeypatch, is_lazy, rounds
 ):
-    (X, _), clock, survey = rings, [0.0], ShardedGradient.survey
+    (X, _), clock, select = rings, [0.0], ShardedGradient.select_working_set
     monkeypatch.setattr(control, "time", SimpleNamespace(monotonic=lambda: clock[0]))
 
-    def slow_survey(*arguments):
+    def slow_select(*arguments):
         clock[0] += 10
-        return survey(*arguments)
+        return select(*arguments)
 
-    monkeypatch.setattr(ShardedGradient, "survey", slow_survey)
+    monkeypatch.setattr(ShardedGradient, "select_working_set", slow_select)
     model = wm.OneClassSVM(gamma=0.5, max_time=10 * rounds + 1)
     with pytest.warns(UserWarning, match="max_time"):
         model = on_cluster(model, da.from_array(X, 1000) if is_lazy else X)
@@ -348,14 +348,14 @@ def test_a_loss_at_any_message_ends_at_the_optimum(rings, on_cluster, messages, 
     lazy, model = da.from_array(X), wm.SVC(C=5)
     single, _ = clone(model).fit(X, y), on_cluster(model, lazy, y)
     total, send = len(messages), ActorGroup._send
-    # The ends are where the rows are dealt, woken, confirmed and fetched.
+    # The ends are where the rows are distributed, reconstructed, confirmed and fetched.
     for when in [0, 3, 7, total // 2, *range(max(0, total - 22), total - 4, 3)]:
         countdown = iter(range(when, -(10**6), -1))
 
-        def failing(crew, member, message, countdown=countdown):
+        def failing(actors, member, message, countdown=countdown):
             if next(countdown) == 0:
-                raise crew._loss(member)
-            return send(crew, member, message)
+                raise actors._loss(member)
+            return send(actors, member, message)
 
         monkeypatch.setattr(ActorGroup, "_send", failing)
         with pytest.warns(RuntimeWarning, match="was lost"):
@@ -367,10 +367,10 @@ def test_a_worker_killed_in_a_search(rings, servers, on_cluster, monkeypatch):
     search = wm.SVMSearchCV(wm.SVC(), {"gamma": [0.01, 0.1, 0.3, 1, 3]}, cv=2)
     countdown, send = iter(range(4, -(10**6), -1)), ActorGroup._send
 
-    def fatal(crew, member, message):
+    def fatal(actors, member, message):
         if next(countdown) == 0:
             servers.kill_worker(0)
-        return send(crew, member, message)
+        return send(actors, member, message)
 
     monkeypatch.setattr(ActorGroup, "_send", fatal)
     with pytest.warns(RuntimeWarning, match="was lost"):

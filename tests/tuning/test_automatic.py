@@ -14,8 +14,10 @@ from sklearn.preprocessing import StandardScaler
 
 import widemargin as wm
 from widemargin import kernels as K
+from widemargin.estimators.fitting.backend import Backend
+from widemargin.estimators.fitting.plan import planning
 from widemargin.tables.trials import Trials
-from widemargin.tuning import automatic, search, study
+from widemargin.tuning import automatic, candidate_groups, search
 
 
 def moons(n=240):
@@ -122,17 +124,23 @@ def test_a_search_that_was_not_refitted_has_nothing_to_save(tmp_path):
 
 
 class Watched(wm.SVMSearchCV):
-    """Records each batch of units, and calls ``after`` with the number of settings finished."""
+    """Records each batch of groups, and calls ``after`` with the number of settings finished."""
 
-    def _map_units(self, study, units, report):
-        self.seen = [*getattr(self, "seen", []), (study.splits, units)]
+    def fit(self, *data, **params):
+        backend = Backend()
+        backend.run_groups = self.run_groups
+        with planning(backend=backend):
+            return super().fit(*data, **params)
+
+    def run_groups(self, study, groups, report):
+        self.seen = [*getattr(self, "seen", []), (study.splits, groups)]
 
         def heard(number, outcomes):
             report(number, outcomes)
             self.count = getattr(self, "count", 0) + 1
             self.after(self.count)
 
-        super()._map_units(study, units, heard)
+        Backend().run_groups(study, groups, heard)
 
     def after(self, count):
         pass
@@ -171,9 +179,11 @@ def test_no_time_at_all_still_gives_one_setting(model, grid):
 
 
 def test_a_budget_that_ends_on_a_sample_reports_that_sample(sampled, monkeypatch):
-    clock = SimpleNamespace(now=time.time(), perf_counter=time.perf_counter)
+    clock = SimpleNamespace(
+        now=time.time(), perf_counter=time.perf_counter, monotonic=time.monotonic
+    )
     clock.time = lambda: clock.now
-    for module in (automatic, search, study):
+    for module in (automatic, candidate_groups, search):
         monkeypatch.setattr(module, "time", clock)
     found = Watched(wm.SVC(), cv=3, n_jobs=1, max_time=4.5)
     found.after = lambda count: setattr(clock, "now", clock.now + 1)

@@ -20,8 +20,9 @@ from sklearn.preprocessing import StandardScaler
 
 import widemargin as wm
 from widemargin import kernels as K
+from widemargin.estimators.fitting.backend import Backend
+from widemargin.estimators.fitting.plan import planning
 from widemargin.tuning import sweeps
-from widemargin.tuning.candidate_groups import run_unit
 
 COSTS = {"C": [10.0, 0.1, 1.0, 1000.0]}
 GRID = {**COSTS, "gamma": [0.05, 0.5]}
@@ -292,19 +293,19 @@ def test_a_kernel_value_is_computed_about_once_for_all_folds_pairs_and_costs():
     assert shared < sum(computed) / 5
 
 
-class Elsewhere(wm.SVMSearchCV):
-    def _map_units(self, study, units, report):
-        for unit in units:
-            for number, outcomes in run_unit(*pickle.loads(pickle.dumps((study, unit)))).items():
-                report(number, outcomes)
+class Elsewhere(Backend):
+    def run_groups(self, study, groups, report):
+        for group in groups:
+            their_study, their_group = pickle.loads(pickle.dumps((study, group)))
+            their_group.run(their_study, report)
 
 
-def test_results_do_not_depend_on_where_units_run():
+def test_results_do_not_depend_on_where_groups_run():
     X, y = classes()
-    searches = [wm.SVMSearchCV(wm.SVC(), GRID, n_jobs=n) for n in (1, 3)] + [
-        Elsewhere(wm.SVC(), GRID)
-    ]
-    first, *rest = (search.fit(X, y).cv_results_["mean_test_score"] for search in searches)
+    searches = [wm.SVMSearchCV(wm.SVC(), GRID, n_jobs=n).fit(X, y) for n in (1, 3)]
+    with planning(backend=Elsewhere()):
+        searches.append(wm.SVMSearchCV(wm.SVC(), GRID).fit(X, y))
+    first, *rest = (search.cv_results_["mean_test_score"] for search in searches)
     np.testing.assert_array_equal([first, first], rest)
 
 

@@ -14,8 +14,8 @@ from typing import Any
 
 import cloudpickle
 from distributed import Client, Future, get_worker, wait
-from distributed.utils import thread_state
 
+from widemargin.runtime.compat import actor_keys
 from widemargin.runtime.threads import serial_blas, until_abandoned, using_threads
 
 Call = tuple[Any, ...]  # A method's name, and its arguments.
@@ -47,7 +47,7 @@ class Losses:
 
 def find_workers(client: Client, patience: float = _WAIT_FOR_WORKERS) -> list[str]:
     deadline = time.monotonic() + patience
-    while not (workers := _roster(client)):
+    while not (workers := _threads_by_worker(client)):
         if time.monotonic() > deadline:
             address = client.scheduler.address
             raise ConnectionError(
@@ -55,46 +55,40 @@ def find_workers(client: Client, patience: float = _WAIT_FOR_WORKERS) -> list[st
                 f"some with `dask worker {address}`."
             )
         time.sleep(_POLL)
-    return workers
+    return sorted(workers)
 
 
-def _roster(client: Client) -> list[str]:
+def _threads_by_worker(client: Client) -> dict[str, int]:
+    """The number of threads of each worker."""
     if client.status == "running":
         with suppress(OSError):
-            return sorted(client.nthreads())
+            return client.nthreads()
     raise ConnectionError(
         "The connection to the Dask scheduler was lost. To be able to resume a fit after that, "
         "run it under `checkpointing`."
     )
 
 
-class _Released:
-    """True once the client has let go of the actor that is being made, or has died."""
-
-    def __init__(self) -> None:
-        self._actors, self._key = get_worker().state.actors, thread_state.key
-
-    def __bool__(self) -> bool:
-        return self._key not in self._actors
-
-
 class Host:
     """The actor. Calls and replies are pickled here, so that a broadcast is pickled only once."""
 
-    def __init__(self, kind: type, *arguments: Any) -> None:
-        self._worker, self._released = get_worker(), _Released()
+    def __init__(self, threads: int, kind: type, *arguments: Any) -> None:
+        worker = get_worker()
+        self._address, self._threads, key = worker.address, threads, worker.get_current_task()
+        # True once the client has let go of this actor, or has died.
+        self._is_released = lambda: key not in actor_keys(worker)
         self._object = kind(*arguments)
 
     def run(self, message: bytes) -> bytes:
         """Make each call, and return the last one's result. Only a lost worker raises."""
-        result, threads = None, self._worker.state.nthreads
+        result = None
         try:
-            with using_threads(threads), serial_blas, until_abandoned(self._released):
+            with using_threads(self._threads), serial_blas, until_abandoned(self._is_released):
                 for name, *arguments in pickle.loads(message):
                     result = getattr(self._object, name)(*arguments)
             return cloudpickle.dumps((result, None))
         except Exception as error:
-            error.add_note(f"On the worker {self._worker.address}:\n{traceback.format_exc()}")
+            error.add_note(f"On the worker {self._address}:\n{traceback.format_exc()}")
             return cloudpickle.dumps((None, error))
 
 
@@ -104,10 +98,10 @@ class ActorGroup:
     def __init__(
         self, client: Client, workers: Sequence[str], kind: type, arguments: Sequence[Call] = ()
     ) -> None:
-        self._client, self.workers = client, workers
+        self._client, self.workers, threads = client, workers, _threads_by_worker(client)
         self._held: list[Future] = [
-            client.submit(Host, kind, *own, workers=[worker], actor=True, pure=False)
-            for worker, own in zip(workers, arguments or [()] * len(workers), strict=True)
+            client.submit(Host, threads.get(w, 1), kind, *own, workers=[w], actor=True, pure=False)
+            for w, own in zip(workers, arguments or [()] * len(workers), strict=True)
         ]
         try:
             self._actors = [self._actor(member) for member in range(len(workers))]
@@ -119,11 +113,11 @@ class ActorGroup:
         held = self._held[member]
         while held.status not in ("finished", "error"):
             # A task that is tied to a worker which has gone would wait for ever.
-            if held.cancelled() or self.workers[member] not in _roster(self._client):
+            if held.cancelled() or self.workers[member] not in _threads_by_worker(self._client):
                 raise self._loss(member)
             with suppress(TimeoutError, futures.CancelledError), self._client.as_current():
                 wait(held, _POLL)
-        if held.status == "error" and self.workers[member] not in _roster(self._client):
+        if held.status == "error" and self.workers[member] not in _threads_by_worker(self._client):
             raise self._loss(member)
         with self._client.as_current():  # A copy binds to this client, and not to the default one.
             return copy.copy(held.result())
@@ -144,7 +138,7 @@ class ActorGroup:
     def ask_each(self, calls: dict[int, Call]) -> list[Any]:
         return self._collect({m: self._send(m, cloudpickle.dumps([c])) for m, c in calls.items()})
 
-    def hand_out(self, calls: dict[int, Call]) -> Iterator[tuple[int, Any]]:
+    def map(self, calls: dict[int, Call]) -> Iterator[tuple[int, Any]]:
         """Give each call to the next member that is free. Yields its key and result when done."""
         waiting, keys = deque(calls), {}
         sent: dict[int, futures.Future[bytes]] = {}
@@ -187,19 +181,24 @@ class ActorGroup:
                     raise self._loss(member)
 
 
+class _Function:
+    def load(self, function: Callable[..., Any]) -> None:
+        self.run = function
+
+
 class Pool:
-    """Independent jobs on workers that each hold all the data. ``setup`` gives it to them."""
+    """Independent calls of one ``function``. It is sent to each worker once, with its data."""
 
-    def __init__(self, client: Client, kind: type, setup: Call) -> None:
-        self._client, self._kind, self._setup = client, kind, setup
-        self._crew: ActorGroup | None = None
+    def __init__(self, client: Client, function: Callable[..., Any]) -> None:
+        self._client, self._function = client, function
+        self._group: ActorGroup | None = None
 
-    def run(self, jobs: Sequence[Call], report: Callable[[int, Any], object]) -> None:
-        """``report`` gets each job's place and result, in the order in which they finish."""
-        left, losses = dict(enumerate(jobs)), Losses()
+    def run(self, jobs: Sequence[Any], report: Callable[[int, Any], object]) -> None:
+        """Call it on each job. ``report`` gets each one's place and result, as they finish."""
+        left, losses = {place: ("run", job) for place, job in enumerate(jobs)}, Losses()
         while left:
             try:
-                for place, result in self._ready().hand_out(dict(left)):
+                for place, result in self._ready().map(dict(left)):
                     del left[place]
                     losses.in_a_row = 0
                     report(place, result)
@@ -210,12 +209,12 @@ class Pool:
                 losses.add(error)
 
     def _ready(self) -> ActorGroup:
-        if self._crew is None:
-            self._crew = ActorGroup(self._client, find_workers(self._client), self._kind)
-            self._crew.ask_all(range(len(self._crew.workers)), self._setup)
-        return self._crew
+        if self._group is None:
+            self._group = ActorGroup(self._client, find_workers(self._client), _Function)
+            self._group.ask_all(range(len(self._group.workers)), ("load", self._function))
+        return self._group
 
     def close(self) -> None:
-        if self._crew is not None:
-            self._crew.close()
-        self._crew = None
+        if self._group is not None:
+            self._group.close()
+        self._group = None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import dask
@@ -10,14 +11,16 @@ import numpy as np
 from distributed import Client
 
 from widemargin.cluster.actors import Pool, find_workers
+from widemargin.cluster.gradient import ShardedGradient
 from widemargin.cluster.gram import ShardedGram
-from widemargin.cluster.jobs import Units, spread_problems
+from widemargin.cluster.jobs import run_group, spread_problems
 from widemargin.cluster.partitions import is_lazy
 from widemargin.cluster.rows import ShardedRows
 from widemargin.cluster.shard import Encoding
 from widemargin.estimators import kernel_choice
 from widemargin.estimators.fitting import diagnosis
 from widemargin.estimators.fitting.backend import Backend
+from widemargin.estimators.fitting.plan import FitPlan
 from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.estimators.weights import without_weightless
 from widemargin.gram.base import require_finite
@@ -27,10 +30,12 @@ from widemargin.runtime.threads import using_threads
 from widemargin.samples.vectors import Vectors
 from widemargin.solvers.control import Control
 from widemargin.solvers.dual.decomposition import SMALL_ROWS
+from widemargin.solvers.dual.gradient import Gradient
+from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.dual.unchecked import checked
 from widemargin.solvers.protocol import Gram
-from widemargin.tuning.candidate_groups import Report
-from widemargin.tuning.study import CandidateGroup, Outcome, Study
+from widemargin.tuning.candidate_groups import CandidateGroup, Report
+from widemargin.tuning.study import Outcome, Study
 
 
 class DaskBackend(Backend):
@@ -54,19 +59,18 @@ class DaskBackend(Backend):
         if isinstance(estimator.kernel, str) and estimator.kernel == "precomputed":
             raise ValueError("A precomputed kernel must be in memory: call X.compute() first.")
         rows = self._held = ShardedRows(self._client, X, kernel_choice.input_of(estimator.kernel))
-        super().read(
-            estimator, rows.with_retries(lambda: rows.head), None, None
-        )  # Records the columns.
+        head = rows.with_retries(lambda: rows.head)
+        super().read(estimator, head, None, None)  # Records the columns.
         return rows, y, sample_weight
 
     def _in_memory(self, values: Any) -> Any:
         return dask.compute(values, scheduler=self._client)[0] if is_lazy(values) else values
 
     def prepare(
-        self, estimator: Any, rows: Matrix, weights: Floats, control: Control | None = None
+        self, estimator: Any, rows: Matrix, targets: Any, weights: Floats, control: Control
     ) -> Training:
         if not isinstance(rows, ShardedRows):
-            return super().prepare(estimator, rows, weights, control)
+            return super().prepare(estimator, rows, targets, weights, control)
         stand_ins, centre = np.zeros((2, *rows.shape[1:])), None
         if estimator.kernel in ("rbf", "poly", "sigmoid") and estimator.gamma == "scale":
             # Two rows with the columns' means and variances give the same gamma as all of them.
@@ -83,41 +87,37 @@ class DaskBackend(Backend):
         gram = ShardedGram(rows, Encoding(kernel, centre), estimator.cache_size).subset(index)
         require_finite(gram.diag())
         diagnosis.check_is_kernel(kernel, gram)
-        return Training(rows, kernel, gram, centre)
+        return Training(rows, targets, weights, kernel, gram, centre)
 
     def train(
-        self,
-        estimator: Any,
-        training: Training,
-        targets: Any,
-        weights: Floats,
-        control: Control,
-        previous: Sequence[SubproblemResult] | None,
+        self, estimator: Any, training: Training, control: Control, plan: FitPlan
     ) -> list[SubproblemResult]:
         gram, problems = training.gram, estimator._n_problems()
         if not isinstance(gram, ShardedGram):
             # A linear kernel's products cost less than their messages would.
             is_brief = len(gram) <= SMALL_ROWS or control.is_overdue()
             if isinstance(training.kernel, Linear | None) or is_brief:
-                return super().train(estimator, training, targets, weights, control, previous)
-            workers = len(find_workers(self._client))
+                return super().train(estimator, training, control, plan)
             # A callback and a checkpoint follow every round, so the rounds must run here.
-            is_followed = estimator.callback is not None or control.journal is not None
-            if problems >= max(2, workers) and not is_followed:
-                data = training.rows, targets, weights
-                return spread_problems(self._client, workers, estimator, data, control, previous)
+            is_followed = estimator.callback is not None or plan.checkpoint is not None
+            if problems >= max(2, len(find_workers(self._client))) and not is_followed:
+                return spread_problems(self._client, estimator, training, control, plan)
             rows = self._held = ShardedRows(self._client, training.rows, training.kernel._input)
             encoding = Encoding(training.kernel, training.centre)
             gram = ShardedGram(rows, encoding, estimator.cache_size)
         # With one thread, the problems take turns.
         with using_threads(1 if problems > 1 else None):
-            fits = estimator._train(gram, targets, weights, control, previous)
+            fits = estimator._train(replace(training, gram=gram), control, plan)
         # A collection's rows will not be at hand later, so its checks cannot be left to first use.
         with nullcontext() if gram.rows.is_lazy else control.until_overdue():
-            fits = [_with_exact_support(fit, gram) for fit in fits]
+            fits = [_finished_on_workers(fit, gram) for fit in fits]
         return fits
 
-    def map_units(self, study: Study, units: Sequence[CandidateGroup], report: Report) -> None:
+    def gradient(self, problem: Problem, gram: Gram, known: DualSolution | None) -> Gradient:
+        kind = ShardedGradient if isinstance(gram, ShardedGram) else Gradient
+        return kind(problem, gram, known)
+
+    def run_groups(self, study: Study, groups: Sequence[CandidateGroup], report: Report) -> None:
         if is_lazy(study.X) or is_lazy(study.y):
             raise TypeError(
                 "A search copies all rows to each worker, so it takes them from memory. Search on "
@@ -125,25 +125,17 @@ class DaskBackend(Backend):
             )
         if study is not self._study:
             self.close()
-            self._held, self._study = Pool(self._client, Units, ("load", study)), study
+            self._held, self._study = Pool(self._client, partial(run_group, study)), study
 
         def report_each(_: int, finished: dict[int, list[Outcome]]) -> None:
             for number, outcomes in finished.items():
                 report(number, outcomes)
 
-        self._held.run([("run", unit) for unit in units], report_each)
+        self._held.run(groups, report_each)
 
 
-def _with_exact_support(fit: SubproblemResult, gram: Gram) -> SubproblemResult:
-    """The certificate's objectives need this product, which would be too much for the client."""
-    solution = fit.solution
-    if not solution.is_checked:
-        return replace(fit, solution=checked(fit.problem, gram.subset(fit.rows), solution))
-    coef = fit.problem.by_row(solution.coef)
-    support = np.flatnonzero(coef)
-    if not len(doubtful := support[solution.doubt[support] > 0]):
-        return fit
-    product, doubt = solution.product.copy(), solution.doubt.copy()
-    product[doubtful] = gram.matvec(fit.rows[doubtful], fit.rows[support], coef[support])
-    doubt[doubtful] = 0
-    return replace(fit, solution=replace(solution, product=product, doubt=doubt))
+def _finished_on_workers(fit: SubproblemResult, gram: Gram) -> SubproblemResult:
+    """The certificate needs these products, which would be too much for the client."""
+    if fit.solution.is_checked:
+        return fit.with_exact_support(gram.matvec)
+    return replace(fit, solution=checked(fit.problem, gram.subset(fit.rows), fit.solution))

@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 
 from widemargin.cluster.actors import find_workers
 from widemargin.cluster.backend import DaskBackend
-from widemargin.estimators.fitting.backend import current_venue, setting
+from widemargin.estimators.fitting.plan import planning
 from widemargin.runtime.threads import permitted_cores
 
 
@@ -17,16 +17,24 @@ from widemargin.runtime.threads import permitted_cores
 def connect(scheduler: str | Client, *, timeout: float = 10.0) -> Iterator[Client]:
     """Run the kernel machines and searches that are fitted in this block on a Dask cluster.
 
-    Args:
-        scheduler: An address such as ``"tcp://10.0.0.5:8786"``, or a ``distributed.Client`` of
-            your own, which is left open.
-        timeout: Seconds to wait for the scheduler, and then for its first worker.
+    Parameters
+    ----------
+    scheduler : str or distributed.Client
+        An address such as ``"tcp://10.0.0.5:8786"``, or a client of your own, which is left open.
+    timeout : float, default=10.0
+        Seconds to wait for the scheduler, and then for its first worker.
 
-    Yields:
+    Yields
+    ------
+    distributed.Client
         The client.
 
-    Raises:
-        ConnectionError: If no scheduler answers in time, or it has no workers.
+    Raises
+    ------
+    ConnectionError
+        If no scheduler answers in time, or it has no workers.
+    ValueError
+        If ``scheduler`` is neither an address nor a client.
     """
     with ExitStack() as stack:
         if isinstance(scheduler, Client):
@@ -34,7 +42,7 @@ def connect(scheduler: str | Client, *, timeout: float = 10.0) -> Iterator[Clien
         else:
             client = stack.enter_context(_reach(scheduler, timeout))
         find_workers(client, timeout)
-        with closing(DaskBackend(client)) as venue, setting(current_venue, venue):
+        with closing(DaskBackend(client)) as backend, planning(backend=backend):
             yield client
 
 
@@ -62,8 +70,20 @@ def local(workers: int) -> Iterator[Client]:
     The workers are new processes that import the main script, so a script must call this under
     ``if __name__ == "__main__":``.
 
-    Args:
-        workers: How many processes share the cores.
+    Parameters
+    ----------
+    workers : int
+        The number of worker processes. They share the permitted cores.
+
+    Yields
+    ------
+    distributed.Client
+        The client of the new cluster.
+
+    Raises
+    ------
+    ValueError
+        If ``workers`` is not a whole number, 1 or more.
     """
     if not (isinstance(workers, Integral) and workers >= 1):
         raise ValueError(f"workers must be a whole number, 1 or more, not {workers!r}.")

@@ -7,26 +7,22 @@ from typing import Any
 import numpy as np
 
 from widemargin.cluster.actors import Call
-from widemargin.cluster.gradient import ShardedGradient
 from widemargin.cluster.rows import ShardedRows
 from widemargin.cluster.shard import Encoding
+from widemargin.gram.base import BaseGram
 from widemargin.gram.build import build_gram
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import check_abandoned
 from widemargin.solvers.protocol import Gram
 
-GUESTS_A_MESSAGE = 4096
+_ROWS_A_MESSAGE = 4096
 
 
-class ShardedGram:
-    """A ``Gram`` for one thread at a time.
+class ShardedGram(BaseGram):
+    """A ``Gram`` for one thread at a time. It does not look for duplicate rows.
 
-    Attributes:
-        places: For each worker that has some of its rows, which they are.
+    ``places`` has, for each worker with some of its rows, which they are.
     """
-
-    prefers_products = False  # That search keeps whole vectors on the client.
-    gradient_type = ShardedGradient
 
     def __init__(self, rows: ShardedRows, encoding: Encoding, cache_size: float | str) -> None:
         self.rows, self._encoding, self._cache_size = rows, encoding, cache_size
@@ -34,15 +30,9 @@ class ShardedGram:
         self._diag = rows.with_retries(self._encode)
         self.places: dict[int, Indices] = {}
 
-    def features(self) -> None:
-        """They are on the workers."""
-
-    def originals(self) -> None:
-        """Equal rows may be on different workers."""
-
     def _encode(self) -> Floats:
         rows = self.rows
-        diagonals = rows.crew.ask_all(range(rows.count), ("encode", self._encoding))
+        diagonals = rows.actors.ask_all(range(rows.count), ("encode", self._encoding))
         rows.holding["encoding"] = self._encoding
         return rows.interleave(diagonals)
 
@@ -55,24 +45,21 @@ class ShardedGram:
             self._encode()
         self.places = rows.places_by_owner(self._index)
         rest = len(self), self._cache_size
-        rows.crew.ask_each(
+        rows.actors.ask_each(
             {m: ("select", self._index[p] // rows.count, p, *rest) for m, p in self.places.items()}
         )
         rows.holding = {"encoding": self._encoding, "index": self._index}
 
     def batches(self, cols: Indices) -> Iterator[tuple[slice, Call]]:
-        """Spans of ``cols``, each with the call that makes its rows the workers' guests."""
-        for start in range(0, len(cols), GUESTS_A_MESSAGE):
+        """Spans of ``cols``, each with the call that broadcasts its rows to the workers."""
+        for start in range(0, len(cols), _ROWS_A_MESSAGE):
             check_abandoned()
-            span = slice(start, start + GUESTS_A_MESSAGE)
+            span = slice(start, start + _ROWS_A_MESSAGE)
             yield span, ("receive", self.rows[self._index[cols[span]]], cols[span])
 
     def keep(self, old: Indices, new: list[tuple[Indices, Matrix]]) -> None:
         """Have the next block's rows at hand: some from the last, and those just received."""
         self.rows.keep(set(self._index[old].tolist()), new)
-
-    def __len__(self) -> int:
-        return len(self._index)
 
     def diag(self) -> Floats:
         return self._diag
@@ -82,15 +69,15 @@ class ShardedGram:
         part._index, part._diag = self._index[index], self._diag[index]
         return part
 
-    def _brought_here(self, index: Indices) -> Any:
+    def _local_gram(self, index: Indices) -> Any:
         return build_gram(self._encoding.kernel, self._encoding(self.rows[self._index[index]]), 0)
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         index, places = np.unique(np.concatenate([rows, cols]), return_inverse=True)
-        return self._brought_here(index).block(places[: len(rows)], places[len(rows) :])
+        return self._local_gram(index).block(places[: len(rows)], places[len(rows) :])
 
     def approx_block(self, index: Indices) -> Floats:
-        return self._brought_here(index).approx_block(np.arange(len(index)))
+        return self._local_gram(index).approx_block(np.arange(len(index)))
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         if weights.ndim > 1:
@@ -98,17 +85,14 @@ class ShardedGram:
 
         def multiply() -> Floats:
             self.select()
-            crew, owned = self.rows.crew, self.rows.places_by_owner(self._index[rows])
+            actors, owned = self.rows.actors, self.rows.places_by_owner(self._index[rows])
             own = {m: np.searchsorted(self.places[m], rows[p]) for m, p in owned.items()}
-            crew.ask_each({member: ("start_sum", index) for member, index in own.items()})
+            actors.ask_each({member: ("start_sum", index) for member, index in own.items()})
             for span, receive in self.batches(cols):
-                crew.ask_all(owned, receive, ("add_to_sum", weights[span]))
+                actors.ask_all(owned, receive, ("add_to_sum", weights[span]))
             product = np.empty(len(rows))
-            for places, part in zip(owned.values(), crew.ask_all(owned, ("sum",)), strict=True):
+            for places, part in zip(owned.values(), actors.ask_all(owned, ("sum",)), strict=True):
                 product[places] = part
             return product
 
         return self.rows.with_retries(multiply)
-
-    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> tuple[Floats, None]:
-        return self.matvec(rows, cols, weights), None

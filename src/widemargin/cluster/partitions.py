@@ -29,8 +29,7 @@ def with_whole_rows(X: Any) -> Any:
 class Partitions:
     """``X``'s partitions, checked and held in the workers' memory for as long as this object is.
 
-    Attributes:
-        head: The first row, as the user gave it.
+    ``head`` is the first row, as the user gave it.
     """
 
     def __init__(self, client: Client, X: Any, takes: Input) -> None:

@@ -4,47 +4,64 @@ from typing import Any, Literal
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier, is_outlier_detector
+from dask.dataframe.utils import make_meta
+from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector
 
-from widemargin.cluster.partitions import is_table, with_whole_rows
+from widemargin.cluster.partitions import with_whole_rows
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.runtime.threads import using_threads
+
+Collection = da.Array | dd.DataFrame | dd.Series
 
 _NAMES = {"predict": "prediction", "decision_function": "score", "predict_proba": "probability"}
 
 
 def predict(
-    model: Any,
-    X: Any,
+    model: BaseEstimator,
+    X: Collection,
     method: Literal["predict", "decision_function", "predict_proba"] = "predict",
-) -> Any:
+) -> Collection:
     """Apply a fitted model to each partition of ``X``. Nothing is computed until it is asked for.
 
     It runs on whichever scheduler computes the result, so it needs no cluster.
 
-    Args:
-        model: An estimator, a search or a ``TableModel``.
-        X: A Dask array, data frame or series.
-        method: Which of the model's methods to apply.
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator, search or ``TableModel``.
+    X : Dask array, data frame or series
+        The samples.
+    method : {"predict", "decision_function", "predict_proba"}, default="predict"
+        Which of the model's methods to apply.
 
-    Returns:
-        A Dask array for an array. Otherwise a series with ``X``'s index, or where the method gives
-        several values for a row, a data frame with columns such as ``probability_spam``.
+    Returns
+    -------
+    Dask array, series or data frame
+        An array for an array. Otherwise a series with ``X``'s index. Where the method gives
+        several values for a row, it is a data frame with columns such as ``probability_spam``.
+
+    Raises
+    ------
+    TypeError
+        If ``X`` is not a Dask collection.
+    ValueError
+        If ``method`` is none of the three.
     """
     if method not in _NAMES:
         raise ValueError(f"method must be one of {', '.join(_NAMES)}, not {method!r}.")
-    if not (is_table(X) or hasattr(X, "map_blocks")):
+    if not isinstance(X, Collection):
         raise TypeError(
             f"X must be a Dask array, data frame or series, not {type(X).__name__}. For data in "
             f"memory, call the model's own {method}."
         )
     empty, labels = _no_rows(model, method)
     shared = dask.delayed(model, pure=False, traverse=False)  # It then travels once to a worker.
-    if is_table(X):
+    if not isinstance(X, da.Array):
         names = [f"{_NAMES[method]}_{label}" for label in labels] or [_NAMES[method]]
-        meta = _labelled(empty, X._meta.index, names)
+        meta = _labelled(empty, make_meta(X).index, names)
         return X.map_partitions(_on_table, shared, method, empty, names, meta=meta)
     X = with_whole_rows(X)
     return da.blockwise(

@@ -1,4 +1,4 @@
-"""The client's handle on rows that are dealt out to the workers, like cards."""
+"""The client's handle on rows that are distributed to the workers in turn."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -18,49 +18,46 @@ Result = TypeVar("Result")
 class ShardedRows:
     """Row ``i`` is on worker ``i % count``, so that sorted data is shared as evenly as any.
 
-    If a worker is lost, ``source`` is dealt out again to those that there are.
+    If a worker is lost, ``source`` is distributed again to those that are left.
 
-    Args:
-        source: A Dask collection, or checked rows in this process's memory.
-
-    Attributes:
-        crew: Replaced at each deal.
-        holding: What the present crew has been told to prepare. A new deal empties it.
+    It is a Dask collection, or checked rows in this process's memory. Each distribution replaces
+    ``actors``, and empties ``holding``: what those actors have been told to prepare.
     """
 
     def __init__(self, client: Client, source: Any, takes: Input) -> None:
         self._client, self._source, self._takes = client, source, takes
         self.is_lazy = is_lazy(source)
-        self._is_dealt = self._is_guarded = False
+        self._is_distributed = self._is_retrying = False
         self._recent: Matrix = None
         self._place_of: dict[int, int] = {}  # Where each row is among the recent ones.
         self.shape: tuple[int, ...] = () if self.is_lazy else source.shape
         self.checksums: Any = None
+        self.actors: Any = None
         self.holding: dict[str, object] = {}
 
     def with_retries(self, action: Callable[[], Result]) -> Result:
         """Do ``action`` with the rows in place, from its start again whenever a worker is lost."""
-        if self._is_guarded:
+        if self._is_retrying:
             return action()
-        losses, self._is_guarded = Losses(), True
+        losses, self._is_retrying = Losses(), True
         try:
             while True:
                 try:
-                    if not self._is_dealt:
-                        self._deal()
+                    if not self._is_distributed:
+                        self._distribute()
                     return action()
                 except WorkerLost as loss:
                     self.close()
                     losses.add(loss)
         finally:
-            self._is_guarded = False
+            self._is_retrying = False
 
     def close(self) -> None:
-        if hasattr(self, "crew"):
-            self.crew.close()
-        self._is_dealt, self.holding = False, {}
+        if self.actors is not None:
+            self.actors.close()
+        self._is_distributed, self.holding = False, {}
 
-    def _deal(self) -> None:
+    def _distribute(self) -> None:
         workers, partitions = find_workers(self._client), None
         if self.is_lazy:
             partitions = Partitions(self._client, self._source, self._takes)
@@ -72,13 +69,13 @@ class ShardedRows:
             (m, count, *(partitions.pieces(m, count) if partitions else ())) for m in members
         ]
         del partitions  # Dask can then drop each one as soon as it has been cut up.
-        self.crew = ActorGroup(self._client, workers, Shard, arguments)
+        self.actors = ActorGroup(self._client, workers, Shard, arguments)
         if self.is_lazy:
-            self._check_unchanged(self.interleave(self.crew.ask_all(members, ("checksums",))))
+            self._check_unchanged(self.interleave(self.actors.ask_all(members, ("checksums",))))
         else:
             for member in members:  # One at a time, so that the client holds no second copy.
-                self.crew.ask_each({member: ("load", self._source[member::count])})
-        self._is_dealt = True
+                self.actors.ask_each({member: ("load", self._source[member::count])})
+        self._is_distributed = True
 
     def _check_unchanged(self, checksums: Any) -> None:
         if self.checksums is not None and not np.array_equal(checksums, self.checksums):
@@ -110,14 +107,13 @@ class ShardedRows:
             return self[np.zeros(1, np.int64)][:0]
         wanted = index.tolist()
         if missing := set(wanted).difference(self._place_of):
-            self.keep(
-                set(wanted), self.with_retries(lambda: self._fetch(np.array(sorted(missing))))
-            )
+            self.keep(set(wanted), self.with_retries(lambda: self._fetch(missing)))
         return self._recent[np.array([self._place_of[name] for name in wanted])]
 
-    def _fetch(self, index: Indices) -> list[tuple[Indices, Matrix]]:
+    def _fetch(self, missing: set[int]) -> list[tuple[Indices, Matrix]]:
+        index = np.array(sorted(missing))
         own = {member: index[places] for member, places in self.places_by_owner(index).items()}
-        pieces = self.crew.ask_each({m: ("take", rows // self.count) for m, rows in own.items()})
+        pieces = self.actors.ask_each({m: ("take", rows // self.count) for m, rows in own.items()})
         return list(zip(own.values(), pieces, strict=True))
 
     def keep(self, old: set[int], new: list[tuple[Indices, Matrix]]) -> None:
@@ -133,7 +129,7 @@ class ShardedRows:
 
         def pool() -> tuple[Floats, Floats]:
             own = {m: w for m in range(self.count) if (w := weights[m :: self.count]).any()}
-            replies = self.crew.ask_each({m: ("moments", w) for m, w in own.items()})
+            replies = self.actors.ask_each({m: ("moments", w) for m, w in own.items()})
             means, variances = map(np.array, zip(*replies, strict=True))
             shares = np.array([w.sum() for w in own.values()]) / weights.sum()
             mean = shares @ means

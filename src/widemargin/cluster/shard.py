@@ -6,7 +6,7 @@ import numpy as np
 from distributed import get_worker
 from scipy import sparse
 
-from widemargin.cluster.broadcast import GuestGram
+from widemargin.cluster.broadcast import BroadcastGram
 from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
 from widemargin.runtime.memory import cache_bytes
 from widemargin.samples.checksums import row_checksums
@@ -15,7 +15,7 @@ from widemargin.samples.vectors import Vectors
 from widemargin.solvers.dual.gradient import Gradient
 from widemargin.solvers.dual.problem import Problem
 
-ACTIVE, DOUBTFUL = -1, -2  # Which rows a product is for. From 0 up: a group that was set aside.
+ACTIVE, UNCERTAIN = -1, -2  # Which rows a product is for. From 0 up: the rows of one shrinking.
 
 
 class Encoding(NamedTuple):
@@ -30,22 +30,25 @@ class Encoding(NamedTuple):
 
 
 class Report(NamedTuple):
-    """A worker's survey. Its variables are numbered as in the whole problem.
+    """A worker's worst violators. Its variables are numbered as in the whole problem.
 
-    Attributes:
-        n_playing: How many of its variables would stay active, if it were told to shrink.
-        newcomers: The places among all rows of those that were not kept, and the rows themselves.
+    Attributes
+    ----------
+    n_staying
+        How many of its variables would stay active, if it were told to shrink.
+    new_rows
+        The places among all rows of the variables that were not kept, and the rows themselves.
     """
 
-    least: Floats
-    greatest: Floats
+    b_up: Floats
+    b_low: Floats
     variables: Indices
     gradient: Floats
     size: float
-    free_levels: Floats
+    rho: Floats
     free_counts: Indices
-    n_playing: int
-    newcomers: tuple[Indices, Matrix] | None = None
+    n_staying: int
+    new_rows: tuple[Indices, Matrix] | None = None
 
 
 def stack(pieces: list[Matrix]) -> Matrix:
@@ -99,11 +102,11 @@ class Shard:
         vars(self).pop("_part", None)  # It holds the old cache.
         is_all = np.array_equal(index, np.arange(len(self._samples)))
         own = self._samples if is_all else self._samples.take(index)
-        self._gram = GuestGram(self._encoding.kernel, own, worker_cache_bytes(cache_size))
+        self._gram = BroadcastGram(self._encoding.kernel, own, n, worker_cache_bytes(cache_size))
         self._index, self._places, self._n = index, places, n
 
-    def receive(self, guests: Matrix, names: Indices) -> None:
-        self._gram.receive(self._encoding(guests), names)
+    def receive(self, broadcast: Matrix, keys: Indices) -> None:
+        self._gram.receive(self._encoding(broadcast), keys)
 
     # A product with any columns, which come a batch at a time.
 
@@ -118,8 +121,8 @@ class Shard:
 
     # This worker's part of each step of the gradient.
 
-    def begin(self, problem: Problem, product: Floats, doubt: Floats, longest: float) -> None:
-        self._part = _Part(problem, self._gram, product, doubt, longest)
+    def begin(self, problem: Problem, known: tuple[Floats, Floats, float]) -> None:
+        self._part = _Part(problem, self._gram, known)
 
     def on_part(self, method: str, *arguments: Any) -> Any:
         return getattr(self._part, method)(*arguments)
@@ -128,14 +131,14 @@ class Shard:
         mine, own = self._own(variables)
         self._part.move(own, coef[mine])
 
-    def survey(self, count: int, kept: Indices, spread: int, with_rows: bool) -> Report:
+    def select_working_set(self, count: int, kept: Indices, stride: int, with_rows: bool) -> Report:
         kept = self._own(kept)[1] if self._part.n_active else kept[:0]
         kept = kept[self._part.is_active(kept)]
-        report = self._part.report(count, kept, spread)
+        report = self._part.report(count, kept, stride)
         copy, row = np.divmod(report.variables, len(self._places))
         if with_rows:
             new = self._index[row[: len(row) - len(kept)]]
-            report = report._replace(newcomers=(self._first + self._step * new, self.take(new)))
+            report = report._replace(new_rows=(self._first + self._step * new, self.take(new)))
         return report._replace(variables=copy * self._n + self._places[row])
 
     def _own(self, variables: Indices) -> tuple[Mask, Indices]:
@@ -149,11 +152,10 @@ class Shard:
 class _Part(Gradient):
     """The gradient of one worker's rows. Every change reaches it through ``add``, even its own."""
 
-    def __init__(
-        self, problem: Problem, gram: Any, product: Floats, doubt: Floats, longest: float
-    ) -> None:
+    def __init__(self, problem: Problem, gram: Any, known: tuple[Floats, Floats, float]) -> None:
+        """``known`` has the products, their error bounds, and the longest of all rows' lengths."""
         super().__init__(problem, gram)
-        self.product[:], self.doubt[:], self._longest = product, doubt, longest
+        self.product[:], self.error_bound[:], self._longest = known
 
     def _add(self, rows: Indices, cols: Indices, change: Floats) -> float:
         return 0.0
@@ -162,7 +164,7 @@ class _Part(Gradient):
         return self._change_size
 
     def add(self, which: int, change: Floats, size: float, is_exact: bool) -> None:
-        """Add the product with the latest guests."""
+        """Add the product with the latest broadcast rows."""
         self._change_size, self.is_exact = size, is_exact
         if which >= 0:
             rows = self._shrunk[which][0]
@@ -171,22 +173,17 @@ class _Part(Gradient):
         if len(rows):
             super()._add(rows, np.arange(len(change)), change)
 
-    def clear_doubtful(self, least: Floats, greatest: Floats, negligible: float) -> int:
-        self._cleared = self._doubtful(least, greatest, negligible)
-        self.product[self._cleared] = self.doubt[self._cleared] = 0
+    def clear_uncertain(self, b_up: Floats, b_low: Floats, negligible: float) -> int:
+        self._cleared = self._uncertain_rows(b_up, b_low, negligible)
+        self.product[self._cleared] = self.error_bound[self._cleared] = 0
         return len(self._cleared)
 
-    def report(self, count: int, kept: Indices, spread: int) -> Report:
-        problem, survey = self._problem, self.survey(count, kept, spread)
+    def report(self, count: int, kept: Indices, stride: int) -> Report:
+        problem, selected = self._problem, self.select_working_set(count, kept, stride)
         is_free = (problem.lower < self.coef) & (self.coef < problem.upper)
-        levels = self.levels(survey)  # Its rows are a fair sample of all, so this is near enough.
-        return Report(
-            survey.least,
-            survey.greatest,
-            survey.working,
-            self.gather(survey.working)[0],
-            super().size(self._active, self._row_coef[self._active]),
-            levels,
-            np.bincount(problem.group[is_free], minlength=problem.n_groups),
-            self._mark_playing(levels, survey.violation),
-        )
+        rho = self.rho(selected)  # Its rows are a fair sample of all, so this is near enough.
+        counts = np.bincount(problem.group[is_free], minlength=problem.n_groups)
+        violators = selected.working_set, self.gather(selected.working_set)[0]
+        size = super().size(self._active, self._row_coef[self._active])
+        n_staying = self._mark_staying(rho, selected.violation)
+        return Report(selected.b_up, selected.b_low, *violators, size, rho, counts, n_staying)

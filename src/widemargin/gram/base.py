@@ -6,7 +6,7 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import run_in_slices, serial_blas
-from widemargin.solvers.protocol import Gram
+from widemargin.solvers.protocol import Estimate, Gram
 
 TILE = 512  # Rows and columns of one tile: 2 MB, which stays in the processor's cache.
 
@@ -50,18 +50,19 @@ class BaseGram(ABC):
     def approx_block(self, index: Indices) -> Floats:
         return self.block(index, index)
 
-    def approx_matvec(
-        self, rows: Indices, cols: Indices, weights: Floats
-    ) -> tuple[Floats, Floats | None]:
+    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         return self.matvec(rows, cols, weights), None
 
-    # The rest is what ``CachedGram`` asks of its source.
+    # The rest is what ``KernelCache`` asks of its source.
 
     @property
     def column_type(self) -> type:
+        """The precision of the approximate methods, and of cached columns."""
         return np.float64
 
     def write_columns(self, rows: Indices, cols: Indices, store: Floats, slots: Indices) -> None:
+        """``store[slots[j], i] = K[rows[i], cols[j]]``."""
+
         def write(part: slice) -> None:
             for start in range(0, len(cols), TILE):
                 span = slice(start, start + TILE)
@@ -70,44 +71,43 @@ class BaseGram(ABC):
         run_in_slices(write, len(rows), TILE)
 
     def error_bound(self, rows: Indices, cols: Indices, weights: Floats, mass: Floats) -> Floats:
+        """For float32 columns: bound ``K @ weights``'s error, given ``mass = |K| @ |weights|``."""
         return np.zeros(len(rows))
 
 
 class SubsetGram(BaseGram):
     """Some rows of another ``Gram``, which does the work and holds the data."""
 
-    def __init__(self, whole: Gram, index: Indices) -> None:
-        self._whole, self._index = whole, index
-        self._diag = whole.diag()[index]
-        self.prefers_products = whole.prefers_products
+    def __init__(self, source: Gram, index: Indices) -> None:
+        self._source, self._index = source, index
+        self._diag = source.diag()[index]
+        self.prefers_products = source.prefers_products
 
     def diag(self) -> Floats:
         return self._diag
 
     def features(self) -> Matrix | None:
-        features = self._whole.features()
+        features = self._source.features()
         return None if features is None else features[self._index]
 
     def originals(self) -> Indices | None:
-        originals = self._whole.originals()
+        originals = self._source.originals()
         return None if originals is None else originals[self._index]
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
-        return self._whole.block(self._index[rows], self._index[cols])
+        return self._source.block(self._index[rows], self._index[cols])
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
-        return self._whole.matvec(self._index[rows], self._index[cols], weights)
+        return self._source.matvec(self._index[rows], self._index[cols], weights)
 
     def subset(self, index: Indices, share: float = 1.0) -> Gram:
-        return SubsetGram(self._whole, self._index[index])
+        return SubsetGram(self._source, self._index[index])
 
     def approx_block(self, index: Indices) -> Floats:
-        return self._whole.approx_block(self._index[index])
+        return self._source.approx_block(self._index[index])
 
-    def approx_matvec(
-        self, rows: Indices, cols: Indices, weights: Floats
-    ) -> tuple[Floats, Floats | None]:
-        return self._whole.approx_matvec(self._index[rows], self._index[cols], weights)
+    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
+        return self._source.approx_matvec(self._index[rows], self._index[cols], weights)
 
 
 def require_finite(values: Floats) -> Floats:

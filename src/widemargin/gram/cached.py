@@ -1,15 +1,14 @@
 """A bounded cache of kernel columns, for kernels that cost more to compute than to read."""
 
 import threading
-from typing import Protocol
 
 import numpy as np
 
-from widemargin.gram.base import BaseGram
+from widemargin.gram.base import BaseGram, SubsetGram
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
 from widemargin.runtime.threads import run_in_slices, thread_count
-from widemargin.solvers.protocol import Gram
+from widemargin.solvers.protocol import Estimate, Gram
 
 _ENTRIES_A_TASK = 2**23
 _FEWEST_TO_SHARE = 2**19
@@ -17,50 +16,78 @@ _BYTES_A_WRITE = 2**28  # The first tile makes the system clear them all, and Ct
 _GATHERED_A_TASK = 2**17
 
 
-class ColumnSource(Gram, Protocol):
-    """A ``Gram`` that can also write whole columns, in the precision of its rough methods."""
+class KernelCache:
+    """The most recently used columns of ``source``, at its rows ``index``, in ``budget`` bytes.
 
-    @property
-    def column_type(self) -> type: ...
+    The caller knows each column by a key, from 0 to ``n_keys - 1``.
+    """
 
-    def write_columns(self, rows: Indices, cols: Indices, store: Floats, slots: Indices) -> None:
-        """``store[slots[j], i] = K[rows[i], cols[j]]``."""
-
-    def error_bound(self, rows: Indices, cols: Indices, weights: Floats, mass: Floats) -> Floats:
-        """For float32 columns: bound ``K @ weights``'s error, given ``mass = |K| @ |weights|``."""
-
-
-class CachedGram(BaseGram):
-    """Keeps the most recently used columns of ``source[index][:, index]``, in ``budget`` bytes."""
-
-    def __init__(self, source: ColumnSource, budget: int, index: Indices | None = None) -> None:
-        self._source, self.budget = source, budget
-        self._index = np.arange(len(source)) if index is None else index
-        self._diag = source.diag()[self._index]
-        n = len(self._index)
-        capacity = min(n, budget // (n * np.dtype(source.column_type).itemsize))
+    def __init__(self, source: BaseGram, index: Indices, n_keys: int, budget: int) -> None:
+        self._source, self._index, self.budget = source, index, budget
+        capacity = min(n_keys, budget // (len(index) * np.dtype(source.column_type).itemsize))
         # The system hands over the pages only as they are first written.
-        self._store: Floats = np.empty((capacity, n), source.column_type)
-        self._slot_of = np.full(n, -1)
-        self._column_in = np.full(capacity, -1)
+        self._store: Floats = np.empty((capacity, len(index)), source.column_type)
+        self._slot_of = np.full(n_keys, -1)
+        self._key_in = np.full(capacity, -1)
         self._last_used = np.zeros(capacity, np.int64)
         self._clock = 0
         self._lock = threading.Lock()
 
-    def diag(self) -> Floats:
-        return self._diag
+    def cached_matvec(
+        self, rows: Indices, cols: Indices, keys: Indices, weights: Floats
+    ) -> Estimate:
+        """``source.approx_matvec(index[rows], cols, weights)``. ``keys`` are those of ``cols``."""
+        with self._lock:
+            self._admit(rows, cols, keys)
+            held = self._slot_of[keys] >= 0
+            product, mass = _read(self._store, rows, self._slot_of[keys[held]], weights[held])
+        rows, error = self._index[rows], None
+        if self._store.dtype != np.float64:
+            error = self._source.error_bound(rows, cols[held], weights[held], mass)
+        if not held.all():
+            rest, rest_error = self._source.approx_matvec(rows, cols[~held], weights[~held])
+            product += rest
+            error = error if rest_error is None else error + rest_error
+        return product, error
 
-    def originals(self) -> Indices | None:
-        originals = self._source.originals()
-        return None if originals is None else originals[self._index]
+    def _admit(self, rows: Indices, cols: Indices, keys: Indices) -> None:
+        """Compute and keep as many of the missing columns as fit."""
+        self._clock += 1
+        slots = self._slot_of[keys]
+        self._last_used[slots[slots >= 0]] = self._clock
+        # A column is kept whole. When few of its rows are wanted, that is only worth it while
+        # there is room to keep it until the rest are.
+        newest_to_evict = self._clock - 1 if 2 * len(rows) > len(self._index) else 0
+        spare = np.flatnonzero(self._last_used <= newest_to_evict)
+        missing = np.flatnonzero(slots < 0)[: len(spare)]
+        if not len(missing):
+            return
+        slots = spare[np.argsort(self._last_used[spare], kind="stable")[: len(missing)]]
+        evicted = self._key_in[slots]
+        self._slot_of[evicted[evicted >= 0]] = -1
+        self._key_in[slots] = -1  # In case the writing is interrupted.
+        step = max(64, _BYTES_A_WRITE // self._store.strides[0])
+        for part in (slice(start, start + step) for start in range(0, len(slots), step)):
+            self._source.write_columns(self._index, cols[missing[part]], self._store, slots[part])
+        self._slot_of[keys[missing]], self._key_in[slots] = slots, keys[missing]
+        self._last_used[slots] = self._clock
 
-    def block(self, rows: Indices, cols: Indices) -> Floats:
-        return self._source.block(self._index[rows], self._index[cols])
+
+class CachedGram(KernelCache, SubsetGram):
+    """``source[index][:, index]``, whose columns are cached."""
+
+    _source: BaseGram
+
+    def __init__(self, source: BaseGram, budget: int, index: Indices | None = None) -> None:
+        index = np.arange(len(source)) if index is None else index
+        SubsetGram.__init__(self, source, index)
+        KernelCache.__init__(self, source, index, len(index), budget)
+        self.prefers_products = False  # Cached columns make blocks cheap.
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         if self._store.dtype == np.float64 and weights.ndim == 1:
             return self.approx_matvec(rows, cols, weights)[0]
-        return self._source.matvec(self._index[rows], self._index[cols], weights)
+        return super().matvec(rows, cols, weights)
 
     def subset(self, index: Indices, share: float = 1.0) -> Gram:
         return CachedGram(self._source, int(self.budget * share), self._index[index])
@@ -82,48 +109,11 @@ class CachedGram(BaseGram):
             _scatter_corner(corner, missing, block)
         return block
 
-    def approx_matvec(
-        self, rows: Indices, cols: Indices, weights: Floats
-    ) -> tuple[Floats, Floats | None]:
-        with self._lock:
-            self._admit(rows, cols)
-            held = self._slot_of[cols] >= 0
-            product, mass = read(self._store, rows, self._slot_of[cols[held]], weights[held])
-        rows, cols = self._index[rows], self._index[cols]
-        error = None
-        if self._store.dtype != np.float64:
-            error = self._source.error_bound(rows, cols[held], weights[held], mass)
-        if not held.all():
-            rest, rest_error = self._source.approx_matvec(rows, cols[~held], weights[~held])
-            product += rest
-            error = error if rest_error is None else error + rest_error
-        return product, error
-
-    def _admit(self, rows: Indices, cols: Indices) -> None:
-        """Compute and keep as many of the missing columns as fit."""
-        self._clock += 1
-        slots = self._slot_of[cols]
-        self._last_used[slots[slots >= 0]] = self._clock
-        # A column is kept whole. When few of its rows are wanted, that is only worth it while
-        # there is room to keep it until the rest are.
-        newest_to_evict = self._clock - 1 if 2 * len(rows) > len(self) else 0
-        spare = np.flatnonzero(self._last_used <= newest_to_evict)
-        missing = cols[slots < 0][: len(spare)]
-        if not len(missing):
-            return
-        slots = spare[np.argsort(self._last_used[spare], kind="stable")[: len(missing)]]
-        evicted = self._column_in[slots]
-        self._slot_of[evicted[evicted >= 0]] = -1
-        self._column_in[slots] = -1  # In case the writing is interrupted.
-        step = max(64, _BYTES_A_WRITE // self._store.strides[0])
-        for part in (slice(start, start + step) for start in range(0, len(slots), step)):
-            columns = self._index[missing[part]]
-            self._source.write_columns(self._index, columns, self._store, slots[part])
-        self._slot_of[missing], self._column_in[slots] = slots, missing
-        self._last_used[slots] = self._clock
+    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
+        return self.cached_matvec(rows, self._index[cols], cols, weights)
 
 
-def read(store: Floats, rows: Indices, slots: Indices, weights: Floats) -> tuple[Floats, Floats]:
+def _read(store: Floats, rows: Indices, slots: Indices, weights: Floats) -> tuple[Floats, Floats]:
     """The weighted sum of stored columns at ``rows``, and the sum of its terms' sizes."""
     n = store.shape[1]
     product, mass = np.zeros(n), np.zeros(n)

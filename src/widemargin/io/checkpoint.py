@@ -1,16 +1,13 @@
 """Saving a long fit's state between rounds, and going on from it."""
 
 import json
-import math
-import os
 import threading
 import time
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -18,17 +15,16 @@ from typing import Any
 import joblib
 import numpy as np
 
-from widemargin.estimators.fitting.backend import current_trainer, setting, train_at_venue
+from widemargin.estimators.fitting.plan import planning
 from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.gram.deferred import DeferredGram
 from widemargin.io.atomic import replacing
 from widemargin.kernels import Kernel
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.inputs import FilePath
 from widemargin.samples.checksums import row_checksums
-from widemargin.solvers.control import Control, Snapshot, Stop
-from widemargin.solvers.dual.decomposition import solve
 from widemargin.solvers.dual.problem import DualSolution, Problem
-from widemargin.solvers.protocol import Gram
+from widemargin.solvers.dual.unchecked import unchecked
 
 _FORMAT = "widemargin checkpoint 1"
 _PROBES = 16
@@ -37,64 +33,58 @@ _FREE = {"cache_size", "callback", "max_iter", "max_time", "n_jobs", "verbose", 
 
 
 @contextmanager
-def checkpointing(path: str | os.PathLike[str], *, every: float = 60.0) -> Iterator[None]:
+def checkpointing(path: FilePath, *, every: float = 60.0) -> Iterator[None]:
     """Save the state of the kernel machine that is fitted in this block, or go on from it.
 
     If the process dies, running the same code again resumes the fit. The file is removed when the
     block ends, unless an exception or one of the estimator's limits cut the work short.
 
-    Args:
-        path: The checkpoint. It is replaced atomically.
-        every: Seconds between saves.
+    Parameters
+    ----------
+    path : str or path-like
+        The checkpoint file. It is replaced atomically.
+    every : float, default=60.0
+        Seconds between saves.
 
-    Raises:
-        ValueError: From ``fit``, if the file was made for other data or parameters.
+    Yields
+    ------
+    None
+
+    Raises
+    ------
+    ValueError
+        If ``every`` is negative. From ``fit``, if the file was made for other data or parameters,
+        or is not a checkpoint.
+
+    Warns
+    -----
+    UserWarning
+        If the block fitted no machine that keeps checkpoints.
+
+    Examples
+    --------
+    >>> import widemargin as wm
+    >>> with wm.checkpointing("fit.ckpt", every=30):
+    ...     model = wm.SVC().fit([[0], [1], [2], [3]], [0, 0, 1, 1])
     """
     if not every >= 0:
         raise ValueError(f"every must be a number of seconds, 0 or more, not {every!r}.")
-    last: Checkpoint | None = None
-    was_cut_short = False  # By max_time, in the set-up.
-
-    def train(
-        estimator: Any,
-        training: Training,
-        targets: Any,
-        weights: Floats,
-        control: Control,
-        previous: Sequence[SubproblemResult] | None,
-    ) -> list[SubproblemResult]:
-        nonlocal last, was_cut_short
-        if was_cut_short := isinstance(training.gram, DeferredGram):  # There is nothing to record.
-            return train_at_venue(estimator, training, targets, weights, control, previous)
-        journal = Checkpoint(Path(path), every, *_identity(estimator, training, targets, weights))
-        if Path(path).exists() and not (last and last.is_finished):
-            journal.read()
-        journal.write()  # A path that cannot be written is found before any work is done.
-        last = control.journal = journal
-        fits = train_at_venue(estimator, training, targets, weights, control, previous)
-        journal.write()
-        journal.is_finished = not any(fit.solution.stop.is_limit for fit in fits)
-        return fits
-
-    with setting(current_trainer, train):
+    checkpoint = CheckpointFile(Path(path), every)
+    with planning(checkpoint=checkpoint):
         yield
-    if was_cut_short:
-        return
-    if last is None:
+    if not checkpoint.was_opened:
         warnings.warn(
             "No checkpoint was kept: only SVC, NuSVC, SVR, NuSVR and OneClassSVM keep them, when "
             "fitted by the thread that entered the block.",
             stacklevel=3,
         )
-    elif last.is_finished:
+    elif checkpoint.is_finished:
         Path(path).unlink(missing_ok=True)
 
 
-def _identity(
-    estimator: Any, training: Training, targets: Any, weights: Floats
-) -> tuple[dict[str, str], Floats]:
+def _identity(estimator: Any, training: Training) -> tuple[dict[str, str], Floats]:
     """What a fit is of, and a few kernel values, which also tell users' own kernels apart."""
-    rows = training.rows
+    rows, targets, weights = training.rows, training.targets, training.weights
     checksums = rows.checksums if hasattr(rows, "checksums") else row_checksums(rows)
     data = {"X": checksums * (weights > 0), "y": targets, "sample_weight": weights}
     names = {name: joblib.hash(np.ascontiguousarray(values)) for name, values in data.items()}
@@ -114,64 +104,63 @@ def _spelled(value: Any) -> str:
     return joblib.hash(value) if plain else type(value).__name__
 
 
-class Checkpoint:
-    """Each problem's latest state, as one array: its steps, coefficients, products and doubts."""
+class CheckpointFile:
+    """Each problem's latest state as one array: steps, coefficients, products and error bounds."""
 
-    def __init__(self, path: Path, every: float, names: dict[str, str], probes: Floats) -> None:
-        self._path, self._every, self._names, self._probes = path, every, names, probes
-        self._states: dict[str, Floats] = {}
-        self._running: dict[int, tuple[str, int]] = {}  # Each one's key, and its earlier steps.
-        self._noted: dict[int, float] = {}
-        self._written = -math.inf
+    def __init__(self, path: Path, every: float) -> None:
+        self._path, self._every = path, every
+        self._keys: dict[int, str] = {}  # Of the problems that are running.
+        self._saved_at: dict[int, float] = {}
         self._lock = threading.RLock()
-        self.is_finished = False
+        self.was_opened = self.is_finished = self._replaces_file = False
 
-    def solve(
-        self,
-        problem: Problem,
-        gram: Gram,
-        control: Control,
-        number: int,
-        known: DualSolution | None,
-        shrinking: bool,
-    ) -> DualSolution:
-        """The solver's own ``solve``, from this problem's saved state if there is one."""
+    def open(self, estimator: Any, training: Training) -> "CheckpointFile | None":
+        """Begin a fit. None if ``max_time`` ran out in its set-up, and left nothing to record."""
+        self.was_opened, self.is_finished = True, False
+        if isinstance(training.gram, DeferredGram):
+            return None
+        self._names, self._probes = _identity(estimator, training)
+        self._states = self._read() if self._path.exists() and not self._replaces_file else {}
+        self._replaces_file = False
+        self._write()  # A path that cannot be written is found before any work is done.
+        return self
+
+    def load(self, number: int, problem: Problem) -> DualSolution | None:
+        """Begin a problem. Return its saved state, if there is one."""
         # One number may stand for a series of problems, as under slack_power.
-        terms = np.concatenate([problem.linear, problem.lower, problem.upper, problem.ridge])
-        key, before = f"problem-{number}-{zlib.crc32(terms.data):08x}", 0
-        if (state := self._states.get(key)) is not None:
-            before, nothing = int(state[0]), np.empty(0)
-            coef, product, doubt = np.split(state[1:], [-2 * problem.n_rows, -problem.n_rows])
-            known = DualSolution(
-                coef, product, doubt, nothing, nothing, math.inf, 0, 0, Stop.MAX_TIME
-            )
-            problem = replace(problem, start=coef)
-        self._running[number], self._noted[number] = (key, before), time.monotonic()
-        solution = solve(problem, gram, control, number, known, shrinking)
-        self._note(number, solution.n_iter, (solution.coef, solution.product, solution.doubt))
-        if time.monotonic() - self._written >= self._every:
-            self.write()
-        return replace(solution, n_iter=before + solution.n_iter)
+        terms = np.concatenate([problem.p, problem.lower, problem.upper, problem.ridge])
+        key = self._keys[number] = f"problem-{number}-{zlib.crc32(terms.data):08x}"
+        self._saved_at[number] = time.monotonic()
+        if (state := self._states.get(key)) is None:
+            return None
+        coef, product, error_bound = np.split(state[1:], [-2 * problem.n_rows, -problem.n_rows])
+        return unchecked(coef, product, error_bound, np.empty(0), int(state[0]))
 
-    def offer(self, number: int, n_iter: int, snapshot: Callable[[], Snapshot]) -> None:
-        if time.monotonic() - self._noted[number] >= self._every:
-            self._note(number, n_iter, snapshot())
-            self.write()
-            self._noted[number] = time.monotonic()
+    def is_due(self, number: int) -> bool:
+        return time.monotonic() - self._saved_at[number] >= self._every
 
-    def _note(self, number: int, n_iter: int, snapshot: Snapshot) -> None:
-        key, before = self._running[number]
+    def save(self, number: int, solution: DualSolution, is_last: bool) -> None:
+        """A problem's last state waits for the next write that is due: there may be thousands."""
+        parts = [solution.n_iter], solution.coef, solution.product, solution.error_bound
         with self._lock:
-            self._states[key] = np.concatenate([[before + n_iter], *snapshot])
+            self._states[self._keys[number]] = np.concatenate(parts)
+        if not is_last or time.monotonic() - self._written >= self._every:
+            self._write()
+        self._saved_at[number] = time.monotonic()
 
-    def write(self) -> None:
+    def close(self, fits: Sequence[SubproblemResult]) -> None:
+        self._write()
+        # The block's next fit may write over a finished one.
+        self.is_finished = self._replaces_file = not any(f.solution.stop.is_limit for f in fits)
+
+    def _write(self) -> None:
         header = json.dumps({"format": _FORMAT, "names": self._names})
         with self._lock, replacing(self._path) as scratch, scratch.open("wb") as file:
             arrays: dict[str, Any] = {"header": header, "probes": self._probes, **self._states}
             np.savez(file, **arrays)
         self._written = time.monotonic()
 
-    def read(self) -> None:
+    def _read(self) -> dict[str, Floats]:
         way_out = "Delete it to start afresh, or give another path."
         try:
             with self._path.open("rb") as file:
@@ -194,4 +183,4 @@ class Checkpoint:
                 f"The checkpoint {self._path} was made for another fit, which differs from this "
                 f"one in: {', '.join(differing)}. {way_out}"
             )
-        self._states = arrays
+        return arrays

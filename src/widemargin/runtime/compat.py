@@ -1,9 +1,18 @@
 """Every private name of another library that we use. ``tests/runtime/test_compat.py`` tests each.
 
 They are imported on first use, as the command must start without loading those libraries.
+
+Three uses cannot pass through this module. They are tested with the rest:
+
+- The estimators declare scikit-learn's ``_parameter_constraints``, and call ``_validate_params``.
+- ``compile_cache.py`` overrides methods of Numba's two cache classes, and ``jit.py`` sets a
+  compiled function's ``_cache``.
+- ``io/foreign/scikit.py`` reads ``_gamma``, ``_probA``, ``_probB`` and ``_BaseLibSVM__Xfit`` from
+  scikit-learn's fitted machines.
 """
 
-from importlib import import_module
+from collections.abc import Container
+from pkgutil import resolve_name
 from typing import Any
 
 PRIVATE_NAMES = {
@@ -16,11 +25,19 @@ PRIVATE_NAMES = {
     "safe_split": "sklearn.utils.metaestimators:_safe_split",
     "check_method_params": "sklearn.utils.validation:_check_method_params",
     "num_samples": "sklearn.utils.validation:_num_samples",
+    # With these, SVMSearchCV's results, warnings and errors are GridSearchCV's own.
+    "checked_score": "sklearn.model_selection._validation:_score",
+    "insert_error_scores": "sklearn.model_selection._validation:_insert_error_scores",
+    "report_failures": "sklearn.model_selection._validation:_warn_or_raise_about_fit_failures",
+    "check_refit": "sklearn.model_selection:GridSearchCV._check_refit_for_multimetric",
+    "format_results": "sklearn.model_selection:GridSearchCV._format_results",
+    "init_callback_context": "sklearn.model_selection:GridSearchCV._init_callback_context",
+    "route_params": "sklearn.model_selection:GridSearchCV._get_routed_params_for_fit",
+    "select_best_index": "sklearn.model_selection:GridSearchCV._select_best_index",
     "cgutils": "numba.core:cgutils",
     "numba_event": "numba.core:event",
     "FunctionCache": "numba.core.caching:FunctionCache",
     "IndexDataCacheFile": "numba.core.caching:IndexDataCacheFile",
-    "get_host_cpu_features": "numba.core.codegen:get_host_cpu_features",
 }
 WITHOUT_REFERENCE_COUNTS = {"_nrt": False}  # Options of Numba's njit.
 
@@ -28,5 +45,14 @@ WITHOUT_REFERENCE_COUNTS = {"_nrt": False}  # Options of Numba's njit.
 def __getattr__(name: str) -> Any:
     if name not in PRIVATE_NAMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module, _, private = PRIVATE_NAMES[name].partition(":")
-    return getattr(import_module(module), private)
+    return resolve_name(PRIVATE_NAMES[name])
+
+
+def has_callbacks(estimator: Any) -> bool:
+    """Whether scikit-learn's ``set_callbacks`` has given it any."""
+    return bool(getattr(estimator, "_skl_callbacks", None))
+
+
+def actor_keys(worker: Any) -> Container[Any]:
+    """The keys of the actors that a Dask worker holds."""
+    return worker.state.actors

@@ -17,6 +17,7 @@ from widemargin.runtime.compile_cache import CheckedCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = __name__.partition(".")[0]
+_COMPILING_DECORATORS = {"jit", "jit_in_place", "intrinsic", "overload"}
 
 
 def jit(function: Function) -> Function:
@@ -60,10 +61,5 @@ def _compiled_imports(module: str) -> Iterator[str]:
     for value in list(vars(sys.modules[module]).values()):
         home = getattr(value, "__module__", None) or ""
         ours = home != module and home.startswith(f"{_PACKAGE}.")
-        if ours and vars(sys.modules[home]).keys() & {
-            "jit",
-            "jit_in_place",
-            "intrinsic",
-            "overload",
-        }:
+        if ours and vars(sys.modules[home]).keys() & _COMPILING_DECORATORS:
             yield home

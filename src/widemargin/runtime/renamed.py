@@ -26,7 +26,10 @@ _CLASSES = {
     "Solution": "DualSolution",
     "Source": "ModelOrigin",
 }
-_ATTRIBUTES: dict[str, dict[str, str]] = {}  # By the class's old name.
+_ATTRIBUTES = {  # By the class's old name.
+    "Problem": {"linear": "p", "unit_from_levels": "unit_from_rho"},
+    "Solution": {"doubt": "error_bound", "levels": "rho", "least": "b_up"},
+}
 
 
 def released_name(module: str, name: str) -> Any:

@@ -7,17 +7,27 @@ AVX2, NEON and SSE2. Offsets count elements from the start of a contiguous array
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
 from numba.extending import intrinsic, models, overload, register_model
 
-from widemargin.runtime.compat import cgutils, get_host_cpu_features
+from widemargin.runtime.compat import cgutils
 
-_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
-    ","
-)
+
+def _cpu_features() -> list[str]:
+    """Those that Numba compiles for."""
+    if config.CPU_FEATURES is not None:
+        return config.CPU_FEATURES.split(",")
+    with suppress(RuntimeError):  # LLVM cannot tell on this system.
+        found = binding.get_host_cpu_features().flatten().split(",")
+        return [name for name in found if config.ENABLE_AVX or not name.startswith("+avx")]
+    return []
+
+
+_FEATURES = _cpu_features()
 REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 REGISTER_COUNT = 32 if "+avx512bw" in _FEATURES or "+neon" in _FEATURES else 16
 HAS_PAIR_PRODUCTS = "+avx2" in _FEATURES

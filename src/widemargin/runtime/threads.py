@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
+from operator import call
 from typing import Any, TypeVar
 
 import joblib
@@ -25,7 +26,7 @@ class _Abandoned(BaseException):
 
 class _Context(threading.local):
     budget: int | None = None
-    failures: tuple[object, ...] = ()  # For each enclosing caller: true once it has given up.
+    callers: tuple[Callable[[], object], ...] = ()  # For each: whether it has given up.
 
 
 _context = _Context()
@@ -80,22 +81,22 @@ def raise_if_interrupted(error: BaseException | None) -> None:
 
 def check_abandoned() -> None:
     """Leave the running task if its caller has given up. Long loops call this between steps."""
-    if any(_context.failures):
+    if any(map(call, _context.callers)):
         raise _Abandoned
 
 
 @contextmanager
-def until_abandoned(has_given_up: object) -> Iterator[None]:
-    """Leave the block at the first ``check_abandoned`` at which ``has_given_up`` is true."""
-    outer = _context.failures
-    _context.failures = (*outer, has_given_up)
+def until_abandoned(has_given_up: Callable[[], object]) -> Iterator[None]:
+    """Leave the block at the first ``check_abandoned`` at which ``has_given_up()``."""
+    outer = _context.callers
+    _context.callers = (*outer, has_given_up)
     try:
         yield
     except _Abandoned:
-        if any(outer):  # An enclosing block is to be left too.
+        if any(map(call, outer)):  # An enclosing block is to be left too.
             raise
     finally:
-        _context.failures = outer
+        _context.callers = outer
 
 
 def run_parallel(task: Callable[[int], Result], count: int) -> list[Result]:
@@ -114,11 +115,11 @@ def run_parallel(task: Callable[[int], Result], count: int) -> list[Result]:
 
     tickets = itertools.count()
     failures: list[BaseException] = []
-    enclosing = _context.failures
+    enclosing = _context.callers
 
     def work() -> None:
-        outer = _context.budget, _context.failures
-        _context.budget, _context.failures = budget // workers, (*enclosing, failures)
+        outer = _context.budget, _context.callers
+        _context.budget, _context.callers = budget // workers, (*enclosing, failures.__len__)
         try:
             while (index := next(tickets)) < count:
                 check_abandoned()
@@ -126,7 +127,7 @@ def run_parallel(task: Callable[[int], Result], count: int) -> list[Result]:
         except BaseException as failure:
             failures.append(failure)
         finally:
-            _context.budget, _context.failures = outer
+            _context.budget, _context.callers = outer
 
     try:
         pool = _pool(max(budget, permitted_cores()) - 1)

@@ -22,10 +22,28 @@ class Certificate:
 
     A fit of several binary problems gives the worst of them, and ``certificate[i]`` gives each.
 
-    Attributes:
-        converged: Whether the fit reached ``tol``.
-        convex: Whether the kernel is positive semi-definite by construction. None for callable
-            and precomputed kernels. When False the fit is only known to be stationary.
+    Attributes
+    ----------
+    converged : bool
+        Whether the fit reached ``tol``.
+    convex : bool or None
+        Whether the kernel is positive semi-definite by construction. None for callable and
+        precomputed kernels. When False, the fit is only known to be stationary.
+    kkt_violation : float
+        The largest violation of the optimality conditions, over all rows.
+    primal : float
+        The primal objective. The optimum is no higher.
+    dual : float
+        The dual objective. The optimum is no lower.
+    duality_gap : float
+        ``(primal - dual) / max(|primal|, |dual|)``. NaN when ``convex`` is False.
+
+    Examples
+    --------
+    >>> import widemargin as wm
+    >>> certificate = wm.SVC().fit([[0], [1], [2], [3]], [0, 0, 1, 1]).certificate_
+    >>> certificate.converged, certificate.duality_gap < 1e-9
+    (True, True)
     """
 
     def __init__(

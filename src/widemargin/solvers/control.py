@@ -8,12 +8,8 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
 
-from widemargin.runtime.arrays import Floats
 from widemargin.runtime.threads import check_abandoned, until_abandoned
-
-Snapshot = tuple[Floats, Floats, Floats]  # The coefficients, and each row's product and doubt.
 
 GRACE = 0.2  # Seconds past max_time in which the work in hand may be finished and checked.
 
@@ -25,7 +21,7 @@ class Stop(enum.Enum):
     MAX_ITER = "max_iter"
     MAX_TIME = "max_time"
     CALLBACK = "callback"
-    PRECISION = "precision"  # Rounding in float64 is as large as what is left to mend.
+    PRECISION = "precision"  # Rounding in float64 is as large as the violation.
     STALLED = "stalled"
 
     @property
@@ -38,13 +34,20 @@ class Stop(enum.Enum):
 class Progress:
     """What a ``callback`` receives after each round of the solver.
 
-    Attributes:
-        problem: Which binary problem this round belongs to, counted from 0.
-        n_problems: How many the fit has.
-        n_iter: Steps taken on this problem.
-        violation: The solver's current estimate of what ``tol`` bounds.
-        tol: The value at which this problem is done.
-        elapsed: Seconds since the fit began.
+    Attributes
+    ----------
+    problem : int
+        Which binary problem this round belongs to, counted from 0.
+    n_problems : int
+        How many binary problems the fit has.
+    n_iter : int
+        Steps taken on this problem.
+    violation : float
+        The solver's current estimate of the quantity that ``tol`` bounds.
+    tol : float
+        The violation at which this problem has converged.
+    elapsed : float
+        Seconds since the fit began.
     """
 
     problem: int
@@ -53,16 +56,6 @@ class Progress:
     violation: float
     tol: float
     elapsed: float
-
-
-@dataclass(frozen=True)
-class _Deadline:
-    """True once the clock has reached ``moment``."""
-
-    moment: float
-
-    def __bool__(self) -> bool:
-        return time.monotonic() >= self.moment
 
 
 class Control:
@@ -80,7 +73,6 @@ class Control:
         self.max_iter = max_iter if max_iter >= 0 else 2**62
         self.limits_steps = max_iter >= 0
         self.n_problems = n_problems
-        self.journal: Any = None  # Keeps checkpoints, if any are wanted.
         self._max_time = math.inf if max_time is None else max_time
         self._listener = listener
         self._started = time.monotonic()
@@ -90,7 +82,7 @@ class Control:
     def quiet(self, tol: float) -> "Control":
         """The same limits for a side problem, with its own ``tol`` and no listener."""
         control = copy.copy(self)
-        control.tol, control._listener, control.journal = tol, None, None
+        control.tol, control._listener = tol, None
         return control
 
     @property
@@ -106,12 +98,7 @@ class Control:
         """Leave the block, at one of its ``check_abandoned``, once the fit ``is_overdue``."""
         if self._max_time == math.inf:
             return nullcontext()
-        return until_abandoned(_Deadline(self._started + self._max_time + grace))
-
-    def offer(self, problem: int, n_iter: int, snapshot: Callable[[], Snapshot]) -> None:
-        """Between rounds: let the journal take a ``snapshot``, if a checkpoint is due."""
-        if self.journal is not None:
-            self.journal.offer(problem, n_iter, snapshot)
+        return until_abandoned(lambda: self.is_overdue(grace))
 
     def report(self, problem: int, n_iter: int, violation: float, tol: float) -> Stop | None:
         """Pass on a round's progress, and say whether a limit ends the fit."""

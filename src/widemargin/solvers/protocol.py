@@ -4,6 +4,8 @@ from typing import Protocol
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 
+Estimate = tuple[Floats, Floats | None]  # Values, and a bound on each one's error unless exact.
+
 
 class Gram(Protocol):
     """A kernel matrix that is never built. It knows no labels, so many problems can share one.
@@ -34,9 +36,7 @@ class Gram(Protocol):
         """``K[index][:, index]``, allowed ``share`` of this one's cache."""
 
     def approx_block(self, index: Indices) -> Floats:
-        """``block(index, index)``, in float32 where that is faster. It only guides the search."""
+        """``block(index, index)``, in float32 where that is faster. It only guides the solver."""
 
-    def approx_matvec(
-        self, rows: Indices, cols: Indices, weights: Floats
-    ) -> tuple[Floats, Floats | None]:
+    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         """A faster ``matvec`` of one vector, and a bound on each entry's error (None if exact)."""

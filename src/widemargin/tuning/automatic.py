@@ -1,4 +1,4 @@
-"""The search with no grid: a climb over a lattice of settings, first on samples of large data."""
+"""The search with no grid: a local search over settings, first on samples of large data."""
 
 import itertools
 import time
@@ -23,14 +23,14 @@ _FEWEST_ROWS, _FEWEST_A_CLASS = 1500, 500  # Smaller samples save little, and mi
 _RARE = 20  # A sample keeps this many rows of each class, if it has them.
 # In standard errors of a mean score: the least gain that is followed at first, and with more rows,
 # where a step costs more; and how far behind a setting must be not to be tried with more rows.
-_FIRST_GAIN, _LATER_GAIN, _HOPELESS = 0.25, 1.0, 4.0
+_FIRST_GAIN, _LATER_GAIN, _PRUNED = 0.25, 1.0, 4.0
 
 # Steps in cost, width and epsilon. Upwards is always towards a closer fit to the training rows.
 Move = tuple[int, int, int]
 # The origin is at the cautious end of what is usually best.
-_FIRST_LOOK = [(cost, width, 0) for cost in (0, 1, 2) for width in (0, 1, -1)]
-_AROUND = [(cost, width, 0) for cost in (0, -1, 1) for width in (0, 1, -1)]
-_AROUND += [(0, 0, 1), (0, 0, -1)]
+_FIRST_POINTS = [(cost, width, 0) for cost in (0, 1, 2) for width in (0, 1, -1)]
+_NEIGHBOURS = [(cost, width, 0) for cost in (0, -1, 1) for width in (0, 1, -1)]
+_NEIGHBOURS += [(0, 0, 1), (0, 0, -1)]
 # More rows seldom want a wider kernel than fewer did.
 _WITH_MORE_ROWS = [(0, 0, 0), (-1, 0, 0), (1, 0, 0), (0, 1, 0), (-1, 1, 0)]
 
@@ -46,17 +46,21 @@ def is_automatic(param_grid: Any) -> bool:
 class LocalSearch:
     """Looks around its centre, and moves to the best point seen until that gains nothing.
 
-    Attributes:
-        given: The settings that are not on an axis.
-        numbers: The ledger's number for each point that has been proposed.
-        hopeless: The points that a smaller sample has ruled out.
+    Attributes
+    ----------
+    given
+        The settings that are not on an axis.
+    numbers
+        The candidate's number of each point that has been proposed.
+    pruned
+        The points that a smaller sample has ruled out.
     """
 
     given: Params
     axes: list[Axis]
     centre: Point
     numbers: dict[Point, int] = field(default_factory=dict)
-    hopeless: set[Point] = field(default_factory=set)
+    pruned: set[Point] = field(default_factory=set)
 
     def params(self, point: Point) -> Params:
         steps = zip(self.axes, point, strict=True)
@@ -67,32 +71,35 @@ class LocalSearch:
         points = (tuple(step + move[axis.role] for axis, step in steps) for move in moves)
         return [p for p in dict.fromkeys(points) if p not in self.numbers and self._allows(p)]
 
-    def afar(self) -> list[Point]:
-        """Fine structure gives no sign of itself until the kernel is narrow enough to see it."""
+    def next_points(self, near: list[Move], may_jump: bool) -> list[Point]:
+        """The untried neighbours. Once there are none, with ``may_jump`` a much narrower kernel."""
+        if (points := self.untried(near)) or not may_jump:
+            return points
+        # Fine structure gives no sign of itself until the kernel is narrow enough to see it.
         return self.untried([(1, 3, 0)], tuple(max(0, step) for step in self.centre))
 
     def _allows(self, point: Point) -> bool:
         steps = zip(self.axes, point, strict=True)
         inside = all(axis.lowest <= step <= axis.highest for axis, step in steps)
-        return inside and point not in self.hopeless
+        return inside and point not in self.pruned
 
-    def move(self, ledger: SearchResults, least_gain: float) -> None:
-        scores = self._scores(ledger)
+    def move(self, results: SearchResults, least_gain: float) -> None:
+        scores = self._scores(results)
         best = max(scores, key=lambda point: scores[point].mean())
         if _leads(scores[best], scores[self.centre], least_gain):
             self.centre = best
 
-    def graduate(self, ledger: SearchResults) -> bool:
-        """Get ready for a larger sample, and say whether this climb deserves one."""
-        self.move(ledger, 0)
-        scores, self.numbers = self._scores(ledger), {}
-        if len(ledger.study.splits) > 2:  # Fewer say too little about the noise.
-            best = np.array(ledger.scores(max(ledger.outcomes, key=ledger.mean)))
-            self.hopeless |= {point for point in scores if _leads(best, scores[point], _HOPELESS)}
-        return self.centre not in self.hopeless
+    def promote(self, results: SearchResults) -> bool:
+        """Get ready for a larger sample, and say whether this search is worth continuing."""
+        self.move(results, 0)
+        scores, self.numbers = self._scores(results), {}
+        if len(results.study.splits) > 2:  # Fewer say too little about the noise.
+            best = np.array(results.scores(max(results.outcomes, key=results.mean)))
+            self.pruned |= {point for point in scores if _leads(best, scores[point], _PRUNED)}
+        return self.centre not in self.pruned
 
-    def _scores(self, ledger: SearchResults) -> dict[Point, Floats]:
-        return {point: np.array(ledger.scores(number)) for point, number in self.numbers.items()}
+    def _scores(self, results: SearchResults) -> dict[Point, Floats]:
+        return {point: np.array(results.scores(number)) for point, number in self.numbers.items()}
 
 
 def _leads(first: Floats, second: Floats, errors: float) -> bool:
@@ -102,59 +109,57 @@ def _leads(first: Floats, second: Floats, errors: float) -> bool:
     return bool(first.mean() - second.mean() > errors * first.std() / np.sqrt(len(first)))
 
 
-def climb(whole: SearchResults, param_grid: Any, kept: list[SearchResults]) -> bool:
-    """Search, and say whether it finished in time. ``kept[-1]`` is always the ledger to report."""
-    climbs = _climbs(whole.study, param_grid)
+def search_locally(whole: SearchResults, param_grid: Any, kept: list[SearchResults]) -> bool:
+    """Search, and say whether it finished in time. ``kept[-1]`` is always the one to report."""
+    searches = _local_searches(whole.study, param_grid)
     size, seconds = 0, 0.0
-    for ledger in _stages(whole):
+    for results in _stages(whole):
         # A stage is worth starting only if it can compare a few settings.
-        if size and time.time() + 3 * seconds * (ledger.n_samples / size) ** 1.5 > whole.deadline:
+        if size and time.time() + 3 * seconds * (results.n_samples / size) ** 1.5 > whole.deadline:
             return False
-        started, centres = time.time(), [each.centre for each in climbs]
+        started, centres = time.time(), [each.centre for each in searches]
         if not size:
-            kept.append(ledger)
+            kept.append(results)
         try:
-            _climb_stage(ledger, climbs, is_first=not size)
+            _search_stage(results, searches, is_first=not size)
         finally:
             # Larger samples judge better, once they have tried what the smaller ones chose.
-            chosen = (each.numbers.get(p) for each, p in zip(climbs, centres, strict=True))
-            if size and all(number in ledger.outcomes for number in chosen):
-                kept.append(ledger)
-        if not ledger.is_complete:
+            chosen = (each.numbers.get(p) for each, p in zip(searches, centres, strict=True))
+            if size and all(number in results.outcomes for number in chosen):
+                kept.append(results)
+        if not results.is_complete:
             return False
-        size, seconds = ledger.n_samples, (time.time() - started) / len(ledger.candidates)
-        climbs = [each for each in climbs if each.graduate(ledger)]
+        size, seconds = results.n_samples, (time.time() - started) / len(results.candidates)
+        searches = [each for each in searches if each.promote(results)]
     return True
 
 
-def _climb_stage(ledger: SearchResults, climbs: list[LocalSearch], is_first: bool) -> None:
-    near = _AROUND if is_first else _WITH_MORE_ROWS
-    is_cheap = is_first and ledger.n_samples < _GROWTH * _FEWEST_ROWS
-    proposed = [(c, p) for c in climbs for p in c.untried(_FIRST_LOOK if is_first else near)]
+def _search_stage(results: SearchResults, searches: list[LocalSearch], is_first: bool) -> None:
+    near = _NEIGHBOURS if is_first else _WITH_MORE_ROWS
+    is_cheap = is_first and results.n_samples < _GROWTH * _FEWEST_ROWS
+    proposed = [(s, p) for s in searches for p in s.untried(_FIRST_POINTS if is_first else near)]
     while proposed:
-        for number, (each, point) in enumerate(proposed, len(ledger.candidates)):
+        for number, (each, point) in enumerate(proposed, len(results.candidates)):
             each.numbers[point] = number
         candidates = [each.params(point) for each, point in proposed]
-        ledger.evaluate(candidates, needs_one=is_first and not ledger.outcomes)
-        if not ledger.is_complete:
+        results.evaluate(candidates, needs_one=is_first and not results.outcomes)
+        if not results.is_complete:
             return
-        for each in climbs:
-            each.move(ledger, _FIRST_GAIN if is_first else _LATER_GAIN)
-        proposed = [
-            (c, p) for c in climbs for p in c.untried(near) or (c.afar() if is_cheap else [])
-        ]
+        for each in searches:
+            each.move(results, _FIRST_GAIN if is_first else _LATER_GAIN)
+        proposed = [(s, p) for s in searches for p in s.next_points(near, is_cheap)]
 
 
-def _climbs(study: Study, param_grid: Any) -> list[LocalSearch]:
+def _local_searches(study: Study, param_grid: Any) -> list[LocalSearch]:
     """One for each combination of the values that the grid lists."""
-    climbs = []
+    searches = []
     for grid in param_grid if isinstance(param_grid, list) else [param_grid]:
         listed = {name: values for name, values in (grid or {}).items() if values is not None}
         for given in ParameterGrid(listed):
             names = _open_names(study.model(given), grid)
             axes = find_axes(study, given, names) if names else []
-            climbs.append(LocalSearch(given, axes, (0,) * len(axes)))
-    return climbs
+            searches.append(LocalSearch(given, axes, (0,) * len(axes)))
+    return searches
 
 
 def _open_names(model: Any, grid: Params | None) -> list[str]:
@@ -175,7 +180,7 @@ def _open_names(model: Any, grid: Params | None) -> list[str]:
 
 
 def _stages(whole: SearchResults) -> Iterator[SearchResults]:
-    """Ledgers whose splits keep a growing share of the rows, and last ``whole``."""
+    """Empty results whose splits keep a growing share of the rows, and last ``whole``."""
     study, n = whole.study, whole.n_samples
     labels = np.zeros(n, np.intp)
     if is_classifier(study.estimator) and np.ndim(study.y) == 1:

@@ -1,9 +1,11 @@
-"""scikit-learn's callbacks, told of a search's tasks under ``GridSearchCV``'s names for them."""
+"""Calls scikit-learn's callbacks for a search's tasks, which have ``GridSearchCV``'s names."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+
+from widemargin.runtime import compat
 
 
 @dataclass(frozen=True)
@@ -17,22 +19,9 @@ class CallbackTask:
     def root(cls, search: Any) -> "CallbackTask":
         """Sets the search's callbacks up."""
         subtasks = 1 + (search.refit is not False)
-        return cls(search, search._init_callback_context(max_subtasks=subtasks))
+        return cls(search, compat.init_callback_context(search, max_subtasks=subtasks))
 
-    @property
-    def is_watched(self) -> bool:
-        return bool(getattr(self.search, "_skl_callbacks", None))
-
-    def searching(self, n_fits: int | None) -> "CallbackTask":
-        return self._child("search", max_subtasks=n_fits, sequential_subtasks=False)
-
-    def evaluating(self, number: int) -> "CallbackTask":
-        return self._child("candidate-split-evaluation", task_id=number)
-
-    def refitting(self) -> "CallbackTask":
-        return self._child("refit-with-best-params")
-
-    def _child(self, name: str, **options: Any) -> "CallbackTask":
+    def child(self, name: str, **options: Any) -> "CallbackTask":
         return CallbackTask(self.search, self.context.subcontext(name, **options))
 
     @contextmanager

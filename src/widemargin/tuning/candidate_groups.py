@@ -1,12 +1,14 @@
-"""Running one unit of a search: every split, along its path of C."""
+"""Grouping a search's candidates by kernel matrix, and running each group on every split."""
 
 import copy
 import math
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,21 +21,18 @@ from widemargin.runtime.memory import MEGABYTE, cache_bytes
 from widemargin.runtime.threads import raise_if_interrupted, run_parallel
 from widemargin.solvers.control import Control, Progress
 from widemargin.tuning import scoring
+from widemargin.tuning.callbacks import CallbackTask
 from widemargin.tuning.paths import KernelPath, Prepared, Step, WeightsPath
-from widemargin.tuning.preprocessing import Preprocessing, locate
-from widemargin.tuning.study import (
-    CandidateGroup,
-    Outcome,
-    OutOfTime,
-    Params,
-    Study,
-    identity,
-    path_params,
-)
+from widemargin.tuning.preprocessing import Preprocessing, is_ours, locate, weight_name
+from widemargin.tuning.study import Outcome, Params, Study
 from widemargin.tuning.sweeps import Sweep, can_sweep
 
 # Takes a candidate's number, and its outcome on each split.
 Report = Callable[[int, list[Outcome]], object]
+Candidates = list[tuple[int, Params]]  # Each one's number and parameters.
+
+# The parameters that leave the kernel matrix as it is, each with the direction of harder problems.
+_ALONG = {"epsilon": -1, "nu": -1, "C": 1}
 
 _FOLDS_AT_ONCE = 10  # Each holds a solution, and perhaps its own encoded rows.
 _SECONDS_A_BATCH = 2.0  # Steps wait this long to be scored together.
@@ -41,32 +40,98 @@ _VALUES_A_BATCH = 2**24  # Unless they have this many decision values.
 _STEPS_AT_RISK = 3  # A sweep that meets the deadline loses all its steps.
 
 
-def run_unit(
-    study: Study, unit: CandidateGroup, report: Report | None = None
-) -> dict[int, list[Outcome]]:
-    """The outcomes of each candidate that finished in time. ``report`` hears of them at once."""
-    finished = {}
+class OutOfTime(BaseException):
+    """Unwinds a group whose deadline has passed. It is no failure of the candidate's."""
 
-    def finish(number: int, outcomes: list[Outcome]) -> None:
-        finished[number] = outcomes
-        if report is not None:
-            report(number, outcomes)
 
-    with suppress(OutOfTime), config_context(**study.config):
-        if not unit.is_first:
-            unit.check_time()
-        if unit.is_path:
-            _Walk(study, unit).run(finish)
-        else:
-            ((number, params),) = unit.candidates
+@dataclass
+class CandidateGroup:
+    """Candidates that have one kernel matrix, to be scored on every split.
+
+    Attributes
+    ----------
+    candidates
+        From the easiest problem to the hardest.
+    is_path
+        Whether the machine is ours. If not, there is one candidate, and a plain fit.
+    deadline
+        By ``time.time()``, which other machines can read too.
+    is_first
+        Whether its first candidate outlasts the deadline, so that there is a result.
+    memory_share
+        Its part of the machine's ``cache_size``.
+    tasks
+        For each split, if callbacks watch the search.
+    """
+
+    candidates: Candidates
+    is_path: bool
+    deadline: float = math.inf
+    is_first: bool = False
+    memory_share: float = 1.0
+    tasks: list[CallbackTask] | None = None
+
+    def check_time(self) -> None:
+        if time.time() >= self.deadline:
+            raise OutOfTime
+
+    def run(self, study: Study, report: Report) -> None:
+        """``report`` each candidate that finishes in time, as soon as it does."""
+        with suppress(OutOfTime), config_context(**study.config):
+            if not self.is_first:
+                self.check_time()
+            if self.is_path:
+                _PathSearch(study, self, report).run()
+                return
+            ((number, params),) = self.candidates
             splits = list(range(len(study.splits)))
-            seconds = None if unit.is_first else unit.deadline - time.time()
+            seconds = None if self.is_first else self.deadline - time.time()
             with Control(0, max_time=seconds).until_overdue(0):  # It reaches inside any wrapper.
-                finish(number, _side_by_side(study, partial(_fit, study, unit, params), splits))
-    return finished
+                report(number, _in_parallel(study, partial(_fit, study, self, params), splits))
 
 
-def _side_by_side(study: Study, task: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+def group_candidates(study: Study, candidates: Candidates, may_share: bool) -> list[CandidateGroup]:
+    groups: dict[Any, CandidateGroup] = {}
+    difficulty = {}
+    for number, params in candidates:
+        model = study.model(params)
+        prefix, machine = locate(model)
+        is_path = may_share and is_ours(machine) and set(study.fit_params) <= {weight_name(model)}
+        along = _path_params(params, prefix)
+        if is_path and _is_valid(machine):
+            rest = {n: v for n, v in params.items() if n.removeprefix(prefix) not in along}
+            key: Any = (_key_of(rest), tuple(along))
+            difficulty[number] = [_ALONG[name] * value for name, value in along.items()]
+        else:
+            key, is_path, difficulty[number] = number, False, []
+        groups.setdefault(key, CandidateGroup([], is_path)).candidates.append((number, params))
+    for group in groups.values():
+        group.candidates.sort(key=lambda candidate: difficulty[candidate[0]])
+    return list(groups.values())
+
+
+def _is_valid(machine: Any) -> bool:
+    try:
+        machine._validate_params()
+    except ValueError:  # An ordinary fit will report it.
+        return False
+    return True
+
+
+def _path_params(params: Params, prefix: str) -> Params:
+    """Those that vary along a path, under the machine's own names."""
+    return {name: params[prefix + name] for name in _ALONG if prefix + name in params}
+
+
+def _key_of(params: Params) -> tuple[Any, ...]:
+    """A key that is equal for equal settings. A grid repeats its objects, and never copies them."""
+    return tuple(
+        (name, type(value), value if isinstance(value, Real | str) else id(value))
+        for name, value in sorted(params.items())
+    )
+
+
+def _in_parallel(study: Study, task: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     def configured(index: int) -> Any:
         with config_context(**study.config):
             return task(items[index])
@@ -74,12 +139,12 @@ def _side_by_side(study: Study, task: Callable[[Any], Any], items: list[Any]) ->
     return run_parallel(configured, len(items))
 
 
-def _fit(study: Study, unit: CandidateGroup, params: Params, number: int) -> Outcome:
+def _fit(study: Study, group: CandidateGroup, params: Params, number: int) -> Outcome:
     """On the split of this ``number``, for an estimator that shares nothing."""
     model, split = study.model(params), study.splits[number]
     X, y = safe_split(model, study.X, study.y, split[0])
     fit_params = check_method_params(study.X, study.fit_params, split[0])
-    with unit.tasks[number].fitting(model, X, y, fit_params) if unit.tasks else nullcontext():
+    with group.tasks[number].fitting(model, X, y, fit_params) if group.tasks else nullcontext():
         started = time.perf_counter()
         try:
             model.fit(*((X,) if y is None else (X, y)), **fit_params)
@@ -92,23 +157,24 @@ def _fit(study: Study, unit: CandidateGroup, params: Params, number: int) -> Out
         return outcome | {"score_time": time.perf_counter() - started}
 
 
-class _Walk:
+class _PathSearch:
     """All folds take each step before any takes the next, so that candidates finish one by one."""
 
-    def __init__(self, study: Study, unit: CandidateGroup) -> None:
-        self.study, self.unit = study, unit
-        self.params = unit.candidates[0][1]
+    def __init__(self, study: Study, group: CandidateGroup, report: Report) -> None:
+        self.study, self.group, self._report = study, group, report
+        self._outcomes: dict[int, list[Outcome]] = {number: [] for number, _ in group.candidates}
+        self.params = group.candidates[0][1]
         self.model = study.model(self.params)
         self.prefix, self.machine = locate(self.model)
         self.machine.n_jobs, self.machine.verbose = None, False
-        self.only_predictions = scoring.needs_only_predictions(study.scorer)
+        self.only_predictions = scoring.needs_only_predictions(study)
         self.sample_weight = next(iter(study.fit_params.values()), None)
-        self._must_finish = unit.is_first
+        self._must_finish = group.is_first
         self._may_sweep = self.only_predictions and can_sweep(self.machine)
         self.whole = self._prepare_whole()
 
     def with_memory(self, machine: Any, share: float) -> Any:
-        size = cache_bytes(machine.cache_size) * self.unit.memory_share * share
+        size = cache_bytes(machine.cache_size) * self.group.memory_share * share
         machine = copy.copy(machine)
         machine.cache_size = max(size, 1) / MEGABYTE
         return machine
@@ -133,19 +199,18 @@ class _Walk:
 
     def _check_time(self) -> None:
         if not self._must_finish:
-            self.unit.check_time()
+            self.group.check_time()
 
-    def run(self, finish: Report) -> None:
-        candidates = self.unit.candidates
-        if self._must_finish and self.unit.deadline < math.inf:
-            self._walk(candidates[:1], finish)
+    def run(self) -> None:
+        candidates = self.group.candidates
+        if self._must_finish and self.group.deadline < math.inf:
+            self._follow(candidates[:1])
             candidates, self._must_finish = candidates[1:], False
-        self._walk(candidates, finish)
+        self._follow(candidates)
 
-    def _walk(self, candidates: list[tuple[int, Params]], finish: Report) -> None:
+    def _follow(self, candidates: Candidates) -> None:
         count = len(self.study.splits)
-        outcomes: dict[int, list[Outcome]] = {number: [] for number, _ in candidates}
-        settings = [path_params(params, self.prefix) for _, params in candidates]
+        settings = [_path_params(params, self.prefix) for _, params in candidates]
         for first in range(0, count, _FOLDS_AT_ONCE):
             folds = [_Fold(self, n) for n in range(first, min(count, first + _FOLDS_AT_ONCE))]
             is_last = first + _FOLDS_AT_ONCE >= count
@@ -155,17 +220,15 @@ class _Walk:
                     self._check_time()
                     done += self._sweep(folds, settings[done:]) or self._step(folds, settings[done])
                 except OutOfTime:
-                    self._settle(
-                        folds if is_last else [], candidates[scored:done], outcomes, finish
-                    )
+                    self._score(folds if is_last else [], candidates[scored:done])
                     raise
                 is_due = time.monotonic() - since > _SECONDS_A_BATCH or done == len(candidates)
                 if is_due or not self.only_predictions or any(fold.is_full for fold in folds):
-                    self._settle(folds, candidates[scored:done], outcomes, finish)
+                    self._score(folds, candidates[scored:done])
                     scored, since = done, time.monotonic()
 
     def _step(self, folds: list["_Fold"], params: Params) -> int:
-        _side_by_side(self.study, lambda fold: fold.step(params), folds)
+        _in_parallel(self.study, lambda fold: fold.step(params), folds)
         return 1
 
     def _sweep(self, folds: list["_Fold"], settings: list[Params]) -> int:
@@ -182,54 +245,47 @@ class _Walk:
 
     def _try_sweep(self, folds: list["_Fold"], settings: list[Params]) -> int:
         started = time.perf_counter()
-        if self.unit.deadline < math.inf:
+        if self.group.deadline < math.inf:
             settings = settings[:_STEPS_AT_RISK]
-        paths = _side_by_side(self.study, lambda fold: fold.path, folds)
+        paths = _in_parallel(self.study, lambda fold: fold.path, folds)
         sharing: dict[int, list[_Fold]] = {}
         for fold, path in zip(folds, paths, strict=True):
             sharing.setdefault(id(path.prepared), []).append(fold)
-        groups = list(sharing.values())
-        sweeps = [Sweep([fold.path for fold in group], self._check_time) for group in groups]
-        if count := min(sweep.reach(len(settings), len(sweeps)) for sweep in sweeps):
-            found = _side_by_side(self.study, lambda sweep: sweep.run(settings[:count]), sweeps)
+        sweeps = [Sweep([fold.path for fold in own], self._check_time) for own in sharing.values()]
+        if count := min(sweep.steps_at_once(len(settings), len(sweeps)) for sweep in sweeps):
+            found = _in_parallel(self.study, lambda sweep: sweep.run(settings[:count]), sweeps)
             seconds = (time.perf_counter() - started) / (count * len(folds))
-            for fold, steps in zip(chain(*groups), chain(*found), strict=True):
+            for fold, steps in zip(chain(*sharing.values()), chain(*found), strict=True):
                 fold.add(steps, seconds)
         return count
 
-    def _settle(
-        self,
-        folds: list["_Fold"],
-        candidates: list[tuple[int, Params]],
-        outcomes: dict[int, Any],
-        finish: Report,
-    ) -> None:
-        scored = _side_by_side(self.study, lambda fold: fold.score(len(candidates)), folds)
+    def _score(self, folds: list["_Fold"], candidates: Candidates) -> None:
+        scored = _in_parallel(self.study, lambda fold: fold.score(len(candidates)), folds)
         for position, (number, _) in enumerate(candidates):
-            outcomes[number] += [each[position] for each in scored]
-            if len(outcomes[number]) == len(self.study.splits):
-                finish(number, outcomes[number])
+            self._outcomes[number] += [each[position] for each in scored]
+            if len(self._outcomes[number]) == len(self.study.splits):
+                self._report(number, self._outcomes[number])
 
 
 class _Split:
-    """One split's rows and fitted preprocessing, which units with other kernels can use too."""
+    """One split's rows and fitted preprocessing, which groups with other kernels can use too."""
 
-    def __init__(self, walk: _Walk, number: int) -> None:
-        study, model = walk.study, walk.model
+    def __init__(self, search: _PathSearch, number: int) -> None:
+        study, model = search.study, search.model
         train, test = study.splits[number]
-        self.params = walk.params  # Keeps alive the objects whose identities are in its key.
-        self.front = Preprocessing.fit(model, *safe_split(model, study.X, study.y, train))
-        self.sample_weight = check_method_params(study.X, {"": walk.sample_weight}, train)[""]
+        self.params = search.params  # Keeps alive the objects whose identities are in its key.
+        self.preprocessing = Preprocessing.fit(model, *safe_split(model, study.X, study.y, train))
+        self.sample_weight = check_method_params(study.X, {"": search.sample_weight}, train)[""]
         self.parts = scoring.parts_to_score(study, model, train, test)
 
     @cached_property
     def encoded(self) -> dict[str, Any]:
-        return {name: self.front.encode(part.X) for name, part in self.parts.items()}
+        return {name: self.preprocessing.encode(part.X) for name, part in self.parts.items()}
 
 
 class _Fold:
-    def __init__(self, walk: _Walk, number: int) -> None:
-        self._walk, self._number = walk, number
+    def __init__(self, search: _PathSearch, number: int) -> None:
+        self._search, self._number = search, number
         self._pending: list[tuple[Step | None, Outcome]] = []
         self._split: _Split
         self._path: KernelPath | WeightsPath | None = None
@@ -240,29 +296,29 @@ class _Fold:
         return self._path
 
     def _find_split(self) -> _Split:
-        walk, study = self._walk, self._walk.study
-        if not walk.prefix or len(study.splits) > _FOLDS_AT_ONCE:
-            return _Split(walk, self._number)
-        key = identity({n: v for n, v in walk.params.items() if not n.startswith(walk.prefix)})
+        search, study = self._search, self._search.study
+        if not search.prefix or len(study.splits) > _FOLDS_AT_ONCE:
+            return _Split(search, self._number)
+        key = _key_of({n: v for n, v in search.params.items() if not n.startswith(search.prefix)})
         kept = study.folds.get(self._number)
         if kept is None or kept[0] != key:
-            kept = study.folds[self._number] = key, _Split(walk, self._number)
+            kept = study.folds[self._number] = key, _Split(search, self._number)
         return kept[1]
 
     def _start(self) -> KernelPath | WeightsPath:
-        walk, splits = self._walk, self._walk.study.splits
+        search, splits = self._search, self._search.study.splits
         self._split = self._find_split()
-        front, train = self._split.front, splits[self._number][0]
-        machine = front.suit(walk.machine)
-        data = (front.rows, front.target, self._split.sample_weight)
+        preprocessing, train = self._split.preprocessing, splits[self._number][0]
+        machine = preprocessing.adapt(search.machine)
+        data = (preprocessing.rows, preprocessing.target, self._split.sample_weight)
         if not isinstance(machine, KernelEstimator):
-            return WeightsPath(machine, *data, walk.listen)
-        prepared = walk.whole
+            return WeightsPath(machine, *data, search.listen)
+        prepared = search.whole
         if prepared is None or not prepared.can_serve(train):
             share = 1 / min(len(splits), _FOLDS_AT_ONCE)
             train = np.arange(len(train))
-            prepared = Prepared(walk.with_memory(machine, share), *data, train)
-        return KernelPath(prepared, train, walk.listen, walk.only_predictions)
+            prepared = Prepared(search.with_memory(machine, share), *data, train)
+        return KernelPath(prepared, train, search.listen, search.only_predictions)
 
     def step(self, params: Params) -> None:
         started = time.perf_counter()
@@ -270,7 +326,7 @@ class _Fold:
             step = self.path.step(params)
         except Exception as error:
             raise_if_interrupted(error)
-            outcome = scoring.failure(self._walk.study, time.perf_counter() - started)
+            outcome = scoring.failure(self._search.study, time.perf_counter() - started)
             self._pending.append((None, outcome))
         else:
             self.add([step], time.perf_counter() - started)
@@ -281,7 +337,8 @@ class _Fold:
     @property
     def is_full(self) -> bool:
         problems = sum(len(step.fits) for step, _ in self._pending if step is not None)
-        return problems * sum(map(len, self._walk.study.splits[self._number])) > 5 * _VALUES_A_BATCH
+        n_rows = sum(map(len, self._search.study.splits[self._number]))
+        return problems * n_rows > 5 * _VALUES_A_BATCH
 
     def score(self, count: int) -> list[Outcome]:
         """The outcomes of the first ``count`` steps since the last call."""
@@ -297,14 +354,12 @@ class _Fold:
         return [outcome for _, outcome in pending]
 
     def _scores(self, steps: list[Step], name: str) -> list[Any]:
-        assert self._path is not None
-        study, front, part = self._walk.study, self._split.front, self._split.parts[name]
-        if self._walk.only_predictions and not any(has_unreached(step.fits) for step in steps):
+        study, split = self._search.study, self._split
+        part, unscale = split.parts[name], split.preprocessing.unscale
+        if self._search.only_predictions and not any(has_unreached(step.fits) for step in steps):
             with suppress(ValueError):  # The real model, below, then fails in the usual way.
-                values = self._path.decision_values(steps, self._split.encoded[name])
-                return [
-                    scoring.score_values(study, step.machine, front.unscale(own), part)
-                    for step, own in zip(steps, values, strict=True)
-                ]
-        models = (front.around(self._path.fitted(step)) for step in steps)
+                pairs = zip(steps, self.path.responses(steps, split.encoded[name]), strict=True)
+                views = (scoring.Responses(step.machine, own, unscale) for step, own in pairs)
+                return [scoring.score_responses(study, view, part) for view in views]
+        models = (split.preprocessing.around(self.path.fitted(step)) for step in steps)
         return [scoring.score_model(study, model, part) for model in models]

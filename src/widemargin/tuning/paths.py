@@ -15,15 +15,16 @@ from widemargin.estimators.exact.classification import wants_probabilities
 from widemargin.estimators.exact.classifiers import SVC
 from widemargin.estimators.exact.regressors import SVR
 from widemargin.estimators.fitting.backend import Backend
+from widemargin.estimators.fitting.plan import FitPlan
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult, Training, assemble
-from widemargin.estimators.weights import sample_weights
 from widemargin.gram.base import SubsetGram
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Indices
 from widemargin.solvers.control import Control, Progress, Stop
 from widemargin.solvers.protocol import Gram
 from widemargin.tuning.shared_gram import SharedGram
 
 Listener = Callable[[Progress], object] | None
+Respond = Callable[[str], Any]  # From a method's name to what it gives for some rows.
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,8 @@ class Prepared:
     ) -> None:
         self.machine = machine = copy.copy(machine)
         machine._validate_params()
-        here = Backend()
-        rows, y, sample_weight = here.read(machine, X, y, sample_weight)
-        self.weights = sample_weights(sample_weight, rows.shape[0])
-        self.targets = machine._read_targets(y, rows, self.weights)
-        self.training = here.prepare(machine, rows, self.weights)
+        self.training = machine._prepare(X, y, sample_weight, Backend(), Control(machine.tol))
+        self.targets, self.weights = self.training.targets, self.training.weights
         # A code's problems are not pairs, and there may be too many sets of classes to keep.
         in_pairs = is_classifier(machine) and machine._code is None
         labels = self.targets if in_pairs else np.zeros(len(self.weights), np.intp)
@@ -75,8 +73,7 @@ class _Unbuilt(SubsetGram):
 class KernelPath:
     """The fold of ``prepared`` that trains on the rows ``train``.
 
-    Attributes:
-        may_repeat: Whether a fit can stand for another with the same decision function.
+    With ``may_repeat``, a fit can stand for another with the same decision function.
     """
 
     prepared: Prepared
@@ -89,39 +86,32 @@ class KernelPath:
     def step(self, params: dict[str, Any]) -> Step:
         machine, last = with_params(self.prepared.machine, params), self._last
         only_looser = last is not None and self.may_repeat and is_looser(machine, last.machine)
-        fits = self.train_with(machine, partial(self._solve, machine._solve, only_looser))
+        fits = self.train_subproblems(machine, partial(self._solve, machine, only_looser))
         if is_classifier(machine):
             machine._temper(fits)
         self._last = Step(machine, fits, all(fit.solution.stop is Stop.CONVERGED for fit in fits))
         return self._last
 
-    def train_with(self, machine: Any, solve: Callable[..., Any]) -> list[Any]:
+    def train_subproblems(self, machine: Any, solve: Callable[..., Any]) -> list[Any]:
         """Let ``machine`` divide the fold into problems, and hand each of them to ``solve``."""
-        prepared, previous = self.prepared, self._last and self._last.fits
+        prepared, previous = self.prepared, self._last.fits if self._last else None
         weights = np.zeros(len(prepared.weights))
         weights[self.train] = prepared.weights[self.train]
         control = Control(machine.tol, machine.max_iter, machine.max_time, self.listener)
         gram = _Unbuilt(prepared.training.gram, np.arange(len(weights)))
-        machine._solve = solve
-        fits = machine._train(gram, prepared.targets, weights, control, previous, True)
-        del machine._solve
-        return fits
+        plan = FitPlan(previous=previous, same_gram=True, solve=solve)
+        return machine._train(replace(prepared.training, weights=weights, gram=gram), control, plan)
 
-    def _solve(
-        self,
-        solve: Callable[..., SubproblemResult],
-        only_looser: bool,
-        task: Subproblem,
-        *data: Any,
-    ) -> SubproblemResult:
-        if task.number not in self._grams:
-            self._grams[task.number] = self.prepared.shared.of(task.rows)
-        task.gram = self._grams[task.number]
-        if only_looser and task.previous is not None and ignores_its_bounds(task.previous):
-            return task.previous
-        return solve(task, *data)
+    def _solve(self, machine: Any, only_looser: bool, subproblem: Subproblem, *data: Any) -> Any:
+        number, previous = subproblem.options.number, subproblem.previous
+        if number not in self._grams:
+            self._grams[number] = self.prepared.shared.of(subproblem.rows)
+        subproblem.gram = self._grams[number]
+        if only_looser and previous is not None and ignores_its_bounds(previous):
+            return previous
+        return machine._solve(subproblem, *data)
 
-    def decision_values(self, steps: Sequence[Step], X: Any) -> list[Floats]:
+    def responses(self, steps: Sequence[Step], X: Any) -> list[Respond]:
         """Each kernel value is computed once, for all steps and all their problems."""
         machine, training = self.prepared.machine, self.prepared.training
         fits = {id(fit): fit for step in steps for fit in step.fits}
@@ -132,22 +122,19 @@ class KernelPath:
         rows = kernel_choice.checked_rows(self._as_in_fold(machine), X, joint.takes, reset=False)
         values = joint.decision_values(rows)
         column = {key: number for number, key in enumerate(fits)}
-        return [values.take([column[id(fit)] for fit in step.fits], axis=1) for step in steps]
+        own = (values.take([column[id(fit)] for fit in step.fits], axis=1) for step in steps)
+        return [partial(s.machine._from_values, values=v) for s, v in zip(steps, own, strict=True)]
 
     def fitted(self, step: Step) -> Any:
         """The estimator as a fit on this fold's rows alone would leave it."""
-        machine, whole, places = (
-            self._as_in_fold(step.machine),
-            self.prepared.training,
-            self._places(),
-        )
-        rows = whole.rows[self.train]
-        rows = rows[:, self.train] if whole.kernel is None else rows
-        training = Training(rows, whole.kernel, SubsetGram(whole.gram, self.train), whole.centre)
+        machine, whole, train = self._as_in_fold(step.machine), self.prepared.training, self.train
+        rows = whole.rows[train][:, train] if whole.kernel is None else whole.rows[train]
+        gram, places = SubsetGram(whole.gram, train), self._places()
+        data = rows, whole.targets[train], whole.weights[train]
         distinct = {id(fit): fit for fit in step.fits}
         moved = {key: replace(fit, rows=places[fit.rows]) for key, fit in distinct.items()}
         fits = [moved[id(fit)] for fit in step.fits]
-        machine._adopt(training, self.prepared.targets[self.train], fits)
+        machine._adopt(Training(*data, whole.kernel, gram, whole.centre), fits)
         return machine
 
     def _places(self) -> Indices:
@@ -200,8 +187,8 @@ class WeightsPath:
         self._machine = machine = with_params(self._machine, params).fit(*self._data)
         return Step(machine, (), True)  # It warns by itself if it falls short.
 
-    def decision_values(self, steps: Sequence[Step], X: Any) -> list[Floats]:
-        return [step.machine._decision_values(X) for step in steps]
+    def responses(self, steps: Sequence[Step], X: Any) -> list[Respond]:
+        return [partial(lambda model, name: getattr(model, name)(X), s.machine) for s in steps]
 
     def fitted(self, step: Step) -> Any:
         return step.machine

@@ -1,4 +1,4 @@
-"""Taking a pipeline or a ``TableModel`` apart, into the machine and what stands in front of it."""
+"""Taking a pipeline or a ``TableModel`` apart, into its preprocessing and its machine."""
 
 import copy
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ class Preprocessing:
             layers.append(layer)
         return cls(layers, X, y)
 
-    def suit(self, machine: Any) -> Any:
+    def adapt(self, machine: Any) -> Any:
         """A copy of ``machine`` whose kernel refers to the encoded columns."""
         machine = copy.copy(machine)
         encoding = getattr(self.layers[-1], "_encoding", None) if self.layers else None
@@ -77,7 +77,7 @@ class Preprocessing:
         return X
 
     def unscale(self, values: Any) -> Any:
-        """A regressor's decision values in the target's own units."""
+        """A regressor's predictions in the target's own units."""
         for layer in reversed(self.layers):
             values = layer._unscale(values) if type(layer) is TableModel else values
         return values

@@ -60,16 +60,16 @@ def find_axes(study: Study, params: Params, names: list[str]) -> list[Axis]:
     rng = np.random.default_rng(0)
     if not prefix:  # Preprocessing may depend on the number of rows, so it gets all of them.
         train = rng.permutation(train)[:_ENCODED_ROWS]
-    front = Preprocessing.fit(model, *safe_split(model, study.X, study.y, train))
-    machine = front.suit(machine)
+    preprocessing = Preprocessing.fit(model, *safe_split(model, study.X, study.y, train))
+    machine, target = preprocessing.adapt(machine), preprocessing.target
     probes = rng.permutation(len(train))[:_PROBES]
     if get_tags(machine).input_tags.pairwise:
-        sample = safe_split(machine, front.rows, None, probes)[0]
+        sample = safe_split(machine, preprocessing.rows, None, probes)[0]
     else:
-        sample = safe_indexing(front.rows, probes)
+        sample = safe_indexing(preprocessing.rows, probes)
     takes = kernel_choice.input_of(getattr(machine, "kernel", "linear"))
     rows = kernel_choice.checked_rows(machine, sample, takes, reset=True)
-    spread = float(np.std(np.asarray(front.target, float))) if is_regressor(machine) else 1.0
+    spread = float(np.std(np.asarray(target, float))) if is_regressor(machine) else 1.0
 
     axes = []
     for name in sorted(names, key=lambda name: name.removeprefix(prefix) == "C"):  # C needs gamma.

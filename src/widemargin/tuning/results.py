@@ -9,62 +9,50 @@ from itertools import islice
 
 import numpy as np
 
-from widemargin.runtime.threads import run_parallel, thread_count
+from widemargin.estimators.fitting.backend import Backend
 from widemargin.tuning.callbacks import CallbackTask
-from widemargin.tuning.candidate_groups import Report, run_unit
-from widemargin.tuning.study import CandidateGroup, Outcome, Params, Study, plan_units
-
-# Calls ``run_unit`` on each unit, anywhere, and passes each finished candidate to the report.
-Mapper = Callable[[Study, Sequence[CandidateGroup], Report], None]
-
-
-def map_on_threads(study: Study, units: Sequence[CandidateGroup], report: Report) -> None:
-    """Whole waves of units run side by side. The rest take turns, with their folds side by side."""
-    threads = thread_count()
-    abreast = len(units) if len(units) >= 2 * threads else len(units) // threads * threads
-    if len(units) < threads and len(study.splits) < threads:
-        abreast = len(units)
-    for unit in units[:abreast]:
-        unit.memory_share = 1 / min(threads, abreast)
-    run_parallel(lambda index: run_unit(study, units[index], report), abreast)
-    for unit in units[abreast:]:
-        run_unit(study, unit, report)
+from widemargin.tuning.candidate_groups import group_candidates
+from widemargin.tuning.study import Outcome, Params, Study
 
 
 @dataclass
 class SearchResults:
     """The candidates that were proposed for one study, and the outcomes of those that finished.
 
-    Attributes:
-        metric: Of several, the one that steers the search.
-        n_samples: How many rows the study's splits draw on.
-        on_progress: Called with the ledger whenever it changes.
-        tasks: If callbacks watch the search, a task for each fit in turn. A task has a beginning
-            and an end of its own, so then no fits share their work.
+    Attributes
+    ----------
+    metric
+        Of several, the one that steers the search.
+    n_samples
+        How many rows the study's splits draw on.
+    on_progress
+        Called with this object whenever it changes.
+    tasks
+        If callbacks watch the search, a task for each fit in turn. Each must have a beginning and
+        an end of its own, so then no fits share their work.
     """
 
     study: Study
-    mapper: Mapper
+    backend: Backend
     metric: str | None
     n_samples: int
     deadline: float = math.inf
-    on_progress: Callable[["SearchResults"], None] = lambda ledger: None
+    on_progress: Callable[["SearchResults"], None] = lambda results: None
     tasks: Iterator[CallbackTask] | None = None
     candidates: list[Params] = field(default_factory=list, init=False)
     outcomes: dict[int, list[Outcome]] = field(default_factory=dict, init=False)
 
-    def evaluate(self, candidates: Sequence[Params], needs_one: bool) -> range:
-        """Returns the candidates' numbers. With ``needs_one``, one may outlast the deadline."""
-        numbers = range(len(self.candidates), len(self.candidates) + len(candidates))
+    def evaluate(self, candidates: Sequence[Params], needs_one: bool) -> None:
+        """With ``needs_one``, one candidate may outlast the deadline."""
+        numbered = list(enumerate(candidates, len(self.candidates)))
         self.candidates += candidates
-        units = plan_units(self.study, zip(numbers, candidates, strict=True), self.tasks is None)
-        for unit in units:
+        groups = group_candidates(self.study, numbered, self.tasks is None)
+        for group in groups:
             if self.tasks is not None:
-                unit.tasks = list(islice(self.tasks, len(self.study.splits)))
-            unit.deadline, unit.is_first = self.deadline, needs_one and unit is units[0]
+                group.tasks = list(islice(self.tasks, len(self.study.splits)))
+            group.deadline, group.is_first = self.deadline, needs_one and group is groups[0]
         self.on_progress(self)
-        self.mapper(self.study, units, self._record)
-        return numbers
+        self.backend.run_groups(self.study, groups, self._record)
 
     def _record(self, number: int, outcomes: list[Outcome]) -> None:
         self.outcomes[number] = outcomes
@@ -92,7 +80,7 @@ class SearchResults:
 def progress_bar(verbose: int, deadline: float) -> Iterator[Callable[[SearchResults], None]]:
     """Shows the share of the proposed candidates that is done, or of the time if that is more."""
     if not verbose:
-        yield lambda ledger: None
+        yield lambda results: None
         return
     from rich import progress as bars
     from rich.console import Console
@@ -102,13 +90,13 @@ def progress_bar(verbose: int, deadline: float) -> Iterator[Callable[[SearchResu
     with bars.Progress("Tuning", *columns, console=Console(stderr=True)) as bar:
         task = bar.add_task("", total=1.001)  # At its total, a bar's clock stops.
 
-        def show(ledger: SearchResults) -> None:
-            done = list(ledger.outcomes)
+        def show(results: SearchResults) -> None:
+            done = list(results.outcomes)
             spent = (time.time() - started) / max(deadline - started, 1e-9)
-            text = f"{len(done)} of {len(ledger.candidates)} settings, {ledger.n_samples:,} rows"
+            text = f"{len(done)} of {len(results.candidates)} settings, {results.n_samples:,} rows"
             if done:
-                text += f", best {max(map(ledger.mean, done)):.4f}"
-            share = min(1.0, max(spent, len(done) / max(1, len(ledger.candidates))))
+                text += f", best {max(map(results.mean, done)):.4f}"
+            share = min(1.0, max(spent, len(done) / max(1, len(results.candidates))))
             bar.update(task, completed=share, description=text)
 
         yield show

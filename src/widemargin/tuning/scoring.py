@@ -1,19 +1,20 @@
 """Scores and failures, as ``GridSearchCV`` records them."""
 
-import copy
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, wraps
 from traceback import format_exc
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score
-from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
-from sklearn.model_selection._validation import _score
+from sklearn.metrics import get_scorer
 
-from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.compat import check_method_params, safe_split
+from widemargin.runtime.arrays import Indices
+from widemargin.runtime.compat import check_method_params, checked_score, safe_split
 from widemargin.tuning.study import Outcome, Params, Study
+
+_ACCURACY = get_scorer("accuracy")
 
 
 @dataclass(frozen=True)
@@ -35,34 +36,40 @@ def parts_to_score(study: Study, model: Any, train: Indices, test: Indices) -> d
     return parts
 
 
-def needs_only_predictions(scorer: Any) -> bool:
+def needs_only_predictions(study: Study) -> bool:
     """A function of the user's may look at anything in the model, or give it other rows."""
-    if isinstance(scorer, _MultimetricScorer):
-        return all(map(needs_only_predictions, scorer._scorers.values()))
-    return type(scorer) in (_Scorer, _PassthroughScorer)
+    scorers = (study.scorers or {"score": study.scorer}).values()
+    return study.scoring is None or all(type(scorer) is type(_ACCURACY) for scorer in scorers)
 
 
 def score_model(study: Study, model: Any, part: Part) -> Any:
-    return _score(model, part.X, part.y, study.scorer, part.params, study.error_score)
+    return checked_score(model, part.X, part.y, study.scorer, part.params, study.error_score)
 
 
-def score_values(study: Study, machine: Any, values: Floats, part: Part) -> Any:
-    """The score of a machine whose decision values for ``part`` are known already."""
-    stand_in = copy.copy(machine)
-    stand_in._decision_values = lambda X, finish=np.asarray: finish(values)
-    if is_classifier(machine) and _is_accuracy(study.scorer) and np.ndim(part.y) == 1:
-        predictions, truth = stand_in.predict(part.X), np.asarray(part.y)
+def score_responses(study: Study, model: "Responses", part: Part) -> Any:
+    is_accuracy = study.scoring is None or vars(study.scorer) == vars(_ACCURACY)
+    if is_classifier(model.machine) and is_accuracy and np.ndim(part.y) == 1:
+        predictions, truth = model.respond("predict"), np.asarray(part.y)
         # The metric's checks of its input take a tenth as long as a small fit.
         if predictions.dtype == truth.dtype and not part.params:
             return float(np.mean(predictions == truth))
-    return score_model(study, stand_in, part)
+    return score_model(study, model, part)
 
 
-def _is_accuracy(scorer: Any) -> bool:
-    if type(scorer) is _Scorer:
-        plain = not scorer._kwargs and scorer._sign == 1 and scorer._response_method == "predict"
-        return plain and scorer._score_func is accuracy_score
-    return type(scorer) is _PassthroughScorer
+@dataclass
+class Responses:
+    """A view of ``machine`` for scorers, whose methods ignore ``X`` and give ``respond(name)``."""
+
+    machine: Any
+    respond: Callable[[str], Any]
+    unscale: Callable[[Any], Any]
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.machine, name)
+        if name in ("predict", "decision_function", "predict_proba", "predict_log_proba"):
+            # Scorers read the method's name.
+            return wraps(found)(lambda X: self.unscale(self.respond(name)))
+        return partial(type(self.machine).score, self) if name == "score" else found
 
 
 def failure(study: Study, seconds: float = 0.0) -> Outcome:
@@ -70,8 +77,8 @@ def failure(study: Study, seconds: float = 0.0) -> Outcome:
     if study.error_score == "raise":
         raise
     score: Any = study.error_score
-    if isinstance(study.scorer, _MultimetricScorer):
-        score = dict.fromkeys(study.scorer._scorers, score)
+    if study.scorers:
+        score = dict.fromkeys(study.scorers, score)
     scores = {"test_scores": score} | ({"train_scores": score} if study.return_train_score else {})
     return {**success(seconds), **scores, "fit_error": format_exc()}
 

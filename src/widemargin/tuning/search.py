@@ -4,38 +4,33 @@ import itertools
 import math
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.callback import with_callbacks
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics._scorer import _MultimetricScorer
-from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
-from sklearn.model_selection._validation import (
-    _insert_error_scores,
-    _warn_or_raise_about_fit_failures,
-)
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import BaseCrossValidator, GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
 
-from widemargin.estimators.fitting.backend import (
-    current_trainer,
-    current_venue,
-    setting,
-    train_at_venue,
-)
 from widemargin.estimators.fitting.feedback import fitting
-from widemargin.runtime.compat import Interval, check_method_params, num_samples
+from widemargin.estimators.fitting.plan import current_plan, planning
+from widemargin.runtime import compat
+from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.threads import serial_blas, using_threads
 from widemargin.tables.model import TableModel
 from widemargin.tables.trials import Trials
-from widemargin.tuning.automatic import climb, is_automatic
+from widemargin.tuning.automatic import is_automatic, search_locally
 from widemargin.tuning.callbacks import CallbackTask
-from widemargin.tuning.candidate_groups import Report
-from widemargin.tuning.results import SearchResults, map_on_threads, progress_bar
-from widemargin.tuning.study import CandidateGroup, Study
+from widemargin.tuning.results import SearchResults, progress_bar
+from widemargin.tuning.study import Study
+
+Grid = Mapping[str, ArrayLike | Sequence[object] | None]
+Scorer = str | Callable[..., float | dict[str, float]]
 
 
 class SVMSearchCV(GridSearchCV):
@@ -46,86 +41,137 @@ class SVMSearchCV(GridSearchCV):
     Callbacks from ``set_callbacks`` hear of each fit, as in ``GridSearchCV``. The fits then share
     no work.
 
-    Args:
-        estimator: Any estimator. Work is shared for widemargin's machines, alone or at the end of
-            a ``Pipeline`` or ``TableModel``.
-        param_grid: Lists of values by parameter name, or a list of such dicts. None searches ``C``
-            (or ``nu``), the kernel's width and ``epsilon`` over ranges chosen from the data. None
-            in place of a list does that for one parameter.
-        scoring: A scorer's name, a function of ``(estimator, X, y)``, or a list or dict of these.
-        n_jobs: Threads. None uses all permitted cores.
-        refit: Whether to fit the best setting to all rows. With several scorers, the name of the
-            one that decides. Or a function that picks an index from ``cv_results_``.
-        cv: A number of folds, a splitter, or pairs of training and test indices.
-        verbose: Whether to show a progress bar.
-        pre_dispatch: Accepted as in ``GridSearchCV``. It has no effect: threads copy no data.
-        error_score: The score of a fit that fails, or ``"raise"``.
-        return_train_score: Whether to score the training rows too.
-        max_time: Seconds after which the search stops. One setting is always finished, and the
-            refit comes on top.
+    Parameters
+    ----------
+    estimator : estimator
+        Any estimator. Work is shared for widemargin's machines, alone or at the end of a
+        ``Pipeline`` or ``TableModel``.
+    param_grid : dict, list of dicts or None, default=None
+        Lists of values by parameter name. None searches ``C`` (or ``nu``), the kernel's width and
+        ``epsilon`` over ranges chosen from the data. None in place of a list does that for one
+        parameter.
+    scoring : str, callable, list, dict or None, default=None
+        A scorer's name, a function of ``(estimator, X, y)``, a list of names, or a dict of names
+        and functions. None uses the estimator's ``score``.
+    n_jobs : int or None, default=None
+        The number of threads. None uses all permitted cores.
+    refit : bool, str or callable, default=True
+        Whether to fit the best setting to all rows. With several scorers, the name of the one that
+        decides. Or a function that picks an index from ``cv_results_``.
+    cv : int, splitter or iterable, default=5
+        A number of folds, a splitter, or pairs of training and test indices.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    pre_dispatch : int or str, default="2*n_jobs"
+        Accepted as in ``GridSearchCV``. It has no effect: threads copy no data.
+    error_score : float or "raise", default=np.nan
+        The score of a fit that fails.
+    return_train_score : bool, default=False
+        Whether to score the training rows too.
+    max_time : float or None, default=None
+        Seconds after which the search stops. One setting is always finished, and the time of the
+        refit is not counted.
 
-    Attributes:
-        cv_results_: ``GridSearchCV``'s table, of the settings that were scored on every split.
-        best_estimator_: The refitted model.
-        best_params_: Its setting.
-        best_score_: Its mean score.
-        best_index_: Its place in ``cv_results_``.
-        stopped_: ``"max_time"`` or ``"interrupt"`` if the search was cut short, and else None.
-        n_samples_: How many rows the scores come from. Fewer than all only if an automatic search
-            was cut short while it worked on a sample.
+    Attributes
+    ----------
+    cv_results_ : dict of ndarrays
+        ``GridSearchCV``'s table, of the settings that were scored on every split.
+    best_estimator_ : estimator
+        The model that was refitted on all rows. Absent if ``refit=False``.
+    best_params_ : dict
+        The best setting.
+    best_score_ : float
+        Its mean score. Absent if ``refit`` is a function.
+    best_index_ : int
+        Its place in ``cv_results_``.
+    stopped_ : {"max_time", "interrupt"} or None
+        What cut the search short, if anything.
+    n_samples_ : int
+        How many rows the scores come from. Fewer than all only if an automatic search was cut
+        short while it worked on a sample.
+    n_splits_ : int
+        The number of splits.
+    scorer_ : callable or dict
+        The scorer, or with several metrics a scorer for each name.
+    multimetric_ : bool
+        Whether there are several metrics.
+    refit_time_ : float
+        Seconds that the refit took.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, if ``best_estimator_`` is a classifier.
+    n_features_in_ : int
+        The number of features that ``best_estimator_`` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if it has them.
+
+    Examples
+    --------
+    >>> import widemargin as wm
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = wm.SVMSearchCV(wm.SVC()).fit(X, y)
+    >>> sorted(search.best_params_)
+    ['C', 'gamma']
+    >>> bool(search.best_score_ > 0.95)
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GridSearchCV._parameter_constraints,
         "param_grid": [dict, list, None],
-        "max_time": [Interval(Real, 0, None, closed="both"), None],
+        "max_time": [compat.Interval(Real, 0, None, closed="both"), None],
     }
 
     def __init__(
         self,
-        estimator: Any,
-        param_grid: Any = None,
+        estimator: BaseEstimator,
+        param_grid: Grid | list[Grid] | None = None,
         *,
-        scoring: Any = None,
+        scoring: Scorer | Sequence[str] | dict[str, Scorer] | None = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = 5,
+        refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        cv: int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None = 5,
         verbose: int = 0,
         pre_dispatch: int | str = "2*n_jobs",
-        error_score: float | str = np.nan,
+        error_score: float | Literal["raise"] = np.nan,
         return_train_score: bool = False,
         max_time: float | None = None,
     ) -> None:
-        super().__init__(
-            estimator,
-            param_grid,
-            scoring=scoring,
-            n_jobs=n_jobs,
-            refit=refit,
-            cv=cv,
-            verbose=verbose,
-            pre_dispatch=pre_dispatch,
-            error_score=error_score,
-            return_train_score=return_train_score,
-        )
+        super().__init__(estimator, param_grid, scoring=scoring, n_jobs=n_jobs, refit=refit, cv=cv)
+        self.verbose, self.pre_dispatch = verbose, pre_dispatch
+        self.error_score, self.return_train_score = error_score, return_train_score
         self.max_time = max_time
 
     @with_callbacks
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: SamplesLike, y: ArrayLike | None = None, **params: object) -> Self:
         """Search, and refit the best setting.
 
         If the search fails, this object is unchanged. If the refit fails, the scores are kept.
 
-        Args:
-            X: Whatever the estimator takes.
-            y: A target for each sample.
-            **params: ``groups`` goes to the splitter, and the rest to the estimator's ``fit``.
-                ``sample_weight`` goes to the scorer as well.
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or sequence of str
+            The samples, in any form that the estimator takes.
+        y : array-like of shape (n_samples,), default=None
+            A target for each sample.
+        **params : dict
+            ``groups`` goes to the splitter, and the rest to the estimator's ``fit``.
+            ``sample_weight`` goes to the scorer as well.
+
+        Returns
+        -------
+        self
+            The fitted search.
+
+        Raises
+        ------
+        ValueError
+            If a parameter is invalid, or every fit fails.
         """
         X, y = indexable(X, y)
         root = CallbackTask.root(self)
         with root.running(X, y, params.get("sample_weight")):
-            with fitting(self):
+            with fitting(self), planning(checkpoint=None):  # Only the refit keeps checkpoints.
                 deadline = math.inf if self.max_time is None else time.time() + self.max_time
                 study = self._study(X, y, params)
                 self._tabulate(self._search(study, deadline, root))
@@ -133,44 +179,46 @@ class SVMSearchCV(GridSearchCV):
             # Outside ``fitting``, so that a refit that fails does not take the scores with it.
             if self.refit:
                 with using_threads(self.n_jobs):
-                    self._refit(study, root.refitting())
+                    self._refit(study, root.child("refit-with-best-params"))
         return self
 
-    def _map_units(self, study: Study, units: Sequence[CandidateGroup], report: Report) -> None:
-        """The one place that decides where ``run_unit`` runs."""
-        with setting(current_trainer, train_at_venue):  # Only the refit keeps checkpoints.
-            (current_venue.get().map_units or map_on_threads)(study, units, report)
-
     def _study(self, X: Any, y: Any, params: dict[str, Any]) -> Study:
-        scorer, _ = self._get_scorers()
-        routed = self._get_routed_params_for_fit(check_method_params(X, params))
+        scoring, scorers = self.scoring, None
+        scorer = check_scoring(self.estimator, scoring, raise_exc=self.error_score == "raise")
+        if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+            named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+            scorers = {name: check_scoring(self.estimator, each) for name, each in named.items()}
+            compat.check_refit(self, scorers)
+        routed = compat.route_params(self, compat.check_method_params(X, params))
         estimator = clone(self.estimator)
         if type(estimator) is TableModel and estimator.estimator is None:
             estimator.estimator = clone(estimator)._prepare(X, y)[0]  # One kind for all folds.
         splitter = check_cv(self.cv, y, classifier=is_classifier(estimator))
-        positions = np.arange(num_samples(X))  # A split may come as masks or as lists.
+        positions = np.arange(compat.num_samples(X))  # A split may come as masks or as lists.
         pairs = splitter.split(X, y, **routed.splitter.split)
         splits = [(positions[train], positions[test]) for train, test in pairs]
         if not splits or self.param_grid == []:
             raise ValueError("No fits were performed: cv gave no splits, or param_grid is empty.")
         fit_params, score_params = dict(routed.estimator.fit), dict(routed.scorer.score)
-        rules = (scorer, fit_params, score_params, self.return_train_score, self.error_score)
-        return Study(estimator, X, y, splits, *rules)
+        rules = fit_params, score_params, self.return_train_score, self.error_score
+        return Study(estimator, X, y, splits, scoring, scorer, scorers, *rules)
 
     def _search(self, study: Study, deadline: float, root: CallbackTask) -> SearchResults:
         metric = self.refit if isinstance(self.refit, str) else None
         kept: list[SearchResults] = []
         grid = None if is_automatic(self.param_grid) else list(ParameterGrid(self.param_grid))
-        task = root.searching(None if grid is None else len(grid) * len(study.splits))
-        tasks = map(task.evaluating, itertools.count()) if task.is_watched else None
+        n_fits = None if grid is None else len(grid) * len(study.splits)
+        task = root.child("search", max_subtasks=n_fits, sequential_subtasks=False)
+        fits = (task.child("candidate-split-evaluation", task_id=n) for n in itertools.count())
+        tasks = fits if compat.has_callbacks(self) else None
         with task.running(), progress_bar(self.verbose, deadline) as show, serial_blas:
-            size = num_samples(study.X)
-            whole = SearchResults(study, self._map_units, metric, size, deadline, show, tasks)
+            backend, size = current_plan.get().backend, compat.num_samples(study.X)
+            whole = SearchResults(study, backend, metric, size, deadline, show, tasks)
             try:
                 if grid is None:
-                    # The user did not ask for the settings that the climb tries and rejects.
+                    # The user did not ask for the settings that this tries and rejects.
                     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                        finished = climb(whole, self.param_grid, kept)
+                        finished = search_locally(whole, self.param_grid, kept)
                 else:
                     kept.append(whole)
                     whole.evaluate(grid, needs_one=True)
@@ -186,14 +234,14 @@ class SVMSearchCV(GridSearchCV):
         study.folds.clear()
         return kept[-1]
 
-    def _tabulate(self, ledger: SearchResults) -> None:
-        finished = dict(ledger.outcomes)
+    def _tabulate(self, results: SearchResults) -> None:
+        finished = dict(results.outcomes)
         numbers, automatic = sorted(finished), is_automatic(self.param_grid)
         if automatic:
-            usable = [number for number in numbers if ledger.mean(number) > -math.inf]
+            usable = [number for number in numbers if results.mean(number) > -math.inf]
             numbers = usable or numbers
         outcomes = [outcome for number in numbers for outcome in finished[number]]
-        _warn_or_raise_about_fit_failures(outcomes, self.error_score)
+        compat.report_failures(outcomes, self.error_score)
         if not automatic and (short := sum(not outcome["converged"] for outcome in outcomes)):
             warnings.warn(
                 f"{short} of the search's {len(outcomes)} fits did not converge, and were scored "
@@ -202,21 +250,21 @@ class SVMSearchCV(GridSearchCV):
                 stacklevel=3,
             )
         if callable(self.scoring):
-            _insert_error_scores(outcomes, self.error_score)
-        scorer, first = ledger.study.scorer, outcomes[0]["test_scores"]
-        self.scorer_ = scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer
+            compat.insert_error_scores(outcomes, self.error_score)
+        first = outcomes[0]["test_scores"]
+        self.scorer_ = results.study.scorers or results.study.scorer
         self.multimetric_ = isinstance(first, dict)
         if self.multimetric_:
-            self._check_refit_for_multimetric(first)
-        self.n_splits_, self.n_samples_ = len(ledger.study.splits), ledger.n_samples
-        candidates = [ledger.candidates[number] for number in numbers]
-        self.cv_results_ = results = self._format_results(candidates, self.n_splits_, outcomes)
+            compat.check_refit(self, first)
+        self.n_splits_, self.n_samples_ = len(results.study.splits), results.n_samples
+        candidates = [results.candidates[number] for number in numbers]
+        self.cv_results_ = table = compat.format_results(self, candidates, self.n_splits_, outcomes)
         if self.refit or not self.multimetric_:
             metric = self.refit if self.multimetric_ else "score"
-            self.best_index_ = self._select_best_index(self.refit, metric, results)
+            self.best_index_ = compat.select_best_index(self.refit, metric, table)
             self.best_params_ = candidates[self.best_index_]
             if not callable(self.refit):
-                self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+                self.best_score_ = table[f"mean_test_{metric}"][self.best_index_]
 
     def _refit(self, study: Study, task: CallbackTask) -> None:
         X, y, model = study.X, study.y, study.model(self.best_params_)

@@ -11,13 +11,10 @@ from widemargin.solvers.protocol import Gram
 
 
 class SharedGram:
-    """A ``Gram``'s own ``subset`` starts an empty cache. Here a problem's rows are instead a view
-    of all rows of its classes that any fold trains on, and that matrix is kept.
+    """Keeps one matrix for each set of classes. A problem's rows are a view of it.
 
-    Args:
-        whole: The kernel matrix of all rows.
-        labels: Each row's class, counted from 0.
-        used: The rows that any fold trains on, ascending.
+    A ``Gram``'s own ``subset`` would start an empty cache. ``labels`` has each row's class, counted
+    from 0, and ``used`` the rows that any fold trains on, ascending.
     """
 
     def __init__(self, whole: Gram, labels: Indices, used: Indices) -> None:

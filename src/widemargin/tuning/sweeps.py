@@ -5,6 +5,7 @@ The set's kernel matrix is computed once, serves every fold and every C, and is 
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import check_abandoned, run_parallel, thread_count
 from widemargin.solvers.control import Control, Stop
+from widemargin.solvers.dual.problem import Problem
+from widemargin.solvers.dual.stored import solve_stored
 from widemargin.tuning.paths import KernelPath, Step, ignores_its_bounds, is_looser, with_params
-from widemargin.tuning.stored import StoredTask
 from widemargin.tuning.study import Params
 
 _MOST_ROWS = 4096  # Beyond this, computing a row again is about as fast as reading it.
@@ -27,7 +29,7 @@ _ENTRIES_A_PROBLEM = 2**20  # What a problem's share of a matrix may be, for it 
 _COEFFICIENTS_AT_ONCE = 2**25
 
 
-class _Posed(NamedTuple):
+class _Data(NamedTuple):
     """A fold's binary problem, at any C."""
 
     rows: Indices
@@ -50,8 +52,25 @@ class _Solved(NamedTuple):
         return cls(fit.rows[used], coef[used], fit.intercept, fit.solution.stop is Stop.CONVERGED)
 
 
+@dataclass(kw_only=True)
+class _StoredSubproblem(Subproblem):
+    """``matrix`` is what ``gram`` holds. All but the ``active`` rows are held out."""
+
+    matrix: Floats
+    active: Indices
+
+    def solve(self, problem: Problem) -> SubproblemResult:
+        if not problem.is_hard:
+            known = self.previous.solution if self.previous else None
+            solution = solve_stored(problem, self.matrix, self.active, self.control.tol, known)
+            self.previous = SubproblemResult(self.rows, problem, solution, -float(solution.rho[0]))
+            if solution.stop is Stop.CONVERGED:
+                return self.previous
+        return super().solve(problem)
+
+
 def can_sweep(machine: Any) -> bool:
-    """Whether each problem is a single solve, which nobody watches or limits."""
+    """Whether each problem is a single solve, with no callback and no limit."""
     if type(machine) is SVC and (machine.slack_power != 1 or wants_probabilities(machine)):
         return False
     if type(machine) not in (SVC, SVR):
@@ -65,23 +84,23 @@ class Sweep:
     def __init__(self, paths: Sequence[KernelPath], check_time: Callable[[], None]) -> None:
         self._prepared, self._listener = paths[0].prepared, paths[0].listener
         self._check_time = check_time
-        self._machines, self._problems = zip(*map(_pose, paths), strict=True)
+        self._machines, self._problems = zip(*map(_problems_of, paths), strict=True)
         self._groups: dict[bytes, tuple[Indices, list[tuple[int, int]]]] = {}
         self._size = 0
         for fold, problems in enumerate(self._problems):
-            for number, posed in enumerate(problems):
-                if isinstance(posed, _Posed):
-                    key, members = self._prepared.shared.members(posed.rows)
+            for number, data in enumerate(problems):
+                if isinstance(data, _Data):
+                    key, members = self._prepared.shared.members(data.rows)
                     self._groups.setdefault(key, (members, []))[1].append((fold, number))
-                    self._size += len(posed.rows)
+                    self._size += len(data.rows)
 
-    def reach(self, count: int, n_sweeps: int) -> int:
+    def steps_at_once(self, count: int, n_sweeps: int) -> int:
         """How many of ``count`` steps to take at once. Zero if storing matrices would not pay."""
         if self._prepared.training.gram.prefers_products:
             return 0
         count = min(count, max(1, _COEFFICIENTS_AT_ONCE // (n_sweeps * self._size)))
-        abreast = min(thread_count(), len(self._groups))
-        room = min(_MOST_ROWS**2, cache_bytes(self._prepared.machine.cache_size) // (8 * abreast))
+        at_once = min(thread_count(), len(self._groups))
+        room = min(_MOST_ROWS**2, cache_bytes(self._prepared.machine.cache_size) // (8 * at_once))
         for members, problems in self._groups.values():
             if len(members) ** 2 > min(room, _ENTRIES_A_PROBLEM * count * len(problems)):
                 return 0
@@ -100,8 +119,8 @@ class Sweep:
 
             def follow(index: int) -> None:
                 fold, number = places[index]
-                posed = self._problems[fold][number]
-                solved[fold, number] = self._follow(machines[fold], posed, members, matrix)
+                data = self._problems[fold][number]
+                solved[fold, number] = self._follow(machines[fold], data, members, matrix)
 
             run_parallel(follow, len(places))
 
@@ -109,41 +128,37 @@ class Sweep:
         steps = []
         for fold, problems in enumerate(self._problems):
             paths = [
-                solved.get((fold, number)) or [_Solved.of(walkover)] * len(settings)
-                for number, walkover in enumerate(problems)
+                solved.get((fold, number)) or [_Solved.of(trivial)] * len(settings)
+                for number, trivial in enumerate(problems)
             ]
             pairs = zip(machines[fold], zip(*paths, strict=True), strict=True)
             steps.append([Step(m, fits, all(f.converged for f in fits)) for m, fits in pairs])
         return steps
 
     def _follow(
-        self, machines: list[Any], posed: _Posed, members: Indices, matrix: Floats
+        self, machines: list[Any], data: _Data, members: Indices, matrix: Floats
     ) -> list[_Solved]:
-        active = members.searchsorted(posed.rows)
-        targets, weights = np.full(len(members), posed.targets[0]), np.zeros(len(members))
-        targets[active], weights[active] = posed.targets, posed.weights
+        active = members.searchsorted(data.rows)
+        targets, weights = np.full(len(members), data.targets[0]), np.zeros(len(members))
+        targets[active], weights[active] = data.targets, data.weights
         control = Control(machines[0].tol, listener=self._listener)
-        task = StoredTask(
+        subproblem = _StoredSubproblem(
             members, StoredGram(matrix), control, same_gram=True, matrix=matrix, active=active
         )
         path: list[_Solved] = []
         for place, machine in enumerate(machines):
             check_abandoned()
             self._check_time()
-            last = task.previous
+            last = subproblem.previous
             if last and is_looser(machine, machines[place - 1]) and ignores_its_bounds(last):
                 path.append(path[-1])
             else:
-                task.previous = machine._solve(task, targets, weights)
-                path.append(_Solved.of(task.previous))
+                subproblem.previous = machine._solve(subproblem, targets, weights)
+                path.append(_Solved.of(subproblem.previous))
         return path
 
 
-def _pose(path: KernelPath) -> tuple[Any, list[Any]]:
+def _problems_of(path: KernelPath) -> tuple[Any, list[Any]]:
     """The fold's machine and problems. One that has nothing to solve comes as its result."""
-
-    def record(task: Subproblem, targets: Any, weights: Floats) -> _Posed:
-        return _Posed(task.rows, targets, weights)
-
     machine = copy.copy(path.prepared.machine)
-    return machine, path.train_with(machine, record)
+    return machine, path.train_subproblems(machine, lambda each, *data: _Data(each.rows, *data))

@@ -16,8 +16,9 @@ from tests.estimators.cases import blobs, gaussian
 from tests.estimators.fitting.test_time_limit import clock, cut_everywhere  # noqa: F401
 from widemargin.estimators.fitting.training import Subproblem
 from widemargin.estimators.multiclass.class_scores import code_of
-from widemargin.estimators.probability import calibrator, held_out
+from widemargin.estimators.probability import calibrator
 from widemargin.io.checkpoint import checkpointing
+from widemargin.solvers.dual import folds
 
 
 @pytest.fixture
@@ -171,9 +172,9 @@ def test_a_search_scores_unreached_problems_as_they_will_predict(run_out_at):
     X, y = blobs(120, apart=1.5, classes=6)
     model = run_out_at(wm.SVC(gamma=0.5), 2)
     with pytest.warns(ConvergenceWarning):
-        search = wm.SVMSearchCV(model, {"C": [1.0]}, cv=3, n_jobs=1).fit(X, y)
+        solve = wm.SVMSearchCV(model, {"C": [1.0]}, cv=3, n_jobs=1).fit(X, y)
     with pytest.warns(ConvergenceWarning):
-        assert search.best_score_ == pytest.approx(cross_val_score(model, X, y, cv=3).mean())
+        assert solve.best_score_ == pytest.approx(cross_val_score(model, X, y, cv=3).mean())
 
 
 @pytest.mark.parametrize("n", [150, 2500])
@@ -187,16 +188,16 @@ def test_wherever_the_calibration_is_cut_probabilities_follow_the_margin(n, tick
 
 
 def test_no_fold_starts_after_the_limit(ticking, monkeypatch):
-    ticking.tick, searches, search = 0.0, [], held_out.search
+    ticking.tick, solves, solve = 0.0, [], folds.solve_approx
 
-    def slow_search(*given):
+    def slow_solve(*given):
         ticking.now += 10
-        return searches.append(0) or search(*given)
+        return solves.append(0) or solve(*given)
 
-    monkeypatch.setattr(held_out, "search", slow_search)
+    monkeypatch.setattr(folds, "solve_approx", slow_solve)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = wm.SVC(probability=True, max_time=15).fit(*blobs(2500, apart=1))
-    assert len(searches) == 2
+    assert len(solves) == 2
     assert model.certificate_.kkt_violation <= model.tol
 
 

@@ -67,8 +67,8 @@ def test_shrinking_the_cache_and_threads_change_only_the_route():
 
 
 @pytest.mark.parametrize("machine", MACHINES)
-def test_picking_from_a_wider_sample_ends_optimal(monkeypatch, machine):
-    for name, value in {"_BLOCKS_TO_SPREAD": 0, "_FEW_MOVED": 2}.items():  # In every round.
+def test_selecting_from_a_sample_of_rows_ends_optimal(monkeypatch, machine):
+    for name, value in {"_BLOCKS_TO_SAMPLE": 0, "_FEW_MOVED": 2}.items():  # In every round.
         monkeypatch.setattr(f"widemargin.solvers.dual.decomposition.{name}", value)
     X, y = sample(3000, 4)
     model = getattr(wm, machine)(gamma=0.3, **MACHINES[machine]).fit(X, y)

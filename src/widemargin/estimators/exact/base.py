@@ -1,44 +1,40 @@
 """The course of a fit, and the fitted attributes, that the five kernel estimators share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from widemargin.estimators import kernel_choice
 from widemargin.estimators.attributes import ExpansionAttributes
 from widemargin.estimators.expansion import KernelExpansion
 from widemargin.estimators.fitting import diagnosis
-from widemargin.estimators.fitting.backend import current_trainer, current_venue
+from widemargin.estimators.fitting.backend import Backend
 from widemargin.estimators.fitting.feedback import controlling, fitting, warn_if_short
+from widemargin.estimators.fitting.plan import FitPlan, current_plan
 from widemargin.estimators.fitting.training import (
     Subproblem,
     SubproblemResult,
     Training,
     assemble,
     certify,
-    gram_of,
     subset_of,
 )
 from widemargin.estimators.origin import ModelOrigin
 from widemargin.estimators.parameters import KERNEL_RANGES, Estimator
 from widemargin.estimators.weights import sample_weights
-from widemargin.gram.deferred import DeferredGram
-from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel, Linear
-from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.compat import StrOptions
-from widemargin.runtime.memory import cache_bytes
+from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.threads import using_threads
-from widemargin.samples.vectors import Vectors
 from widemargin.solvers.certificate import Certificate
 from widemargin.solvers.control import Control, Stop
-from widemargin.solvers.protocol import Gram
 
 _COLUMN_RECORDS = ("n_features_in_", "feature_names_in_")
 _VALUES_A_BATCH = 2**23
@@ -47,7 +43,7 @@ _VALUES_A_BATCH = 2**23
 class KernelEstimator(ExpansionAttributes, Estimator, ABC):
     """A fit has three steps, so that a search can repeat only the second.
 
-    ``_prepare`` checks the rows and sets up their kernel matrix, ``_train`` solves the problems,
+    ``_prepare`` checks the data and sets up its kernel matrix, ``_train`` solves the problems,
     and ``_adopt`` turns the solutions into fitted attributes.
     """
 
@@ -59,6 +55,7 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
         "precision": [StrOptions({"float64", "float32"})],
     }
     _coefficients_sum_to_zero = True
+    _fits: list[SubproblemResult] | None = None  # Kept for a warm start.
 
     def _validate_params(self) -> None:
         super()._validate_params()
@@ -71,24 +68,43 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
         tags.input_tags.sparse = kernel_choice.input_of(self.kernel) != "strings"
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on ``X`` and ``y``. If that fails or is interrupted, the estimator is unchanged.
 
-        Args:
-            X: An array, sparse matrix or data frame; strings, for a string kernel; or the square
-                kernel matrix, if precomputed.
-            y: A target for each sample.
-            sample_weight: A weight of 2 counts a sample twice, and 0 leaves it out.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The samples. For a string kernel, a sequence of strings. For ``kernel="precomputed"``,
+            the square kernel matrix.
+        y : array-like of shape (n_samples,)
+            A class or a target value for each sample.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts a sample twice, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If the data or a parameter is invalid, or the problem has no solution.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the fit ends before it reaches ``tol``.
         """
+        plan = current_plan.get()
         with fitting(self), controlling(self) as control:
-            venue = current_venue.get()
-            rows, y, sample_weight = venue.read(self, X, y, sample_weight)
-            weights = sample_weights(sample_weight, rows.shape[0])
-            targets = self._read_targets(y, rows, weights)
-            training = venue.prepare(self, rows, weights, control)
-            previous = getattr(self, "_fits", None) if self.warm_start else None
-            fits = current_trainer.get()(self, training, targets, weights, control, previous)
-            self._adopt(training, targets, fits)
+            training = self._prepare(X, y, sample_weight, plan.backend, control)
+            checkpoint = plan.checkpoint and plan.checkpoint.open(self, training)
+            plan = FitPlan(plan.backend, checkpoint, self._fits if self.warm_start else None)
+            fits = plan.backend.train(self, training, control, plan)
+            if checkpoint:
+                checkpoint.close(fits)
+            self._adopt(training, fits)
             self._fits = fits if self.warm_start else None
             diagnosis.check_gap(fits[0], self.certificate_)
             if fits[0].solution.is_checked and not control.is_overdue():
@@ -102,49 +118,31 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
         """``y``, checked, in the form that ``_train`` takes."""
 
     @abstractmethod
-    def _solve(self, task: Subproblem, targets: Any, weights: Floats) -> SubproblemResult:
-        """Formulate and solve one problem, given the targets and weights of the task's rows."""
+    def _solve(self, subproblem: Subproblem, targets: Any, weights: Floats) -> SubproblemResult:
+        """Formulate and solve one problem, given the targets and weights of its rows."""
 
-    def _prepare(self, rows: Matrix, weights: Floats, control: Control | None = None) -> Training:
-        kernel, centre = kernel_choice.resolve_kernel(self, rows, weights), None
-        gram: Gram
-        if kernel is None:
-            matrix = kernel_choice.checked_matrix(rows, rows.shape[0])
-            gram = StoredGram(diagnosis.symmetrised(matrix))
-            diagnosis.check_is_kernel(kernel, gram)
-            return Training(rows, kernel, gram)
-        if type(kernel) is Linear and self._coefficients_sum_to_zero:
-            centre = Vectors(rows).centre()
-        build = partial(gram_of, kernel, rows, centre, cache_bytes(self.cache_size))
-        with control.until_overdue() if control else nullcontext():
-            gram = build()
-            diagnosis.check_is_kernel(kernel, gram)
-            return Training(rows, kernel, gram, centre)
-        return Training(rows, kernel, DeferredGram(build, rows.shape[0]), centre)
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, backend: Backend, control: Control
+    ) -> Training:
+        rows, y, sample_weight = backend.read(self, X, y, sample_weight)
+        weights = sample_weights(sample_weight, rows.shape[0])
+        return backend.prepare(self, rows, self._read_targets(y, rows, weights), weights, control)
 
     def _diagnose(self, training: Training, fits: Sequence[SubproblemResult]) -> None:
         """Warn of a fit that is unlikely to be what was wanted."""
         chosen = isinstance(self.kernel, str) and isinstance(self.gamma, str)
         diagnosis.check_is_useful(training, fits, chosen)
 
-    def _train(
-        self,
-        gram: Gram,
-        targets: Any,
-        weights: Floats,
-        control: Control,
-        previous: Sequence[SubproblemResult] | None = None,
-        same_gram: bool = False,
-    ) -> list[SubproblemResult]:
-        """Rows of weight zero are left out. With ``same_gram``, ``previous`` used these rows."""
-        rows, earlier = np.flatnonzero(weights), previous[0] if previous else None
-        task = Subproblem(
-            rows, subset_of(gram, rows), control, 0, self.shrinking, earlier, same_gram
-        )
-        return [self._solve(task, targets[rows], weights[rows])]
+    def _train(self, training: Training, control: Control, plan: FitPlan) -> list[SubproblemResult]:
+        """Rows of weight zero are left out."""
+        rows, solve = np.flatnonzero(training.weights), plan.solve or self._solve
+        gram = subset_of(training.gram, rows)
+        subproblem = plan.subproblem(rows, gram, control, 0, self.shrinking)
+        return [solve(subproblem, training.targets[rows], training.weights[rows])]
 
-    def _adopt(self, training: Training, targets: Any, fits: Sequence[SubproblemResult]) -> None:
-        self._machine = assemble(training, fits, self._support_order(targets), self.precision)
+    def _adopt(self, training: Training, fits: Sequence[SubproblemResult]) -> None:
+        order = self._support_order(training.targets)
+        self._machine = assemble(training, fits, order, self.precision)
         self.certificate_ = certify(training, fits, self._machine)
         self._source = None
         self.shape_fit_ = tuple(training.rows.shape)
@@ -155,8 +153,13 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
     def _support_order(self, targets: Any) -> Any:
         return None
 
-    def _decision_values(self, X: Any, finish: Callable[[Floats], Any] = np.asarray) -> Any:
-        """``finish`` of the (rows, problems) values, in batches if all at once would be huge."""
+    def _from_values(self, method: str, values: Floats) -> Any:
+        """What the public ``method`` gives for rows with these (rows, problems) decision values."""
+        return values[:, 0]
+
+    def _decision_values(self, X: Any, method: str | None = None) -> Any:
+        """(rows, problems), or what ``method`` makes of them: in batches, if they would be huge."""
+        finish: Any = np.asarray if method is None else partial(self._from_values, method)
         machine = self._fitted()
         if machine.precision != self.precision:  # It may be changed without a new fit.
             self._validate_params()
@@ -171,7 +174,7 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
             return np.concatenate([finish(values) for values in batches])
 
     @property
-    def support_(self) -> Any:
+    def support_(self) -> Indices:
         """Which training rows are support vectors."""
         return self._fitted().index.astype(np.int32)
 
@@ -184,9 +187,8 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
     def dual_coef_(self) -> Matrix:
         """The support vectors' signed weights, in scikit-learn's layout. CSR after a sparse fit."""
         coef = self._dual_coef()
-        return (
-            self._shown(sparse.csr_array(coef)) if sparse.issparse(self._machine.support) else coef
-        )
+        is_sparse = sparse.issparse(self._machine.support)
+        return self._shown(sparse.csr_array(coef)) if is_sparse else coef
 
     def _dual_coef(self) -> Floats:
         return self._fitted().weights.T.toarray(order="C")

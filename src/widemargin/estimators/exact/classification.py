@@ -1,24 +1,20 @@
 """What the kernel classifiers share: labels, many classes and probabilities."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from widemargin.estimators.exact import unreached
 from widemargin.estimators.exact.base import KernelEstimator
-from widemargin.estimators.exact.unreached import (
-    Unreached,
-    adopt_with_means,
-    given_fit,
-    has_unreached,
-)
-from widemargin.estimators.fitting.training import Subproblem, SubproblemResult, Training, subset_of
+from widemargin.estimators.fitting.plan import FitPlan
+from widemargin.estimators.fitting.training import SubproblemResult, Training, subset_of
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.labels import classes_and_labels, require_two_weighted
 from widemargin.estimators.multiclass import strategies
@@ -29,6 +25,7 @@ from widemargin.estimators.weights import class_weights
 from widemargin.gram.build import stored_if_cheaper
 from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
 from widemargin.runtime.compat import Hidden, StrOptions
+from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.threads import check_abandoned, run_parallel, thread_count
 from widemargin.solvers.control import Control
 from widemargin.solvers.dual.decomposition import SMALL_ROWS
@@ -42,7 +39,7 @@ def wants_probabilities(estimator: Any) -> bool:
 
 
 def _has_probabilities(estimator: Any) -> bool:
-    if wants_probabilities(estimator) or getattr(estimator, "_sigmoids", None) is not None:
+    if wants_probabilities(estimator) or estimator._sigmoids is not None:
         return True
     raise AttributeError("predict_proba is not available when probability=False")
 
@@ -73,6 +70,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
 
     class_weight_: Any = _ReadOnlyArray()
     n_support_: Any = _ReadOnlyArray()
+    _sigmoids: Floats | None = None
     _tempering: Floats | None = None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -97,18 +95,9 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def _check_sides(self, totals: Floats, code: sparse.csc_array) -> None:
         """Refuse, before any work, problems that the classes' total weights make infeasible."""
 
-    def _train(
-        self,
-        gram: Gram,
-        targets: Indices,
-        weights: Floats,
-        control: Control,
-        previous: Sequence[SubproblemResult] | None = None,
-        same_gram: bool = False,
-        only: Sequence[int] | None = None,
-    ) -> list[SubproblemResult]:
-        """``only`` picks some of the problems, when others are solved elsewhere."""
-        n_classes = len(self.classes_)
+    def _train(self, training: Training, control: Control, plan: FitPlan) -> list[SubproblemResult]:
+        gram, targets, weights = training.gram, training.targets, training.weights
+        n_classes, only = len(self.classes_), plan.only
         self.class_weight_ = class_weights(self.class_weight, self.classes_, targets, weights)
         penalties = weights * self.class_weight_[targets]
         totals = np.bincount(targets, penalties, n_classes)
@@ -125,42 +114,43 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         self._sigmoids = calibrator = None
         if wants_probabilities(self):
             tempers = self._code is not None
-            calibrator = Calibrator(gram, targets, weights, penalties, code, tempers, self._rng())
+            calibrator = Calibrator(training, penalties, code, tempers, self._rng())
             self._sigmoids = calibrator.sigmoids
         sides = strategies.side_totals(code, totals)
         fits: dict[int, SubproblemResult] = {}
 
         def train_one(number: int) -> None:
             places, positive = strategies.members(self._code, n_classes, labels, number)
-            earlier = previous[number] if previous and len(previous) == count else None
             rows, own = used[places], subset_of(shared, places, share)
-            task = Subproblem(rows, own, control, number, self.shrinking, earlier, same_gram)
-            fit = self._solve(task, positive, penalties[rows])
+            subproblem = plan.subproblem(rows, own, control, number, self.shrinking)
+            fit = (plan.solve or self._solve)(subproblem, positive, penalties[rows])
             # Of several problems, one that had no step counts among the unreached.
             is_late = count > 1 and control.is_overdue()
             if not is_late or fit.solution.is_checked or fit.coef.any():
-                fits[number] = calibrator.calibrate(task, fit, positive) if calibrator else fit
+                fit = calibrator.calibrate(subproblem, fit, positive) if calibrator else fit
+                fits[number] = fit
 
         # A problem with no weight on one side is won by the other, everywhere.
         is_open = sides[numbers].all(axis=1)
         for number in numbers[~is_open].tolist():
-            fits[number] = given_fit(used[:1], np.zeros(1), float(np.sign(sides[number] @ [1, -1])))
+            sign = float(np.sign(sides[number] @ [1, -1]))
+            fits[number] = unreached.given_fit(used[:1], np.zeros(1), sign)
         if count == 1:
             train_one(0)
         else:
             _run_until_overdue(train_one, numbers[is_open].tolist(), in_turn, control)
         if len(fits) == len(numbers):
             return [fits[number] for number in numbers.tolist()]
-        C = getattr(self, "C", None)
-        rest = Unreached.of(gram, used, labels, penalties[used], code, C, control)
+        C = self.get_params(deep=False).get("C")
+        rest = unreached.Unreached.of(training, penalties, code, C, control)
         if calibrator:
-            calibrator.guess(np.setdiff1d(numbers, list(fits), assume_unique=True), rest.reach)
+            calibrator.guess(np.setdiff1d(numbers, list(fits), assume_unique=True), rest.extent)
         return [fits.get(number, rest) for number in numbers.tolist()]
 
     def _shared_gram(
         self, gram: Gram, used: Indices, labels: Indices, has_all: bool, control: Control
     ) -> tuple[Gram, bool]:
-        """The matrix of the ``used`` rows, and whether the problems had better take turns on it."""
+        """The matrix of the ``used`` rows, and whether the problems should take turns on it."""
         shared = subset_of(gram, used)
         if self._code is None and has_all:  # A small pair computes all of its block.
             counts = np.bincount(labels, minlength=len(self.classes_))
@@ -169,7 +159,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             with control.until_overdue(0):
                 if (stored := stored_if_cheaper(shared, wanted, labels)) is not None:
                     return stored, True  # What is left is Python, which threads only slow.
-        # Problems on all rows take turns with one cache and all threads. Others go side by side.
+        # Problems on all rows take turns with one cache and all threads. Others run in parallel.
         on_all_rows = self._code is not None and bool(self._code.all())
         return shared, len(used) < _ROWS_TO_SHARE or on_all_rows
 
@@ -182,15 +172,13 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def _support_order(self, targets: Indices) -> Indices:
         return targets
 
-    def _adopt(
-        self, training: Training, targets: Indices, fits: Sequence[SubproblemResult]
-    ) -> None:
-        if has_unreached(fits):
-            adopt_with_means(self, training, fits, partial(super()._adopt, training, targets))
+    def _adopt(self, training: Training, fits: Sequence[SubproblemResult]) -> None:
+        if unreached.has_unreached(fits):
+            unreached.adopt_with_means(self, training, fits, super()._adopt)
         else:
-            super()._adopt(training, targets, fits)
+            super()._adopt(training, fits)
         self._temper(fits)
-        counts = np.bincount(targets[self._machine.index], minlength=len(self.classes_))
+        counts = np.bincount(training.targets[self._machine.index], minlength=len(self.classes_))
         self.n_support_ = counts.astype(np.int32)
         steps = np.array([fit.solution.n_iter for fit in fits])
         self.n_iter_ = np.minimum(steps, 2**31 - 1).astype(np.int32)
@@ -227,13 +215,32 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         sign = -1 if len(self.classes_) == 2 else 1
         return np.empty(0) if self._sigmoids is None else sign * self._sigmoids[:, 1]
 
-    def decision_function(self, X: Any) -> Floats:
-        """With two classes, one value for each sample: positive for the second class.
+    def decision_function(self, X: SamplesLike) -> Floats:
+        """The decision values of each sample.
 
-        With more, a score for each class, or with ``decision_function_shape="ovo"`` a value for
-        each pair: positive for its first class.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The samples. For a string kernel, a sequence of strings. For ``kernel="precomputed"``,
+            the kernel between the samples and the training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            With two classes, one value for each sample: positive for the second class. With more,
+            a score for each class. With ``decision_function_shape="ovo"``, a value for each pair of
+            classes instead: positive for its first class.
         """
-        return self._decision_values(X, self._decide)
+        return self._decision_values(X, "decision_function")
+
+    def _from_values(self, method: str, values: Floats) -> Any:
+        if method == "decision_function":
+            return self._decide(values)
+        if method == "predict":
+            return self._classify(values)
+        shares = self._probabilities(values)
+        with np.errstate(divide="ignore"):
+            return np.log(shares) if method == "predict_log_proba" else shares
 
     def _decide(self, values: Floats) -> Floats:
         if self._code is None and len(self.classes_) == 2:
@@ -249,17 +256,33 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         scores = strategies.code_scores(values, self._code)
         return np.where(self._present, scores, scores.min(axis=1, keepdims=True) - 1)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: SamplesLike) -> NDArray[Any]:
         """The class of each sample.
 
         With ``probability=True`` it is the class of least expected cost: the one whose
         probability times its ``class_weight_`` is greatest.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The samples. For a string kernel, a sequence of strings. For ``kernel="precomputed"``,
+            the kernel between the samples and the training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of ``classes_`` for each sample.
+
+        Raises
+        ------
+        ValueError
+            If ``break_ties`` is True and ``decision_function_shape`` is ``"ovo"``.
         """
-        if self.break_ties and self.decision_function_shape == "ovo":
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return self._decision_values(X, self._classify)
+        return self._decision_values(X, "predict")
 
     def _classify(self, values: Floats) -> Any:
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if self._source is not None and not (self.break_ties and len(self.classes_) > 2):
             return self.classes_[self._source.elect(values)]
         if self._sigmoids is not None and self._source is None:
@@ -273,15 +296,48 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         return self.classes_[scores.argmax(axis=1)]
 
     @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of ``classes_``."""
-        return self._decision_values(X, self._probabilities)
+    def predict_proba(self, X: SamplesLike) -> Floats:
+        """The probability of each class. It needs ``probability=True``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The samples. For a string kernel, a sequence of strings. For ``kernel="precomputed"``,
+            the kernel between the samples and the training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each class, in the order of ``classes_``.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator was fitted with ``probability=False``.
+        """
+        return self._decision_values(X, "predict_proba")
 
     @available_if(_has_probabilities)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of ``predict_proba``."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+    def predict_log_proba(self, X: SamplesLike) -> Floats:
+        """The logarithm of ``predict_proba``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The samples. For a string kernel, a sequence of strings. For ``kernel="precomputed"``,
+            the kernel between the samples and the training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each class, in the order of ``classes_``.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator was fitted with ``probability=False``.
+        """
+        return self._decision_values(X, "predict_log_proba")
 
     def _probabilities(self, values: Floats) -> Floats:
         if self._sigmoids is None:
@@ -330,14 +386,14 @@ def _is_absent_or_finite(array: Floats | None, shape: tuple[int, ...]) -> bool:
 
 
 def _run_until_overdue(
-    task: Callable[[int], None], numbers: list[int], in_turn: bool, control: Control
+    train: Callable[[int], None], numbers: list[int], in_turn: bool, control: Control
 ) -> None:
-    """No task starts once the fit is overdue. One that has started ends by its own checks."""
+    """No problem starts once the fit is overdue. One that has started ends by its own checks."""
     tickets = iter(numbers)
 
     def work(_: int) -> None:
         while not control.is_overdue() and (number := next(tickets, None)) is not None:
             check_abandoned()
-            task(number)
+            train(number)
 
     run_parallel(work, 1 if in_turn else min(thread_count(), len(numbers)))

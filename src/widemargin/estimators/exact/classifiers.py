@@ -95,16 +95,16 @@ class SVC(KernelClassifier):
     ) -> None:
         self._keep(locals())
 
-    def _solve(self, task: Subproblem, targets: Mask, weights: Floats) -> SubproblemResult:
+    def _solve(self, subproblem: Subproblem, targets: Mask, weights: Floats) -> SubproblemResult:
         squared = self.loss == "squared_hinge"
         if self.slack_power == 1 or np.inf == self.C:
-            return task.solve(formulations.c_svc(targets, costs(self.C, weights), squared))
+            return subproblem.solve(formulations.c_svc(targets, costs(self.C, weights), squared))
         if squared:
             raise ValueError(
                 f"slack_power={self.slack_power} is a power of the summed hinge losses, so it "
                 "cannot go with loss='squared_hinge'. Use one or the other."
             )
-        return solve_slack_power(task, targets, weights, self.C, self.slack_power)
+        return solve_slack_power(subproblem, targets, weights, self.C, self.slack_power)
 
 
 @fill_docstring(CommonDocs, ExactDocs, ExactClassifierDocs)
@@ -183,27 +183,31 @@ class NuSVC(KernelClassifier):
                 f"(by weight). Use nu < {limits[worst]:.3g}, or class_weight='balanced'."
             )
 
-    def _solve(self, task: Subproblem, targets: Mask, weights: Floats) -> SubproblemResult:
-        fit = task.solve(formulations.nu_svc(targets, weights, self.nu))
+    def _solve(self, subproblem: Subproblem, targets: Mask, weights: Floats) -> SubproblemResult:
+        fit = subproblem.solve(formulations.nu_svc(targets, weights, self.nu))
         solution = fit.solution
-        margin = float(solution.levels[0] - solution.levels[1]) / 2
+        margin = float(solution.rho[0] - solution.rho[1]) / 2
         if solution.stop.is_limit:
             margin = abs(margin) or 1.0
-        elif margin <= 100 * max(solution.noise, solution.violation * (task.control.tol < 0.01)):
+        elif margin <= 100 * max(
+            solution.noise, solution.violation * (subproblem.control.tol < 0.01)
+        ):
             raise ValueError(
                 f"nu={self.nu} is too small for classes that overlap this much: the margin is "
                 "zero, so the model would be noise. Use nu from about "
-                f"{_usable_nu(task, targets, weights):.3g} up to "
+                f"{_usable_nu(subproblem, targets, weights):.3g} up to "
                 f"{2 * min(weights[targets].sum(), weights[~targets].sum()) / weights.sum():.3g}."
             )
         return replace(fit, intercept=fit.intercept / margin, divisor=margin)
 
 
-def _usable_nu(task: Subproblem, positive: Mask, weights: Floats) -> float:
+def _usable_nu(subproblem: Subproblem, positive: Mask, weights: Floats) -> float:
     """A C-SVC's solution is a nu-SVC's, and at a large C its nu is near the least that works."""
-    C = 1e3 / (float(np.abs(task.gram.diag()).mean()) or 1.0)
-    seconds = min(10.0, max(GRACE, task.control.seconds_left))
-    rough = replace(task, control=Control(1e-2, max_time=seconds), previous=None)
-    coef = rough.solve(formulations.c_svc(positive, C * weights)).coef
+    C = 1e3 / (float(np.abs(subproblem.gram.diag()).mean()) or 1.0)
+    seconds = min(10.0, max(GRACE, subproblem.control.seconds_left))
+    trial = replace(
+        subproblem, control=Control(1e-2, max_time=seconds), previous=None, checkpoint=None
+    )
+    coef = trial.solve(formulations.c_svc(positive, C * weights)).coef
     limit = 2 * min(weights[positive].sum(), weights[~positive].sum())
     return float(min(1.02 * np.abs(coef).sum() / C, limit) / weights.sum())

@@ -23,12 +23,12 @@ from widemargin.solvers.dual import formulations
 from widemargin.solvers.dual.problem import DualSolution
 
 _BELOW = 1e-11  # More than the relative rounding of a score, in training or in prediction.
-_VOID = 1e4
+_NOISE_FACTOR = 1e4
 
 
-def _is_void(solution: DualSolution) -> bool:
+def _is_zero_solution(solution: DualSolution) -> bool:
     """Whether every training score is as small as its own rounding error."""
-    return bool(np.abs(solution.product).max() <= _VOID * solution.noise)
+    return bool(np.abs(solution.product).max() <= _NOISE_FACTOR * solution.noise)
 
 
 def _zero(_: Objectives) -> Objectives:
@@ -109,15 +109,15 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         self
             The fitted estimator.
         """
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, (), sample_weight)
 
     def _read_targets(self, y: Any, rows: Matrix, weights: Floats) -> Floats:
         return np.zeros(len(weights))
 
-    def _solve(self, task: Subproblem, targets: Floats, weights: Floats) -> SubproblemResult:
-        fit = task.solve(formulations.one_class(weights, self.nu))
+    def _solve(self, subproblem: Subproblem, targets: Floats, weights: Floats) -> SubproblemResult:
+        fit = subproblem.solve(formulations.one_class(weights, self.nu))
         solution = fit.solution
-        if not solution.stop.is_limit and _is_void(solution):
+        if not solution.stop.is_limit and _is_zero_solution(solution):
             warnings.warn(
                 f"With nu={self.nu} the optimum is w = 0, so every score is zero and outliers "
                 "cannot be told apart. One class is separated from the origin, and in this "
@@ -128,10 +128,12 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
             )
             solved = replace(solution, stop=Stop.CONVERGED)
             # The offset is below any score that rounding can give, so that nothing is flagged.
-            return replace(fit, solution=solved, intercept=_VOID * solution.noise, restate=_zero)
+            return replace(
+                fit, solution=solved, intercept=_NOISE_FACTOR * solution.noise, restate=_zero
+            )
         # Rows on the boundary would fall on either side of their mean score. Just below the least
         # of them, only rows at their upper bound are outside, and those are at most a share nu.
-        offset = min(solution.levels[0], solution.least[0])
+        offset = min(solution.rho[0], solution.b_up[0])
         offset -= _BELOW * abs(offset) + solution.noise
         return SubproblemResult(fit.rows, fit.problem, solution, -offset)
 
@@ -187,5 +189,9 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         ndarray of shape (n_samples,)
             1 for each ordinary sample and -1 for each outlier.
         """
-        values = self.decision_function(X)
-        return np.where(values >= 0 if self._source is None else values > 0, 1, -1)
+        return self._decision_values(X, "predict")
+
+    def _from_values(self, method: str, values: Floats) -> Any:
+        if method != "predict":
+            return values[:, 0]
+        return np.where(values[:, 0] >= 0 if self._source is None else values[:, 0] > 0, 1, -1)

@@ -39,13 +39,15 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
         targets = checked_targets(self, y, rows).astype(np.float64)
         return checked_targets(self, targets, rows)  # Objects may have turned into NaN.
 
-    def _solve(self, task: Subproblem, targets: Floats, weights: Floats) -> SubproblemResult:
+    def _solve(self, subproblem: Subproblem, targets: Floats, weights: Floats) -> SubproblemResult:
         # The intercept absorbs a common offset, which would otherwise swamp the gradient's digits.
         middle = float(np.median(targets))
         problem = self._formulate(targets - middle, weights)
-        if not task.same_gram:  # A search's own fits are only scored, and show no certificate.
+        if (
+            not subproblem.same_gram
+        ):  # A search's own fits are only scored, and show no certificate.
             problem = replace(problem, largest_gap=max(_LARGEST_GAP, 10 * self.tol))
-        fit = task.solve(problem)
+        fit = subproblem.solve(problem)
         return SubproblemResult(fit.rows, fit.problem, fit.solution, fit.intercept + middle)
 
     def _formulate(self, targets: Floats, weights: Floats) -> Problem:

@@ -14,44 +14,44 @@ from widemargin.solvers.control import Stop
 from widemargin.solvers.dual.formulations import c_svc
 
 _STRIDE = math.log(10)
-_TOO_BLURRED = 1e-3  # Of the margin.
+_LARGEST_ERROR = 1e-3  # Of the margin.
 
 
 def solve_slack_power(
-    task: Subproblem, positive: Mask, weights: Floats, C: float, power: float
+    subproblem: Subproblem, positive: Mask, weights: Floats, C: float, power: float
 ) -> SubproblemResult:
     """Find the soft margin whose cost solves ``cost = power * C * sum(slacks) ** (power - 1)``."""
-    task, signs, steps = replace(task), np.where(positive, 1.0, -1.0), 0
-    everyone = np.arange(len(signs))
+    subproblem, signs, steps = replace(subproblem), np.where(positive, 1.0, -1.0), 0
+    everyone, gram, control = np.arange(len(signs)), subproblem.gram, subproblem.control
     fits: dict[float, tuple[SubproblemResult, float | None]] = {}
 
     @cache
     def excess(log_cost: float) -> float:
         """Rises with the cost, and is zero at the answer or once a limit has stopped the fit."""
         nonlocal steps
-        fit = task.solve(c_svc(positive, math.exp(log_cost) * weights))
-        task.previous, task.same_gram, steps = fit, True, steps + fit.solution.n_iter
+        fit = subproblem.solve(c_svc(positive, math.exp(log_cost) * weights))
+        subproblem.previous, subproblem.same_gram, steps = fit, True, steps + fit.solution.n_iter
         support, slack = np.flatnonzero(fit.coef), None
-        if not task.control.is_overdue():
-            with task.control.until_overdue():
-                values = task.gram.matvec(everyone, support, fit.coef[support]) + fit.intercept
+        if not control.is_overdue():
+            with control.until_overdue():
+                values = gram.matvec(everyone, support, fit.coef[support]) + fit.intercept
                 slack = float(weights @ np.maximum(0, 1 - signs * values))
         if slack is None:
-            fit = replace(fit, solution=replace(fit.solution, stop=Stop.MAX_TIME))
+            fit = fit.stopped_by(Stop.MAX_TIME)
         fits[log_cost] = fit, slack
         if slack is None or fit.solution.stop.is_limit:
             return 0.0
         over = log_cost - math.log(power * C) - (power - 1) * math.log(max(slack, 1e-300))
         # Where rounding has caught up with the solver, every higher cost gives a worse model.
-        blur = max(fit.solution.violation, fit.solution.noise)
-        is_last = fit.solution.stop is not Stop.CONVERGED and blur > _TOO_BLURRED
+        error = max(fit.solution.violation, fit.solution.noise)
+        is_last = fit.solution.stop is not Stop.CONVERGED and error > _LARGEST_ERROR
         return max(over, 0.0) if is_last else over
 
     near = far = math.log(power * C)
     direction = -math.copysign(_STRIDE, excess(near))
     while excess(far) * direction < 0:
         near, far = far, far + direction
-    root = far if excess(far) == 0 else brentq(excess, near, far, xtol=1e-3 * task.control.tol)
+    root = far if excess(far) == 0 else brentq(excess, near, far, xtol=1e-3 * control.tol)
     fit, measured = fits[root]
     cost, total = math.exp(root), float(np.abs(fit.coef).sum())
 

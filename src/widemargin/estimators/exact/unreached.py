@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin.estimators.expansion import KernelExpansion
 from widemargin.estimators.fitting.training import (
     Subproblem,
     SubproblemResult,
@@ -25,7 +24,7 @@ from widemargin.estimators.labels import ranks_in_class
 from widemargin.estimators.multiclass import strategies
 from widemargin.gram.base import SubsetGram
 from widemargin.gram.deferred import DeferredGram
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import check_abandoned
 from widemargin.solvers.certificate import Certificate
 from widemargin.solvers.control import GRACE, Control, Stop
@@ -42,8 +41,8 @@ _MOST_COEFFICIENTS = 2**20  # Means have fewer rows, down to one, where they wou
 
 def given_fit(rows: Indices, coef: Floats, intercept: float) -> SubproblemResult:
     """A decision function that was not solved for, with nothing left to check."""
-    zeros, level = np.zeros(len(coef)), np.zeros(1)
-    solution = DualSolution(coef, zeros, zeros, level, level, 0.0, 0.0, 0, Stop.CONVERGED)
+    zeros, rho = np.zeros(len(coef)), np.zeros(1)
+    solution = DualSolution(coef, zeros, zeros, rho, rho, 0.0, 0.0, 0, Stop.CONVERGED)
     return SubproblemResult(rows, c_svc(coef >= 0, coef), solution, intercept)
 
 
@@ -51,13 +50,14 @@ def given_fit(rows: Indices, coef: Floats, intercept: float) -> SubproblemResult
 class Unreached(SubproblemResult):
     """One object stands for all of them among a classifier's fits. ``rows`` are all that it uses.
 
-    Attributes:
-        labels: The class of each of the ``rows``.
-        penalties: Their weights times their classes'.
-        shares: Each one's part in its class's mean.
-        norms: The squared length of each mean.
-        mixture: (classes, problems): each mean's coefficient. A side's add up to its ``scale``.
-        scale: For each problem.
+    Attributes
+    ----------
+    labels, penalties, shares
+        For each of the ``rows``: its class, its weight times its class's, its part in the mean.
+    norms
+        The squared length of each class's mean.
+    mixture, scale
+        (classes, problems): each mean's coefficient. A side's add up to the problem's ``scale``.
     """
 
     labels: Indices
@@ -69,22 +69,17 @@ class Unreached(SubproblemResult):
 
     @classmethod
     def of(
-        cls,
-        gram: Gram,
-        rows: Indices,
-        labels: Indices,
-        penalties: Floats,
-        code: sparse.csc_array,
-        C: float | None,
-        control: Control,
+        cls, training: Training, penalties: Floats, code: Matrix, C: float | None, control: Control
     ) -> "Unreached":
         """``C`` is None for a nu machine, whose sums can need all the rows of a class."""
+        rows = np.flatnonzero(penalties)
+        labels, penalties = training.targets[rows], penalties[rows]
         count, ranks = code.shape[0], ranks_in_class(labels)
         size = min(_ROWS_A_MEAN, max(1, _MOST_COEFFICIENTS // code.nnz))
         few = penalties * (ranks < size)
         weights = penalties if C is None else few
         room = np.bincount(labels, weights, count)
-        norms = _norms(gram, _by_class(rows, labels, few, count), control)
+        norms = _norms(training.gram, _by_class(rows, labels, few, count), control)
         sides = strategies.side_totals(code, room)
         scale = np.full(code.shape[1], 1 / _typical(norms))
         if C is not None and np.inf > C:
@@ -93,22 +88,13 @@ class Unreached(SubproblemResult):
         ups, downs = (np.repeat(side, np.diff(code.indptr)) for side in factors.T)
         mixture = code.copy()
         mixture.data = np.where(code.data > 0, ups, -downs) * room[code.indices]
-        zero = np.zeros(1)
-        return cls(
-            rows,
-            c_svc(np.ones(1, bool), zero),
-            unchecked(zero, zero, zero, zero, 0),
-            0.0,
-            labels=labels,
-            penalties=penalties,
-            shares=weights / room[labels],
-            norms=norms,
-            mixture=mixture,
-            scale=scale,
-        )
+        zero, shares = np.zeros(1), weights / room[labels]
+        empty = rows, c_svc(np.ones(1, bool), zero), unchecked(zero, zero, zero, zero, 0), 0.0
+        by_row = {"labels": labels, "penalties": penalties, "shares": shares}
+        return cls(*empty, **by_row, norms=norms, mixture=mixture, scale=scale)
 
     @property
-    def reach(self) -> Floats:
+    def extent(self) -> Floats:
         """About how far each problem's values are from zero at its two means."""
         return self.scale * _typical(self.norms) / 2
 
@@ -117,15 +103,13 @@ class Unreached(SubproblemResult):
 
         A mean's value is a constant less half the squared distance from it.
         """
-        mixture, means = (
-            self.mixture[:, numbers],
-            _by_class(self.rows, self.labels, self.shares, len(self.norms)),
-        )
+        mixture = self.mixture[:, numbers]
+        means = _by_class(self.rows, self.labels, self.shares, len(self.norms))
         classes = np.flatnonzero(np.bincount(mixture.indices, mixture.data != 0))
         fits = [given_fit(*means[label], -self.norms[label] / 2) for label in classes]
         return fits, mixture if len(classes) == len(self.norms) else mixture[classes]
 
-    def posed(self, estimator: Any, whole: Gram, number: int) -> SubproblemResult:
+    def result_of(self, estimator: Any, whole: Gram, number: int) -> SubproblemResult:
         """One problem's own fit, checked. ``estimator`` formulates it."""
         places, positive = strategies.members(estimator._code, len(self.norms), self.labels, number)
         own, mixture = slice(*self.mixture.indptr[number : number + 2]), np.zeros(len(self.norms))
@@ -133,8 +117,8 @@ class Unreached(SubproblemResult):
         rows, coef = self.rows[places], mixture[self.labels[places]] * self.shares[places]
         intercept = -float(mixture @ self.norms) / 2
         gram, control = SubsetGram(whole, rows), Control(estimator.tol)
-        task = _GivenTask(rows, gram, control, coef=coef, intercept=intercept)
-        return estimator._solve(task, positive, self.penalties[places])
+        subproblem = _GivenSubproblem(rows, gram, control, coef=coef, intercept=intercept)
+        return estimator._solve(subproblem, positive, self.penalties[places])
 
 
 def _by_class(rows: Indices, labels: Indices, weights: Floats, count: int) -> list[_Mean]:
@@ -162,21 +146,21 @@ def _typical(norms: Floats) -> float:
 
 
 @dataclass(kw_only=True)
-class _GivenTask(Subproblem):
+class _GivenSubproblem(Subproblem):
     """Answers any problem with one decision function, in that problem's units."""
 
     coef: Floats
     intercept: float
 
     def solve(self, problem: Problem) -> SubproblemResult:
-        levels, factor = np.array([-self.intercept]), 1.0
+        rho, factor = np.array([-self.intercept]), 1.0
         if problem.n_groups == 2:  # Under nu the sums are fixed, and the margin is free.
             factor = np.abs(problem.start).sum() / np.abs(self.coef).sum()
-            levels = factor * (levels + np.array([1.0, -1.0]))
+            rho = factor * (rho + np.array([1.0, -1.0]))
         # Rounding must not leave a coefficient beside its bound.
         coef, bounds = factor * self.coef, problem.lower + problem.upper
         coef = np.where(np.abs(coef) >= (1 - 1e-12) * np.abs(bounds), bounds, coef)
-        solution = checked(problem, self.gram, unchecked(coef, coef, coef, levels, 0))
+        solution = checked(problem, self.gram, unchecked(coef, coef, coef, rho, 0))
         return SubproblemResult(self.rows, problem, solution, factor * self.intercept)
 
 
@@ -185,17 +169,14 @@ def has_unreached(fits: Sequence[Any]) -> bool:
 
 
 def adopt_with_means(
-    estimator: Any,
-    training: Training,
-    fits: Sequence[SubproblemResult],
-    adopt: Callable[[list[SubproblemResult]], None],
+    estimator: Any, training: Training, fits: Sequence[Any], adopt: Callable[..., None]
 ) -> None:
     """Let ``adopt`` take the solved problems and the means, and mix those into all problems."""
     is_left = np.array([isinstance(fit, Unreached) for fit in fits])
     solved, left = np.flatnonzero(~is_left), np.flatnonzero(is_left)
-    unreached: Any = fits[int(left[0])]
+    unreached: Unreached = fits[int(left[0])]
     means, mixture = unreached.means(left)
-    adopt([*(fits[number] for number in solved.tolist()), *means])
+    adopt(training, [*(fits[number] for number in solved.tolist()), *means])
     places = np.argsort(np.append(solved, left), kind="stable")
     mixture = sparse.block_diag([sparse.eye_array(len(solved)), mixture], format="csc")[:, places]
     machine, known = estimator._machine, estimator.certificate_
@@ -204,12 +185,13 @@ def adopt_with_means(
     estimator.fit_status_ = 1
 
     # Its parameters may be changed before the certificate is first read.
-    frozen, later = copy.copy(estimator), _for_later(training, machine)
+    frozen = copy.copy(estimator)
+    later = replace(training, rows=None, gram=kept_for_later(training, machine))
 
     def part(number: int) -> Certificate:
         if not is_left[number]:
             return known[int(places[number])]
-        return certify(later, [unreached.posed(frozen, later.gram, number)], machine)
+        return certify(later, [unreached.result_of(frozen, later.gram, number)], machine)
 
     parts = _LaterParts(part, len(fits))
     worst = cache(lambda: Certificate._worst_of(list(parts)))
@@ -217,10 +199,6 @@ def adopt_with_means(
         False, known.convex, lambda: worst().kkt_violation, lambda: worst()._evaluate()
     )
     estimator.certificate_._parts = parts
-
-
-def _for_later(training: Training, machine: KernelExpansion) -> Training:
-    return replace(training, rows=None, gram=kept_for_later(training, machine))
 
 
 class _LaterParts(Sequence[Certificate]):

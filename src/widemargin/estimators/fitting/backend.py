@@ -1,21 +1,32 @@
-"""Where a fit's rows are kept and its problems are solved: here, unless a cluster stands in."""
+"""Where work runs: a fit's problems, its gradient, and a search's groups of candidates."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from widemargin.estimators import kernel_choice
-from widemargin.estimators.fitting.training import SubproblemResult, Training
+from widemargin.estimators.fitting import diagnosis
+from widemargin.estimators.fitting.training import SubproblemResult, Training, gram_of
 from widemargin.estimators.weights import without_weightless
+from widemargin.gram.deferred import DeferredGram
+from widemargin.gram.plain import StoredGram
+from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.memory import cache_bytes
+from widemargin.runtime.threads import run_parallel, thread_count
+from widemargin.samples.vectors import Vectors
 from widemargin.solvers.control import Control
+from widemargin.solvers.dual.gradient import Gradient
+from widemargin.solvers.dual.problem import DualSolution, Problem
+from widemargin.solvers.protocol import Gram
+
+if TYPE_CHECKING:
+    from widemargin.estimators.fitting.plan import FitPlan
+    from widemargin.tuning.candidate_groups import CandidateGroup, Report, Study
 
 
 class Backend:
-    """The calling process. ``widemargin.cluster`` has the other kind."""
-
-    map_units: Callable[..., None] | None = None  # Runs a search's units, if not on our threads.
+    """The threads of the calling process. Other backends replace the steps that they move."""
 
     def read(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Any, Any]:
         """The checked rows, and their targets and weights in this process's memory."""
@@ -23,40 +34,49 @@ class Backend:
         return kernel_choice.checked_rows(estimator, X, takes, reset=True), y, sample_weight
 
     def prepare(
-        self, estimator: Any, rows: Matrix, weights: Floats, control: Control | None = None
+        self, estimator: Any, rows: Matrix, targets: Any, weights: Floats, control: Control
     ) -> Training:
+        """Settle the kernel and set up its matrix, which is deferred if ``max_time`` runs out."""
         takes = kernel_choice.input_of(estimator.kernel)
         if takes == "vectors" and estimator.kernel != "precomputed":
             rows = without_weightless(rows, weights)
-        return estimator._prepare(rows, weights, control)
+        kernel, centre = kernel_choice.resolve_kernel(estimator, rows, weights), None
+        gram: Gram
+        if kernel is None:
+            matrix = kernel_choice.checked_matrix(rows, rows.shape[0])
+            gram = StoredGram(diagnosis.symmetrised(matrix))
+            diagnosis.check_is_kernel(kernel, gram)
+            return Training(rows, targets, weights, kernel, gram)
+        if type(kernel) is Linear and estimator._coefficients_sum_to_zero:
+            centre = Vectors(rows).centre()
+        build = partial(gram_of, kernel, rows, centre, cache_bytes(estimator.cache_size))
+        with control.until_overdue():
+            gram = build()
+            diagnosis.check_is_kernel(kernel, gram)
+            return Training(rows, targets, weights, kernel, gram, centre)
+        return Training(rows, targets, weights, kernel, DeferredGram(build, len(weights)), centre)
 
     def train(
-        self,
-        estimator: Any,
-        training: Training,
-        targets: Any,
-        weights: Floats,
-        control: Control,
-        previous: Sequence[SubproblemResult] | None,
+        self, estimator: Any, training: Training, control: Control, plan: "FitPlan"
     ) -> list[SubproblemResult]:
-        return estimator._train(training.gram, targets, weights, control, previous)
+        """Solve each of the estimator's problems."""
+        return estimator._train(training, control, plan)
 
+    def gradient(self, problem: Problem, gram: Gram, known: DualSolution | None) -> Gradient:
+        """What the solver updates in each round. It is kept where the rows of ``gram`` are."""
+        return Gradient(problem, gram, known)
 
-@contextmanager
-def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
-def train_at_venue(*arguments: Any) -> list[SubproblemResult]:
-    return current_venue.get().train(*arguments)
-
-
-current_venue: ContextVar[Backend] = ContextVar("venue", default=Backend())  # noqa: B039
-# ``checkpointing`` wraps this.
-current_trainer: ContextVar[Callable[..., list[SubproblemResult]]] = ContextVar(
-    "trainer", default=train_at_venue
-)
+    def run_groups(
+        self, study: "Study", groups: "Sequence[CandidateGroup]", report: "Report"
+    ) -> None:
+        """Run each group, and ``report`` each candidate that finishes."""
+        # Enough to keep all threads busy run in parallel. The rest take turns, with parallel folds.
+        threads = thread_count()
+        count = len(groups) if len(groups) >= 2 * threads else len(groups) // threads * threads
+        if len(groups) < threads and len(study.splits) < threads:
+            count = len(groups)
+        for group in groups[:count]:
+            group.memory_share = 1 / min(threads, count)
+        run_parallel(lambda index: groups[index].run(study, report), count)
+        for group in groups[count:]:
+            group.run(study, report)

@@ -71,9 +71,8 @@ def check_is_kernel(kernel: Any, gram: Gram) -> None:
     block -= block.mean(axis=1, keepdims=True)
     with serial_blas:
         eigenvalues = np.linalg.eigvalsh(block)
-    if eigenvalues[0] < -max(
-        _INDEFINITE * np.abs(eigenvalues).max(), 1e-10 * abs(gram.diag()).max()
-    ):
+    rounding = 1e-10 * abs(gram.diag()).max()
+    if eigenvalues[0] < -max(_INDEFINITE * np.abs(eigenvalues).max(), rounding):
         remedy = "Standardise the features and lower gamma, or use kernel='rbf'."
         if not isinstance(kernel, Sigmoid):
             remedy = "If it holds distances, turn them into similarities, such as exp(-D**2)."
@@ -93,16 +92,16 @@ def check_is_useful(
         return
     probes = _spread_over(n, 12)
     widths = [f"gamma={part._gamma:.3g}" for part in kernel._walk() if isinstance(part, RBF)]
-    swing = np.ptp(first.solution.product) / first.divisor  # Of the decision values.
+    value_range = np.ptp(first.solution.product) / first.divisor
     if not widths:
-        if isinstance(kernel, Linear | Polynomial) and swing < _FLAT:
+        if isinstance(kernel, Linear | Polynomial) and value_range < _FLAT:
             _check_is_large_enough(training.gram.block(probes, probes))
         return
     setting, block = " and ".join(widths), _cosines(training.gram, probes, probes)
     # An outlier can set the scale, so that all the other samples are alike.
     mostly_flat = gamma_was_chosen and _gives_one_label(first) and np.median(block) > 1 - _LOW
     if (block.min() > 1 - _FLAT or mostly_flat) and np.ptp(block) > 1e-15:
-        if gamma_was_chosen or swing < 0.1:
+        if gamma_was_chosen or value_range < 0.1:
             _warn(
                 f"With {setting} the kernel is nearly 1 for most pairs of samples, so predictions "
                 "may be constant. Standardise the features, or raise gamma."
@@ -127,7 +126,7 @@ def check_gap(fit: SubproblemResult, certificate: Certificate) -> None:
     if most <= problem.largest_gap * serial_dot(fit.coef, solution.product) / 2:
         return
     # The solver's own products spare the float64 pass that the certificate makes.
-    gap = relative_gap(*objectives(problem, solution.coef, solution.product, solution.levels))
+    gap = relative_gap(*objectives(problem, solution.coef, solution.product, solution.rho))
     if gap > problem.largest_gap:
         cause = "the solver stalled there, or met a limit"
         if solution.violation < 1e4 * solution.noise:
@@ -153,18 +152,17 @@ def check_flags_outliers(gram: Gram, fit: SubproblemResult, nu: float) -> None:
         return
     is_inside, diagonal = fit.solution.product >= offset, gram.diag()[fit.rows]
     own = np.where(is_inside, coef * diagonal, 0.0)  # Its part of its own score.
-    suspects = np.argsort(-own)[:8]
-    if len(suspects := suspects[own[suspects] > offset / 4]):
+    isolated = np.argsort(-own)[:8]
+    if len(isolated := isolated[own[isolated] > offset / 4]):
         others = fit.rows[_spread_over(len(coef), 1024)]
-        similarities = _cosines(gram, fit.rows[suspects], others)
-        similarities[fit.rows[suspects, None] == others] = 0
+        similarities = _cosines(gram, fit.rows[isolated], others)
+        similarities[fit.rows[isolated, None] == others] = 0
         nearest = np.sort(similarities, axis=1)[:, -2]  # Outliers may come in pairs.
-        if 0 <= nearest.min() < _FAR and _typical(gram, fit.rows) > max(
-            _FAR / 2, 2 * nearest.min()
-        ):
-            place, company = suspects[nearest.argmin()], similarities[nearest.argmin()].max()
+        lowest = nearest.min()
+        if 0 <= lowest < _FAR and _typical(gram, fit.rows) > max(_FAR / 2, 2 * lowest):
+            place, closest = isolated[nearest.argmin()], similarities[nearest.argmin()].max()
             # The offset grows in step with nu, and must pass the most that this score can be.
-            highest = weights[place] * diagonal[place] * (1 + company)
+            highest = weights[place] * diagonal[place] * (1 + closest)
             needed = min(1.0, 1.5 * nu * highest / offset)
             _warn(
                 f"Sample {fit.rows[place]} (counted from 0) is far from all others, but is not "
@@ -190,7 +188,7 @@ def _gives_one_label(fit: SubproblemResult) -> bool:
     """Whether a classifier gives one side under a tenth of the training rows that it has."""
     if fit.problem.copies > 1 or not fit.problem.lower.any():
         return False
-    given = np.mean(fit.solution.product / fit.divisor + fit.intercept > 0)
+    given = np.mean(fit.decision_values > 0)
     had = np.mean(fit.problem.upper > 0)
     return bool(given < 0.1 * had or 1 - given < 0.1 * (1 - had))
 

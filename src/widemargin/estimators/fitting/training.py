@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -21,21 +21,27 @@ from widemargin.solvers.certificate import Certificate, Objectives
 from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.dual.decomposition import solve
 from widemargin.solvers.dual.duplicates import Duplicates
+from widemargin.solvers.dual.gradient import Snapshot
 from widemargin.solvers.dual.objectives import objectives
+from widemargin.solvers.dual.options import DEFAULTS, SolverOptions
 from widemargin.solvers.dual.problem import DualSolution, Problem
-from widemargin.solvers.dual.unchecked import checked
+from widemargin.solvers.dual.unchecked import checked, unchecked
 from widemargin.solvers.dual.warm_start import extended, rescaled_for, started_near
 from widemargin.solvers.protocol import Gram
+
+Matvec = Callable[[Indices, Indices, Floats], Floats]  # As in a ``Gram``.
 
 
 @dataclass(frozen=True)
 class Training:
-    """Checked rows and their kernel matrix. It holds no labels and no C, so fits can share it.
+    """Checked data and its kernel matrix. Neither depends on C, so fits can share them.
 
     ``kernel`` is None if precomputed. ``centre`` is what ``gram``'s rows were shifted by, if any.
     """
 
     rows: Matrix
+    targets: Any
+    weights: Floats
     kernel: Kernel | None
     gram: Gram
     centre: Floats | None = None
@@ -45,9 +51,12 @@ class Training:
 class SubproblemResult:
     """One solved problem, on some of the training rows.
 
-    Attributes:
-        divisor: Takes the solver's coefficients and gradient to the decision function's units.
-        restate: Takes the solver's objectives to the machine's own, where they differ.
+    Attributes
+    ----------
+    divisor
+        Takes the solver's coefficients and gradient to the decision function's units.
+    restate
+        Takes the solver's objectives to the machine's own, where they differ.
     """
 
     rows: Indices
@@ -61,34 +70,64 @@ class SubproblemResult:
     def coef(self) -> Floats:
         return self.problem.by_row(self.solution.coef) / self.divisor
 
+    @property
+    def decision_values(self) -> Floats:
+        """Of its own rows."""
+        return self.solution.product / self.divisor + self.intercept
+
+    def stopped_by(self, stop: Stop) -> "SubproblemResult":
+        return replace(self, solution=replace(self.solution, stop=stop))
+
+    def with_exact_support(self, matvec: Matvec) -> "SubproblemResult":
+        """With the support vectors' products in float64, which the objectives need."""
+        solution, coef = self.solution, self.problem.by_row(self.solution.coef)
+        support = np.flatnonzero(coef)
+        if not len(rows := support[solution.error_bound[support] > 0]):
+            return self
+        product, error_bound = solution.product.copy(), solution.error_bound.copy()
+        product[rows] = matvec(self.rows[rows], self.rows[support], coef[support])
+        error_bound[rows] = 0
+        return replace(self, solution=replace(solution, product=product, error_bound=error_bound))
+
+
+class Checkpoint(Protocol):
+    """Keeps the state of each of a fit's problems. ``io/checkpoint.py`` keeps them in a file."""
+
+    def open(self, estimator: Any, training: Training) -> "Checkpoint | None": ...
+
+    def load(self, number: int, problem: Problem) -> DualSolution | None: ...
+
+    def is_due(self, number: int) -> bool: ...
+
+    def save(self, number: int, solution: DualSolution, is_last: bool) -> None: ...
+
+    def close(self, fits: Sequence[SubproblemResult]) -> None: ...
+
 
 @dataclass
 class Subproblem:
-    """One problem's surroundings: its rows, their kernel matrix, and an earlier fit to start from.
+    """One of a fit's problems before it is formulated: its rows, and how to solve it.
 
-    Attributes:
-        same_gram: Whether ``previous`` was solved on these very kernel values.
+    ``same_gram`` says whether ``previous`` was solved on these very kernel values.
     """
 
     rows: Indices
     gram: Gram
     control: Control
-    number: int = 0
-    shrinking: bool = True
+    options: SolverOptions = DEFAULTS
     previous: SubproblemResult | None = None
     same_gram: bool = False
+    checkpoint: Checkpoint | None = None
 
     def solve(self, problem: Problem) -> SubproblemResult:
         if (known := self._earlier(problem)) is not None:
             known = rescaled_for(problem, known)
             problem = started_near(problem, known.coef)
-        known = known if self.same_gram else None
-        solution = self._solution(problem, known)
+        solution = self._solution(problem, known if self.same_gram else None)
         if solution.stop in (Stop.PRECISION, Stop.STALLED) and problem.is_hard:
             _refuse_if_unbounded(problem, solution)
-        return SubproblemResult(
-            self.rows, problem, solution, -sum(solution.levels.tolist()) / problem.n_groups
-        )
+        intercept = -sum(solution.rho.tolist()) / problem.n_groups
+        return SubproblemResult(self.rows, problem, solution, intercept)
 
     def _earlier(self, problem: Problem) -> DualSolution | None:
         """The previous solution, if it has this problem's rows or the first of them.
@@ -104,17 +143,30 @@ class Subproblem:
         return extended(solution, problem) if has_grown else None
 
     def _solution(self, problem: Problem, known: DualSolution | None) -> DualSolution:
-        gram, control, number = self.gram, self.control, self.number
-        if control.journal is not None:
-            return control.journal.solve(problem, gram, control, number, known, self.shrinking)
-        duplicates = None if control.is_overdue() else Duplicates.of(problem, gram)
-        if duplicates is None:
-            return solve(problem, gram, control, number, known, self.shrinking)
-        # A view, so that other problems on these rows still share the cache.
-        gram, known = SubsetGram(gram, duplicates.rows), known and duplicates.merge(known)
-        return duplicates.split(
-            solve(duplicates.merged(), gram, control, number, known, self.shrinking)
-        )
+        gram, options, checkpoint = self.gram, self.options, self.checkpoint
+        number, steps_before = options.number, 0
+        if checkpoint and (saved := checkpoint.load(number, problem)):
+            problem, known, steps_before = replace(problem, start=saved.coef), saved, saved.n_iter
+        duplicates = None if self.control.is_overdue() else Duplicates.of(problem, gram)
+        if duplicates:  # A view, so that other problems on these rows still share the cache.
+            problem, gram = duplicates.merged(), SubsetGram(gram, duplicates.rows)
+            known = known and duplicates.merge(known)
+
+        def on_all_rows(found: DualSolution) -> DualSolution:
+            """A checkpoint holds this form, so it resumes whether or not rows are then merged."""
+            found = duplicates.split(found) if duplicates else found
+            return replace(found, n_iter=steps_before + found.n_iter) if steps_before else found
+
+        def save_if_due(n_iter: int, snapshot: Callable[[], Snapshot]) -> None:
+            if checkpoint and checkpoint.is_due(number):
+                state = unchecked(*snapshot(), np.empty(0), n_iter)
+                checkpoint.save(number, on_all_rows(state), is_last=False)
+
+        options = options._replace(after_round=save_if_due)
+        solution = on_all_rows(solve(problem, gram, self.control, known, options))
+        if checkpoint:
+            checkpoint.save(number, solution, is_last=True)
+        return solution
 
 
 def _refuse_if_unbounded(problem: Problem, solution: DualSolution) -> None:
@@ -172,10 +224,10 @@ def certify(
     convex = None if training.kernel is None else training.kernel._convex
     support_gram = cache(lambda: build_gram(machine.kernel, machine.samples, 0))
 
-    def exact_product(rows: Indices, coef: Floats, wanted: Indices) -> Floats:
+    def matvec(rows: Indices, cols: Indices, coef: Floats) -> Floats:
         by_row = np.argsort(machine.index)
-        places = by_row[np.searchsorted(machine.index, rows, sorter=by_row)]
-        return support_gram().matvec(places[wanted], places, coef)
+        rows, cols = (by_row[machine.index.searchsorted(i, sorter=by_row)] for i in (rows, cols))
+        return support_gram().matvec(rows, cols, coef)
 
     # Where all coefficients are zero, the check reads no kernel value.
     is_read = any(not f.solution.is_checked and np.count_nonzero(f.solution.coef) for f in fits)
@@ -184,14 +236,13 @@ def certify(
     for fit in fits:
         solution = fit.solution
         if not solution.is_checked:
-            later = _LaterCheck(fit, whole)
-            parts.append(Certificate(False, convex, later.violation, later.objectives))
+            parts.append(_checked_on_first_use(fit, whole, convex))
             continue
         # Under the noise floor, a measured violation says nothing.
         floor = solution.noise if solution.stop is Stop.PRECISION else 0.0
         violation = max(solution.violation, floor) / fit.divisor
         # Without a kernel, or with a centred one, the rounding that is left is float64's own.
-        exact = None if training.kernel is None or training.centre is not None else exact_product
+        exact = None if training.kernel is None or training.centre is not None else matvec
         converged = solution.stop is Stop.CONVERGED
         parts.append(Certificate(converged, convex, violation, partial(_objectives, fit, exact)))
     return Certificate._worst_of(parts)
@@ -199,49 +250,28 @@ def certify(
 
 def kept_for_later(training: Training, machine: KernelExpansion) -> Gram:
     """The kernel matrix with no cache, on a copy of the rows: the caller may change its own."""
-    kernel, centre, everyone = training.kernel, training.centre, np.arange(len(training.gram))
+    kernel, centre, n = training.kernel, training.centre, len(training.gram)
+    everyone = np.arange(n)
     if kernel is None:
         return StoredGram(training.gram.block(everyone, everyone))
     if type(training.rows) is not np.ndarray:
-        build = partial(gram_of, kernel, training.rows[everyone], centre, 0)
-        return DeferredGram(build, len(everyone))
+        return DeferredGram(partial(gram_of, kernel, training.rows[everyone], centre, 0), n)
     # An array can be large, and the machine has copied its support vectors already.
     others = np.setdiff1d(everyone, machine.index, assume_unique=True)
-    parts, places = (
-        (machine.support, take_rows(training.rows, others)),
-        np.append(machine.index, others),
+    parts = machine.support, take_rows(training.rows, others)
+    order = np.argsort(np.append(machine.index, others))
+    return DeferredGram(lambda: gram_of(kernel, np.concatenate(parts)[order], centre, 0), n)
+
+
+def _checked_on_first_use(fit: SubproblemResult, whole: Gram, convex: bool | None) -> Certificate:
+    gram = DeferredGram(lambda: SubsetGram(whole, fit.rows), len(fit.rows))
+    done = cache(lambda: replace(fit, solution=checked(fit.problem, gram, fit.solution)))
+    return Certificate(
+        False, convex, lambda: done().solution.violation / fit.divisor, lambda: _objectives(done())
     )
-    return DeferredGram(
-        lambda: gram_of(kernel, np.concatenate(parts)[np.argsort(places)], centre, 0), len(places)
-    )
 
 
-class _LaterCheck:
-    def __init__(self, fit: SubproblemResult, whole: Gram) -> None:
-        self._fit, self._whole = fit, whole
-
-    def _checked(self) -> SubproblemResult:
-        fit = self._fit
-        if not fit.solution.is_checked:
-            gram = DeferredGram(lambda: SubsetGram(self._whole, fit.rows), len(fit.rows))
-            self._fit = replace(fit, solution=checked(fit.problem, gram, fit.solution))
-        return self._fit
-
-    def violation(self) -> float:
-        return self._checked().solution.violation / self._fit.divisor
-
-    def objectives(self) -> Objectives:
-        return _objectives(self._checked(), None)
-
-
-def _objectives(
-    fit: SubproblemResult, exact: Callable[[Indices, Floats, Indices], Floats] | None
-) -> Objectives:
-    problem, solution = fit.problem, fit.solution
-    coef, product = problem.by_row(solution.coef), solution.product.copy()
-    support = np.flatnonzero(coef)
-    doubtful = np.flatnonzero(solution.doubt[support])
-    if len(doubtful) and exact is not None:
-        product[support[doubtful]] = exact(fit.rows[support], coef[support], doubtful)
-    found = objectives(problem, solution.coef, product, solution.levels)
+def _objectives(fit: SubproblemResult, matvec: Matvec | None = None) -> Objectives:
+    solution = (fit.with_exact_support(matvec) if matvec else fit).solution
+    found = objectives(fit.problem, solution.coef, solution.product, solution.rho)
     return found if fit.restate is None else fit.restate(found)

@@ -10,9 +10,9 @@ from widemargin.estimators.probability.coupling import SUREST, couple
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.jit import jit
 
-BLIND_SLOPE = -2.0  # Where no values can tell one: a row on the margin then gets 0.88.
+DEFAULT_SLOPE = -2.0  # Where no values can tell one: a row on the margin then gets 0.88.
 
-_EVEN_TRUST = 10  # With this many held-out rows, they and the margin have an equal say.
+_PRIOR_ROWS = 10  # With this many held-out rows, Platt's sigmoid and the margin's weigh equally.
 _ROUNDING = 1e-12  # Decision values that vary by less are constant.
 
 
@@ -24,38 +24,42 @@ def fit_sigmoid(
     It is Platt's sigmoid. But a few rows place that worse than the machine placed its margin, so
     the fewer they are, the further it is drawn towards a sigmoid that decides as the margin does.
 
-    Args:
-        held_out: Each row's decision value from a fit without it, or NaN.
-        trained: Each row's decision value from the whole fit, or NaN if a limit cut that short.
-        positive: Each row's side.
-        weights: The rows' own weights, of any scale.
-        penalties: Those times the weights of their classes.
+    Parameters
+    ----------
+    held_out
+        Each row's decision value from a fit without it, or NaN.
+    trained
+        Each row's decision value from the whole fit, or NaN if a limit cut that short.
+    positive
+        Each row's side.
+    weights, penalties
+        The rows' own weights, of any scale, and those times the weights of their classes.
     """
     sides, weights = (positive, ~positive), weights / weights.mean()
     shares = math.log(weights[~positive].sum() / weights[positive].sum())
     # The log odds at which the class weights make either side equally costly to predict.
     even = shares - math.log(penalties[~positive].sum() / penalties[positive].sum())
-    ups_and_downs = [trained[side & ~np.isnan(trained)] for side in sides]
-    if not all(map(len, ups_and_downs)):
-        return np.array([BLIND_SLOPE, even])
+    by_side = [trained[side & ~np.isnan(trained)] for side in sides]
+    if not all(map(len, by_side)):
+        return np.array([DEFAULT_SLOPE, even])
     if any(np.isnan(held_out[side]).all() for side in sides):  # A limit left no time for folds.
         held_out = trained
-    known, trained = ~np.isnan(held_out), np.concatenate(ups_and_downs)
+    known, trained = ~np.isnan(held_out), np.concatenate(by_side)
     # Measured from here and in this unit, values of any size suit the same tolerances.
     centre, unit = trained.mean(), max(trained.std(), _ROUNDING)
     slope, shift = _platt((held_out[known] - centre) / unit, positive[known], weights[known])
     slope, shift = slope / unit, shift - slope * centre / unit
-    ups, downs = (_effective_count(weights[side & known]) for side in sides)
-    evidence = ups + downs
+    positives, negatives = (_effective_count(weights[side & known]) for side in sides)
+    evidence = positives + negatives
     if not slope < 0:
-        # Folds that find no signal must not turn the machine upside down. The sides' shares are
-        # what is left, and that verdict is only as sure as the smaller side is large.
-        slope, shift, evidence = 0.0, shares, 4 * ups * downs / evidence
-    plain_slope, boundary = _margin(*ups_and_downs)
+        # Folds that find no signal must not reverse the machine's ranking. Only the sides' shares
+        # are left, and the size of the smaller side limits the evidence for that.
+        slope, shift, evidence = 0.0, shares, 4 * positives * negatives / evidence
+    plain_slope, boundary = _margin(*by_side)
     steeper = min(slope, plain_slope)
-    pull = 1 / (1 + (evidence / _EVEN_TRUST) ** 2)
+    shrinkage = 1 / (1 + (evidence / _PRIOR_ROWS) ** 2)
     platts, margins = np.array([slope, shift]), np.array([steeper, even - steeper * boundary])
-    return platts + pull * (margins - platts)
+    return platts + shrinkage * (margins - platts)
 
 
 def _effective_count(weights: Floats) -> float:
@@ -63,42 +67,40 @@ def _effective_count(weights: Floats) -> float:
     return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
 
 
-def _margin(ups: Floats, downs: Floats) -> tuple[float, float]:
+def _margin(positives: Floats, negatives: Floats) -> tuple[float, float]:
     """From the two sides' training values, a slope and the value at which the decision turns.
 
     The slope takes two tight sides to Platt's targets. The turn is at zero, unless the machine
     puts both sides' means on one side of that.
     """
-    low, high = downs.mean(), ups.mean()
-    distance = math.sqrt((high - low) ** 2 + 2 * ups.var() + 2 * downs.var())
-    rise = math.log((len(ups) + 1) * (len(downs) + 1))
-    return -rise / distance if distance > _ROUNDING else BLIND_SLOPE, min(max(0.0, low), high)
+    low, high = negatives.mean(), positives.mean()
+    distance = math.sqrt((high - low) ** 2 + 2 * positives.var() + 2 * negatives.var())
+    rise = math.log((len(positives) + 1) * (len(negatives) + 1))
+    return -rise / distance if distance > _ROUNDING else DEFAULT_SLOPE, min(max(0.0, low), high)
 
 
 @jit
 def _platt(values: Floats, positive: Mask, weights: Floats) -> Floats:
     """Newton's method with backtracking, on Platt's smoothed targets."""
-    ups = downs = 0.0
+    positives = negatives = 0.0
     for i in range(len(values)):
-        ups, downs = ups + weights[i] * positive[i], downs + weights[i] * (not positive[i])
-    slope, shift = 0.0, np.log((downs + 1) / (ups + 1))
+        positives += weights[i] * positive[i]
+        negatives += weights[i] * (not positive[i])
+    slope, shift = 0.0, np.log((negatives + 1) / (positives + 1))
     best, slope_step, shift_step = np.inf, 0.0, 0.0
     for _ in range(200):
         loss = g_slope = g_shift = mixed = 0.0
         h_slope = h_shift = 1e-12
         for i, value in enumerate(values):
-            target = (ups + 1) / (ups + 2) if positive[i] else 1 / (downs + 2)
+            target = (positives + 1) / (positives + 2) if positive[i] else 1 / (negatives + 2)
             z = (slope + slope_step) * value + shift + shift_step
             small = np.exp(-abs(z))
             p = (small if z > 0 else 1.0) / (1 + small)
             loss += weights[i] * (max(z, 0.0) + np.log1p(small) + (target - 1) * z)
-            error, bend = weights[i] * (target - p), weights[i] * p * (1 - p)
+            error, curvature = weights[i] * (target - p), weights[i] * p * (1 - p)
             g_slope, g_shift = g_slope + error * value, g_shift + error
-            h_slope, mixed, h_shift = (
-                h_slope + bend * value**2,
-                mixed + bend * value,
-                h_shift + bend,
-            )
+            h_slope, h_shift = h_slope + curvature * value**2, h_shift + curvature
+            mixed += curvature * value
         if loss < best:
             slope, shift, best = slope + slope_step, shift + shift_step, loss
             determinant = h_slope * h_shift - mixed**2

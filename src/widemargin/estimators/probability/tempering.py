@@ -28,11 +28,7 @@ _MOST_STEPS = 30
 class Sample:
     """The training rows that the tempering is fitted to.
 
-    Attributes:
-        rows: Which they are, ascending.
-        labels: Their classes.
-        weights: Their own weights.
-        shares: Each class's share of the weight of all training rows.
+    ``rows`` ascend. ``shares`` has each class's share of the weight of all training rows.
     """
 
     rows: Indices
@@ -63,7 +59,7 @@ class SampledFit(SubproblemResult):
     def of(
         cls, fit: SubproblemResult, held_out: Floats, sample: Sample, gram: Gram
     ) -> "SampledFit":
-        """``held_out`` is of the fit's own rows. To the others, the fit itself is a stranger."""
+        """``held_out`` is of the fit's own rows. The fit has not seen the other rows."""
         inside, values = np.isin(sample.rows, fit.rows), np.full(len(sample.rows), fit.intercept)
         values[inside] = held_out[fit.rows.searchsorted(sample.rows[inside])]
         if not inside.all() and len(support := np.flatnonzero(coef := fit.coef)):
@@ -78,19 +74,18 @@ def fit_tempering(fits: Sequence[SubproblemResult], sigmoids: Floats, code: Indi
     sampled = [fit for fit in fits if isinstance(fit, SampledFit)]
     if sampled and not any(fit.solution.stop is Stop.MAX_TIME for fit in fits):
         sample = sampled[0].sample
-        unknown = np.zeros(len(sample.rows))  # A problem that a side wins for want of a rival.
+        unknown = np.zeros(len(sample.rows))  # For a problem with an empty side.
         values = np.column_stack([getattr(fit, "held_out", unknown) for fit in fits])
         known, present = ~np.isnan(values).any(axis=1), sample.shares > 0
         labels, weights = (np.cumsum(present) - 1)[sample.labels[known]], sample.weights[known]
         code, shares = code[present], sample.shares[present]
         if len(labels):
             weights *= shares[labels] / np.bincount(labels, weights)[labels]
+            weights /= weights.mean()
             with serial_blas:
                 prior = _prior_likelihoods(code, shares)
                 evidence = factor * (code_likelihoods(values[known], sigmoids, code) - prior)
-                more, shifts = _fit_softmax(
-                    evidence, np.log(shares), labels, weights / weights.mean()
-                )
+                more, shifts = _fit_softmax(evidence, np.log(shares), labels, weights)
             factor *= more
             offsets[present] = shifts - factor * prior
     return np.column_stack([np.full(len(offsets), factor), offsets])
@@ -98,15 +93,15 @@ def fit_tempering(fits: Sequence[SubproblemResult], sigmoids: Floats, code: Indi
 
 def _prior_likelihoods(code: Indices, shares: Floats) -> Floats:
     """The code words' log likelihoods where each problem knows only the shares of its sides."""
-    ups, downs = shares @ (code > 0), shares @ (code < 0)
-    odds = np.log(np.divide(ups, downs, out=np.ones(len(ups)), where=ups * downs > 0))
+    plus, minus = shares @ (code > 0), shares @ (code < 0)
+    odds = np.log(np.divide(plus, minus, out=np.ones(len(plus)), where=plus * minus > 0))
     return code_likelihoods(odds[None], np.array([[-1.0, 0.0]]), code)[0]
 
 
 def _mean_distance(code: Indices) -> float:
     """The mean Hamming distance between two code words. A zero is halfway between the sides."""
-    ups, downs, zeros = ((code == side).sum(axis=0) for side in (1, -1, 0))
-    return float((2 * ups * downs + zeros * (ups + downs)).sum() / (len(code) * (len(code) - 1)))
+    plus, minus, zeros = ((code == side).sum(axis=0) for side in (1, -1, 0))
+    return float((2 * plus * minus + zeros * (plus + minus)).sum() / (len(code) * (len(code) - 1)))
 
 
 def _fit_softmax(

@@ -11,55 +11,42 @@ def c_svc(positive: Mask, costs: Floats, squared: bool = False) -> Problem:
     n = len(positive)
     bounds, ridge = _bounds_and_ridge(costs, squared)
     lower, upper = np.where(positive, 0.0, -bounds), np.where(positive, bounds, 0.0)
-    linear = np.where(positive, -1.0, 1.0)
-    return Problem(n, linear, lower, upper, np.zeros(n), ridge, np.zeros(n, np.int64))
+    p = np.where(positive, -1.0, 1.0)
+    return Problem(n, p, lower, upper, np.zeros(n), ridge, np.zeros(n, np.int64))
 
 
 def nu_svc(positive: Mask, weights: Floats, nu: float) -> Problem:
-    """Its levels are ``rho - b`` and ``-rho - b``. Dividing by ``rho`` gives a C-SVC's solution."""
+    """``rho`` is ``r - b`` and ``-r - b``. Dividing by the margin ``r`` gives a C-SVC's optimum."""
     n, total = len(positive), nu * weights.sum() / 2
     lower, upper = np.where(positive, 0.0, -weights), np.where(positive, weights, 0.0)
     start = fill_up(upper, total) - fill_up(-lower, total)
     group = (~positive).astype(np.int64)
     zeros = np.zeros(n)
-    return Problem(n, zeros, lower, upper, start, zeros, group, 2, unit_from_levels=(0.5, -0.5))
+    return Problem(n, zeros, lower, upper, start, zeros, group, 2, unit_from_rho=(0.5, -0.5))
 
 
 def svr(targets: Floats, costs: Floats, epsilon: float, squared: bool = False) -> Problem:
     """Each row has a variable for lying above the tube, and one for lying below it."""
     n = len(targets)
     bounds, ridge = _bounds_and_ridge(costs, squared)
-    return Problem(
-        n,
-        np.concatenate([epsilon - targets, -epsilon - targets]),
-        *_two_sided(bounds),
-        np.zeros(2 * n),
-        np.tile(ridge, 2),
-        np.zeros(2 * n, np.int64),
-        unit=_spread(targets),
-    )
+    p, group = np.concatenate([epsilon - targets, -epsilon - targets]), np.zeros(2 * n, np.int64)
+    box, unit = _two_sided(bounds), _range(targets)
+    return Problem(n, p, *box, np.zeros(2 * n), np.tile(ridge, 2), group, unit=unit)
 
 
 def nu_svr(targets: Floats, costs: Floats, nu: float) -> Problem:
-    """Its levels are ``-b - epsilon`` and ``-b + epsilon``."""
+    """``rho`` is ``-b - epsilon`` and ``-b + epsilon``."""
     n, half = len(targets), fill_up(costs, nu * costs.sum() / 2)
-    return Problem(
-        n,
-        np.tile(-targets, 2),
-        *_two_sided(costs),
-        np.concatenate([half, -half]),
-        np.zeros(2 * n),
-        np.repeat(np.arange(2), n),
-        2,
-        unit=_spread(targets),
-    )
+    p, group = np.tile(-targets, 2), np.repeat(np.arange(2), n)
+    start, unit = np.concatenate([half, -half]), _range(targets)
+    return Problem(n, p, *_two_sided(costs), start, np.zeros(2 * n), group, 2, unit=unit)
 
 
 def one_class(weights: Floats, nu: float) -> Problem:
     n, zeros = len(weights), np.zeros(len(weights))
     start = fill_up(weights, nu * weights.sum())
     group = np.zeros(n, np.int64)
-    return Problem(n, zeros, zeros, weights, start, zeros, group, unit_from_levels=(1.0,))
+    return Problem(n, zeros, zeros, weights, start, zeros, group, unit_from_rho=(1.0,))
 
 
 def enclosing_ball(diagonal: Floats) -> Problem:
@@ -92,5 +79,5 @@ def _two_sided(bounds: Floats) -> tuple[Floats, Floats]:
     return np.concatenate([zeros, -bounds]), np.concatenate([bounds, zeros])
 
 
-def _spread(targets: Floats) -> float:
+def _range(targets: Floats) -> float:
     return float(np.ptp(targets)) or 1.0

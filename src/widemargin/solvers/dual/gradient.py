@@ -1,4 +1,4 @@
-"""The gradient over all rows: kept up to date, shrunk, surveyed and confirmed in float64."""
+"""The gradient over all rows: updated, shrunk, reconstructed and confirmed in float64."""
 
 import math
 from typing import NamedTuple
@@ -6,32 +6,33 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices, Mask
-from widemargin.solvers.control import Snapshot
 from widemargin.solvers.dual import selection
 from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.protocol import Gram
 
 EPS = float(np.finfo(np.float64).eps)
 
-_WORST = 0.1  # The share of a spread survey's picks that are still the worst of all.
+_WORST = 0.1  # The share of a sampled working set that is still the worst violators of all rows.
 _SAMPLE = 1000  # Rows enough to tell how many violate.
-_SHRINK_REACH = 0.2  # Rows within this share of the violation from the level stay active.
-_SHRINK_TO = 0.75  # Setting fewer rows aside than this saves less than keeping track of them costs.
+_SHRINK_REACH = 0.2  # Rows within this share of the violation from rho stay active.
+_SHRINK_TO = 0.75  # Shrinking that leaves more rows active saves less than its bookkeeping costs.
+
+Snapshot = tuple[Floats, Floats, Floats]  # The coefficients, products and error bounds.
 
 
-class Survey(NamedTuple):
-    least: Floats
-    greatest: Floats
-    levels: Floats
+class Selection(NamedTuple):
+    b_up: Floats
+    b_low: Floats
+    middle: Floats
     violation: float
-    working: Indices
+    working_set: Indices
 
 
 class Gradient:
     """``K @ coef`` for each row, with a bound on its error that float32 updates add to.
 
-    Only the *active* rows follow each move. The others remember the coefficients that they last
-    saw, and catch up with one product over those that have changed since.
+    Only the *active* rows follow each move. For the shrunk rows it remembers the coefficients
+    at the time of shrinking, and reconstructs them with one product over those that have changed.
     """
 
     def __init__(self, problem: Problem, gram: Gram, known: DualSolution | None = None) -> None:
@@ -40,26 +41,22 @@ class Gradient:
         self._problem, self._gram = problem, gram
         self.coef = problem.start.copy()
         self.product = np.zeros(n) if known is None else known.product.copy()
-        self.doubt = np.zeros(n) if known is None else known.doubt.copy()
+        self.error_bound = np.zeros(n) if known is None else known.error_bound.copy()
         self.is_exact = False  # Whether updates are computed in float64.
-        self.needs_proof = True
-        self._state = selection.State(
-            *(self.product, self.doubt, self.coef, problem.linear, problem.ridge),
-            *(problem.lower, problem.upper, problem.group),
-        )
+        self._state = problem.state(self.coef, self.product, self.error_bound)
         self._row_coef = problem.by_row(self.coef).copy()
         self._lengths = np.sqrt(np.abs(gram.diag()))
         self._longest = float(self._lengths.max())
-        self._linear_size = float(np.abs(problem.linear).max())
+        self._p_size = float(np.abs(problem.p).max())
         self._active = np.arange(n)
-        self._is_awake = np.ones(n, bool)
+        self._is_active = np.ones(n, bool)
         self._samples_taken = 0
         self._shrunk: list[tuple[Indices, Floats]] = []
-        behind = np.isnan(self.product)
-        self.product[behind] = self.doubt[behind] = 0
-        self._update(self._active[behind], np.zeros(n))
+        stale = np.isnan(self.product)
+        self.product[stale] = self.error_bound[stale] = 0
+        self._update(self._active[stale], np.zeros(n))
         seen = np.zeros(n) if known is None else problem.by_row(known.coef)
-        self._update(self._active[~behind], seen)
+        self._update(self._active[~stale], seen)
 
     @property
     def n_active(self) -> int:
@@ -71,33 +68,32 @@ class Gradient:
         return self._longest * math.sqrt(np.einsum("i,i", terms, terms))
 
     def total_size(self) -> float:
-        return self.size(self._active, self._row_coef[self._active]) + self._linear_size
+        return self.size(self._active, self._row_coef[self._active]) + self._p_size
 
-    def survey(self, count: int, kept: Indices, spread: int = 1) -> Survey:
-        """The extremes among active rows, and ``kept`` with ``count`` of the worst violators.
+    def select_working_set(self, count: int, kept: Indices, stride: int = 1) -> Selection:
+        """The violation among active rows, and ``kept`` with ``count`` of the worst violators.
 
-        With a ``spread``, most of those are instead the worst in a sample of one row in that many.
+        With a ``stride``, most of those are instead the worst in a sample of one row in that many.
         """
         state, rows, groups = self._state, self._active, self._problem.n_groups
-        worst = count if spread == 1 else int(_WORST * count)
-        least, greatest, working = selection.survey(state, rows, groups, worst, kept)
-        levels, violation = selection.midpoints(least, greatest)
-        if spread > 1:
-            sample = self._sample(spread, levels, count)
-            working = selection.survey(state, sample, groups, count - worst, working)[2]
-        return Survey(least, greatest, levels, violation, working)
+        worst = count if stride == 1 else int(_WORST * count)
+        b_up, b_low, chosen = selection.select_working_set(state, rows, groups, worst, kept)
+        middle, violation = selection.midpoints(b_up, b_low)
+        if stride > 1:
+            sample = self._sample(stride, middle, count)
+            chosen = selection.select_working_set(state, sample, groups, count - worst, chosen)[2]
+        return Selection(b_up, b_low, middle, violation, chosen)
 
-    def _sample(self, spread: int, levels: Floats, count: int) -> Indices:
-        """Active rows up to ``spread`` apart, but near enough to hold ``count`` violators."""
+    def _sample(self, stride: int, rho: Floats, count: int) -> Indices:
+        """Active rows up to ``stride`` apart, but near enough to hold ``count`` violators."""
         rows = self._active
         few = rows[:: (len(rows) // _SAMPLE) | 1].copy()
-        violators = len(rows) * selection.in_play(self._state, few, levels, levels, 0.0).mean()
-        step = int(min(spread, violators / count)) | 1  # Odd, in case the labels alternate.
+        violators = len(rows) * selection.may_violate(self._state, few, rho, rho, 0.0).mean()
+        step = int(min(stride, violators / count)) | 1  # Odd, in case the labels alternate.
         self._samples_taken += 1
         return rows[self._samples_taken % step :: step].copy()
 
-    def gather(self, variables: Indices) -> tuple[Floats, Floats, Floats, Floats, Indices]:
-        """The gradient, coefficient, bounds and group of each variable."""
+    def gather(self, variables: Indices) -> selection.Variables:
         return selection.gather(self._state, variables)
 
     def move(self, variables: Indices, coef: Floats) -> float:
@@ -117,67 +113,66 @@ class Gradient:
         self.coef[variables], self._row_coef[rows] = coef, totals
         return size
 
-    def shrink(self, survey: Survey) -> None:
-        """Set aside the rows that are far from violating, if there are enough of them."""
-        if self._mark_playing(self.levels(survey), survey.violation) < _SHRINK_TO * self.n_active:
-            self._set_aside()
+    def shrink(self, selected: Selection) -> None:
+        """Stop updating the rows that are far from violating, if there are enough of them."""
+        if self._mark_staying(self.rho(selected), selected.violation) < _SHRINK_TO * self.n_active:
+            self._apply_shrinking()
 
-    def _mark_playing(self, levels: Floats, violation: float) -> int:
+    def _mark_staying(self, rho: Floats, violation: float) -> int:
         """Return how many variables would stay active."""
-        low, high = levels - _SHRINK_REACH * violation, levels + _SHRINK_REACH * violation
-        self._playing = selection.in_play(self._state, self._active, low, high, 0.0)
-        return int(np.count_nonzero(self._playing)) * self._problem.copies
+        low, high = rho - _SHRINK_REACH * violation, rho + _SHRINK_REACH * violation
+        self._stays = selection.may_violate(self._state, self._active, low, high, 0.0)
+        return int(np.count_nonzero(self._stays)) * self._problem.copies
 
-    def _set_aside(self) -> None:
-        self._shrunk.append((self._active[~self._playing], self._row_coef.copy()))
-        self._is_awake[self._active] = self._playing
-        self._active = self._active[self._playing]
+    def _apply_shrinking(self) -> None:
+        self._shrunk.append((self._active[~self._stays], self._row_coef.copy()))
+        self._is_active[self._active] = self._stays
+        self._active = self._active[self._stays]
 
     def is_active(self, variables: Indices) -> Mask:
-        return self._is_awake[variables % self._problem.n_rows]
+        return self._is_active[variables % self._problem.n_rows]
 
     def reconstruct_gradient(self) -> bool:
         """Make every row active again. Return whether any was not."""
-        asleep, self._shrunk = self._shrunk, []
-        for rows, seen in asleep:
+        shrunk, self._shrunk = self._shrunk, []
+        for rows, seen in shrunk:
             self._update(rows, seen)
-        if asleep:
-            self._active, self._is_awake[:] = np.arange(self._problem.n_rows), True
-        return bool(asleep)
+        if shrunk:
+            self._active, self._is_active[:] = np.arange(self._problem.n_rows), True
+        return bool(shrunk)
 
-    def confirm(self, survey: Survey, negligible: float) -> bool:
-        """Recompute in float64 each row that might bear on the extremes. Return whether any did."""
-        self.is_exact = True
-        if not self.needs_proof:
-            return False
-        rows = self._doubtful(survey.least, survey.greatest, negligible)
+    def confirm(self, selected: Selection, negligible: float) -> bool:
+        """Recompute in float64 each row that might affect the violation. True if there was one."""
+        rows = self._uncertain_rows(selected.b_up, selected.b_low, negligible)
         if len(rows):
             support = np.flatnonzero(self._row_coef)
             self.product[rows] = self._gram.matvec(rows, support, self._row_coef[support])
-            self.doubt[rows] = 0
+            self.error_bound[rows] = 0
         return bool(len(rows))
 
-    def _doubtful(self, least: Floats, greatest: Floats, negligible: float) -> Indices:
-        rows = self._active[self.doubt[self._active] > negligible]
-        low, high = np.minimum(least, greatest), np.maximum(least, greatest)
-        return rows[selection.in_play(self._state, rows, low, high, 1.0)]
+    def _uncertain_rows(self, b_up: Floats, b_low: Floats, negligible: float) -> Indices:
+        rows = self._active[self.error_bound[self._active] > negligible]
+        low, high = np.minimum(b_up, b_low), np.maximum(b_up, b_low)
+        return rows[selection.may_violate(self._state, rows, low, high, 1.0)]
 
-    def levels(self, survey: Survey) -> Floats:
-        return selection.free_levels(self._state, survey.levels)
+    def rho(self, selected: Selection) -> Floats:
+        return selection.calculate_rho(self._state, selected.middle)
 
     def snapshot(self) -> Snapshot:
         self.reconstruct_gradient()
-        return self.coef, self.product, self.doubt
+        return self.coef, self.product, self.error_bound
 
     def as_left(self) -> Snapshot:
-        """A ``snapshot`` that costs no product: rows that were set aside have NaN."""
-        return self.coef, np.where(self._is_awake, self.product, np.nan), self.doubt
+        """A ``snapshot`` that costs no product: shrunk rows have NaN."""
+        return self.coef, np.where(self._is_active, self.product, np.nan), self.error_bound
+
+    def _changes_since(self, seen: Floats) -> tuple[Indices, Floats]:
+        changed = np.flatnonzero(self._row_coef != seen)
+        return changed, self._row_coef[changed] - seen[changed]
 
     def _update(self, rows: Indices, seen: Floats) -> None:
-        if not len(rows):
-            return
-        changed = np.flatnonzero(self._row_coef != seen)
-        self._add(rows, changed, self._row_coef[changed] - seen[changed])
+        if len(rows):
+            self._add(rows, *self._changes_since(seen))
 
     def _add(self, rows: Indices, cols: Indices, change: Floats) -> float:
         if not len(cols):
@@ -190,5 +185,5 @@ class Gradient:
         # Float64 rounding adds up too, and can outlive the large coefficients that caused it.
         where = slice(None) if len(rows) == len(self.product) else rows
         self.product[where] += product
-        self.doubt[where] += EPS * size if error is None else error
+        self.error_bound[where] += EPS * size if error is None else error
         return size

@@ -1,6 +1,6 @@
 """Starts the dual solver at the optimum that a solver on the weights finds, for a linear kernel.
 
-Pair steps crawl on a kernel of low rank, and Newton's method on the weights does not. The dual
+SMO is slow on a kernel of low rank, and Newton's method on the weights is not. The dual
 solver still finishes the fit and proves it, so a poor start here costs time and nothing else.
 """
 
@@ -52,8 +52,8 @@ def started_at_hyperplane(problem: Problem, features: Matrix, control: Control) 
 
 
 def _loss_of(problem: Problem) -> Loss:
-    n, linear = problem.n_rows, problem.linear.reshape(problem.copies, -1)
+    n, p = problem.n_rows, problem.p.reshape(problem.copies, -1)
     costs, ridge = (problem.upper - problem.lower)[:n], problem.ridge[:n]
     costs = np.divide(0.5, ridge, out=costs, where=ridge > 0)
-    epsilon = float(linear[0, 0] - linear[-1, 0]) / 2
-    return Loss(-linear.mean(axis=0), costs, epsilon, problem.has_ridge, problem.copies == 1)
+    epsilon = float(p[0, 0] - p[-1, 0]) / 2
+    return Loss(-p.mean(axis=0), costs, epsilon, problem.has_ridge, problem.copies == 1)

@@ -9,12 +9,12 @@ from widemargin.solvers.certificate import Objectives
 from widemargin.solvers.dual.problem import Problem
 
 
-def objectives(problem: Problem, coef: Floats, product: Floats, levels: Floats) -> Objectives:
+def objectives(problem: Problem, coef: Floats, product: Floats, rho: Floats) -> Objectives:
     """``product`` is ``K @ coef`` by row, and must be exact for support vectors and violators."""
     product = np.tile(product, problem.copies)
     squared_norm = serial_dot(coef, product)
-    dual = -squared_norm / 2 - serial_dot(coef, problem.linear + problem.ridge * coef / 2)
-    slope = product + problem.linear - levels[problem.group]
+    dual = -squared_norm / 2 - serial_dot(coef, problem.p + problem.ridge * coef / 2)
+    slope = product + problem.p - rho[problem.group]
     lower, upper = problem.lower, problem.upper
     if problem.is_hard and problem.copies == 1:
         # Scaling the hyperplane up until its worst margin is 1 makes it feasible.

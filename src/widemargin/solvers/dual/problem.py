@@ -1,31 +1,37 @@
 """The one dual problem that every kernel machine is an instance of, and its solutions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.solvers.control import Stop
 from widemargin.solvers.dual import selection
+from widemargin.solvers.dual.smo import LANES
+from widemargin.solvers.protocol import Gram
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise ``coef'(K + diag(ridge))coef / 2 + linear'coef`` for ``lower <= coef <= upper``,
+    """Minimise ``coef'(K + diag(ridge))coef / 2 + p'coef`` for ``lower <= coef <= upper``,
     holding each group's sum at its value in ``start``.
 
     Variable ``v`` belongs to kernel row ``v % n_rows``. Groups are numbered from 0.
 
-    Attributes:
-        unit: The size of a meaningful difference in the gradient. ``tol`` shrinks with it below 1.
-        unit_from_levels: If given, that size is this combination of the groups' levels instead.
-        largest_gap: If given, the solver goes on past ``tol`` until the duality gap is as small.
+    Attributes
+    ----------
+    unit
+        The size of a meaningful difference in the gradient. ``tol`` shrinks with it below 1.
+    unit_from_rho
+        If given, that size is this combination of the groups' ``rho`` instead.
+    largest_gap
+        If given, the solver goes on past ``tol`` until the duality gap is as small.
     """
 
     n_rows: int
-    linear: Floats
+    p: Floats
     lower: Floats
     upper: Floats
     start: Floats
@@ -33,12 +39,12 @@ class Problem:
     group: Indices
     n_groups: int = 1
     unit: float = 1.0
-    unit_from_levels: tuple[float, ...] | None = None
+    unit_from_rho: tuple[float, ...] | None = None
     largest_gap: float | None = None
 
     @property
     def copies(self) -> int:
-        return len(self.linear) // self.n_rows
+        return len(self.p) // self.n_rows
 
     @cached_property
     def has_ridge(self) -> bool:
@@ -55,40 +61,69 @@ class Problem:
 
     def gradient(self, coef: Floats, product: Floats) -> Floats:
         """For each variable, given ``K @ coef`` by row."""
-        return np.tile(product, self.copies) + self.linear + self.ridge * coef
+        return np.tile(product, self.copies) + self.p + self.ridge * coef
 
-    def extremes(self, coef: Floats, gradient: Floats) -> tuple[Floats, Floats, float]:
-        """Each group's least gradient that can rise, its level, and the worst violation."""
-        members = self.group == np.arange(self.n_groups)[:, None]
-        least = np.where(members & (coef < self.upper), gradient, np.inf).min(axis=1)
-        greatest = np.where(members & (coef > self.lower), gradient, -np.inf).max(axis=1)
-        return least, *selection.midpoints(least, greatest)
+    def hessian(self, gram: Gram, variables: Indices, exact: bool) -> Floats:
+        """The variables' square of ``K + diag(ridge)``, padded for the vector instructions."""
+        size = len(variables)
+        rows = np.empty(size + -size % LANES, np.int64)
+        rows[:size] = variables % self.n_rows
+        rows[size:] = rows[0]
+        block = gram.block(rows, rows) if exact else gram.approx_block(rows)
+        if self.has_ridge:
+            block[np.diag_indices(size)] += self.ridge[variables]
+        return block
 
-    def unit_at(self, levels: Floats) -> float:
-        if self.unit_from_levels is None:
-            return self.unit
-        return abs(float(np.dot(self.unit_from_levels, levels)))
+    def check_optimality(
+        self, coef: Floats, gradient: Floats
+    ) -> tuple[Floats, Floats, float, Floats]:
+        variables = gradient, coef, self.lower, self.upper, self.group
+        return selection.check_optimality(variables, self.n_groups)
+
+    def state(self, coef: Floats, product: Floats, error_bound: Floats) -> selection.State:
+        terms = self.p, self.ridge, self.lower, self.upper, self.group
+        return selection.State(product, error_bound, coef, *terms)
+
+    def restricted(self, variables: Indices | Mask, coef: Floats) -> "Problem":
+        """The problem in all the variables of some rows, starting from their part of ``coef``."""
+        names = "p", "lower", "upper", "ridge", "group"
+        arrays = {name: getattr(self, name)[variables] for name in names}
+        start = coef[variables]
+        return replace(self, n_rows=len(start) // self.copies, start=start, **arrays)
+
+    def target(self, tol: float, rho: Floats) -> float:
+        """The violation at which the problem counts as solved."""
+        if self.unit_from_rho is None:
+            return tol * min(1.0, self.unit)
+        return tol * min(1.0, abs(float(np.dot(self.unit_from_rho, rho))))
 
 
 @dataclass(frozen=True)
 class DualSolution:
     """Where a solver ended.
 
-    Attributes:
-        coef: One value for each variable.
-        product: ``K @ coef`` for each row, wrong by at most ``doubt``. Every row that bears on
-            ``violation`` has no doubt. Unless the solution ``is_checked``, some may be NaN.
-        levels: For each group, the gradient of its free variables: the negated intercept.
-        least: For each group, the least gradient among variables that can rise.
-        violation: The maximal violating pair's difference in gradient. NaN if not checked.
-        noise: What float64 rounding contributes to a gradient.
+    Attributes
+    ----------
+    coef
+        One value for each variable.
+    product, error_bound
+        ``K @ coef`` for each row, and a bound on its error. The bound is zero for every row that
+        bears on ``violation``. Unless the solution ``is_checked``, some products may be NaN.
+    rho
+        For each group, the gradient of its free variables: the negated intercept.
+    b_up
+        For each group, the least gradient among variables that can rise.
+    violation
+        The maximal violating pair's difference in gradient. NaN if not checked.
+    noise
+        What float64 rounding contributes to a gradient.
     """
 
     coef: Floats
     product: Floats
-    doubt: Floats
-    levels: Floats
-    least: Floats
+    error_bound: Floats
+    rho: Floats
+    b_up: Floats
     violation: float
     noise: float
     n_iter: int

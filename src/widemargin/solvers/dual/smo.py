@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats
 from widemargin.runtime.jit import jit
 from widemargin.runtime.simd import (
     REGISTER_BYTES,
@@ -22,6 +22,7 @@ from widemargin.runtime.simd import (
     store,
     where_greater,
 )
+from widemargin.solvers.dual.selection import Variables
 
 _STRIP = 2  # Registers.
 LANES = _STRIP * REGISTER_BYTES // 4  # A block's rows must be padded to a multiple of this.
@@ -77,30 +78,22 @@ def _choose_partner(
 
 @jit
 def smo(
-    K: Floats,
-    gradient: Floats,
-    coef: Floats,
-    lower: Floats,
-    upper: Floats,
-    group: Indices,
-    levels: Floats,
-    tol: float,
-    max_steps: int,
-    stretch: float,
+    K: Floats, variables: Variables, rho: Floats, tol: float, max_steps: int, over_relaxation: float
 ) -> tuple[int, float]:
-    """Improve ``coef`` and ``gradient`` in place. Return the steps taken and the violation left.
+    """Improve the ``variables`` in place. Return the steps taken and the violation left.
 
-    The search runs in ``K``'s precision, on the gradient's distance from ``levels``. After a
-    step for each variable it is zigzagging, and steps go ``stretch`` times as far as the pair's
-    optimum. Any factor under 2 still lowers the objective.
+    It works in ``K``'s precision, on the gradient less an estimate of ``rho``. After one step per
+    variable it is taken to be zigzagging, and steps are made ``over_relaxation`` times as long.
+    Any factor under 2 still lowers the objective.
     """
-    size, width, n_groups = len(coef), K.shape[1], len(levels)
+    gradient, coef, lower, upper, group = variables
+    size, width, n_groups = len(coef), K.shape[1], len(rho)
     grad, half_diag = np.zeros(width, K.dtype), np.zeros(width, K.dtype)
     # Infinite where a variable is not in the group, or cannot rise (0) or fall (1).
     barriers = np.full((n_groups, 2, width), np.inf, K.dtype)
     largest = 0.0
     for t in range(size):
-        grad[t], half_diag[t] = gradient[t] - levels[group[t]], K[t, t] / 2
+        grad[t], half_diag[t] = gradient[t] - rho[group[t]], K[t, t] / 2
         barriers[group[t], 0, t] = 0 if coef[t] < upper[t] else np.inf
         barriers[group[t], 1, t] = 0 if coef[t] > lower[t] else np.inf
         largest = max(largest, abs(K[t, t]))
@@ -120,7 +113,7 @@ def smo(
             curvature = 2 * max(np.float64(half_diag[i]) + half_diag[j] - K[i, j], flat)
             rise, fall = upper[i] - coef[i], coef[j] - lower[j]
             best = (np.float64(grad[j]) - grad[i]) / curvature
-            step = min(stretch * best if steps > size else best, rise, fall)
+            step = min(over_relaxation * best if steps > size else best, rise, fall)
             coef[i] = upper[i] if rise <= step * (1 + _SNAP) else coef[i] + step
             coef[j] = lower[j] if fall <= step * (1 + _SNAP) else coef[j] - step
             for t in (i, j):
@@ -134,7 +127,7 @@ def smo(
         g = g + 1 if g + 1 < n_groups else 0
 
     for t in range(size):
-        gradient[t] = grad[t] + levels[group[t]]
+        gradient[t] = grad[t] + rho[group[t]]
     left = 0.0
     for g in range(n_groups):
         left = max(left, violations[g])

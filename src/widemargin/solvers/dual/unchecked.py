@@ -10,36 +10,36 @@ from widemargin.solvers.control import GRACE, Control, Stop
 from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.protocol import Gram
 
-_SAMPLE = 128  # Variables of a group, enough to place its level.
+_SAMPLE = 128  # Variables of a group, enough to estimate its rho.
 
 
 def unchecked(
-    coef: Floats, product: Floats, doubt: Floats, levels: Floats, steps: int
+    coef: Floats, product: Floats, error_bound: Floats, rho: Floats, steps: int
 ) -> DualSolution:
     """``product`` is NaN for the rows that have not followed ``coef``."""
-    return DualSolution(coef, product, doubt, levels, levels, math.nan, 0.0, steps, Stop.MAX_TIME)
+    return DualSolution(coef, product, error_bound, rho, rho, math.nan, 0.0, steps, Stop.MAX_TIME)
 
 
 def left_at_start(
     problem: Problem, gram: Gram, control: Control, known: DualSolution | None
 ) -> DualSolution:
     """The starting point, when there was no time for its gradient."""
-    coef, levels = problem.start, np.zeros(problem.n_groups)
-    product, doubt = np.zeros(problem.n_rows), np.zeros(problem.n_rows)
+    coef, rho = problem.start, np.zeros(problem.n_groups)
+    product, error_bound = np.zeros(problem.n_rows), np.zeros(problem.n_rows)
     if np.count_nonzero(coef):
         product.fill(np.nan)
         if known is not None and np.array_equal(known.coef, coef):
-            product, doubt = known.product, known.doubt
+            product, error_bound = known.product, known.error_bound
         if not control.is_overdue(2 * GRACE):
             with control.until_overdue(2 * GRACE):
-                levels = _sampled_levels(problem, gram)
-    return unchecked(coef, product, doubt, levels, 0)
+                rho = _sampled_rho(problem, gram)
+    return unchecked(coef, product, error_bound, rho, 0)
 
 
-def _sampled_levels(problem: Problem, gram: Gram) -> Floats:
-    """Levels that leave as many gradients below them as there are variables at the upper bound.
+def _sampled_rho(problem: Problem, gram: Gram) -> Floats:
+    """The ``rho`` with as many gradients below it as there are variables at the upper bound.
 
-    They only give the model an intercept. The certificate measures whatever model results.
+    It only gives the model an intercept. The certificate measures whatever model results.
     """
     coef, groups = problem.start, range(problem.n_groups)
     members = [np.flatnonzero(problem.group == group) for group in groups]
@@ -47,7 +47,7 @@ def _sampled_levels(problem: Problem, gram: Gram) -> Floats:
     rows, places = np.unique(sample % problem.n_rows, return_inverse=True)
     weights = problem.by_row(coef)
     support = np.flatnonzero(weights)
-    gradient = (problem.linear + problem.ridge * coef)[sample]
+    gradient = (problem.p + problem.ridge * coef)[sample]
     if len(support):
         gradient += gram.matvec(rows, support, weights[support])[places]
     height = (coef > problem.lower) / 2 + (coef >= problem.upper) / 2
@@ -60,5 +60,5 @@ def checked(problem: Problem, gram: Gram, solution: DualSolution) -> DualSolutio
     n, coef, weights = problem.n_rows, solution.coef, problem.by_row(solution.coef)
     support = np.flatnonzero(weights)
     product = gram.matvec(np.arange(n), support, weights[support]) if len(support) else np.zeros(n)
-    violation = problem.extremes(coef, problem.gradient(coef, product))[2]
-    return replace(solution, product=product, doubt=np.zeros(n), violation=violation)
+    violation = problem.check_optimality(coef, problem.gradient(coef, product))[2]
+    return replace(solution, product=product, error_bound=np.zeros(n), violation=violation)

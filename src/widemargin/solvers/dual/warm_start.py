@@ -5,18 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.jit import jit
 from widemargin.solvers.dual.formulations import fill_up
 from widemargin.solvers.dual.problem import DualSolution, Problem
+from widemargin.solvers.dual.selection import State
 
 
 def scaled(solution: DualSolution, factor: float) -> DualSolution:
     """The same solution with every coefficient, and all that follows them, times ``factor``."""
-    return replace(
-        solution,
-        coef=solution.coef * factor,
-        product=solution.product * factor,
-        doubt=solution.doubt * factor,
-    )
+    coef, product = solution.coef * factor, solution.product * factor
+    return replace(solution, coef=coef, product=product, error_bound=solution.error_bound * factor)
 
 
 def extended(solution: DualSolution, problem: Problem) -> DualSolution:
@@ -24,23 +22,39 @@ def extended(solution: DualSolution, problem: Problem) -> DualSolution:
     n, more = len(solution.product), problem.n_rows - len(solution.product)
     coef = np.zeros((problem.copies, problem.n_rows))
     coef[:, :n] = solution.coef.reshape(-1, n)
-    product, doubt = (np.pad(part, (0, more)) for part in (solution.product, solution.doubt))
-    return replace(solution, coef=coef.ravel(), product=product, doubt=doubt)
+    product, error_bound = np.pad([solution.product, solution.error_bound], [(0, 0), (0, more)])
+    return replace(solution, coef=coef.ravel(), product=product, error_bound=error_bound)
 
 
 def rescaled_for(problem: Problem, solution: DualSolution) -> DualSolution:
     """The best multiple of ``solution`` for a problem that differs from its own in C or nu."""
-    coef = solution.coef
-    support = np.flatnonzero(coef)
-    if not len(support):
-        return solution
-    bounds = np.where(coef > 0, problem.upper, problem.lower)[support]
-    factor = float((bounds / coef[support]).min())  # The largest that stays in the box.
-    if not problem.start.any():  # The sums are zero, so any smaller multiple is feasible too.
-        curvature = problem.by_row(coef) @ solution.product + problem.ridge @ coef**2
-        slope = problem.linear @ coef
-        factor = min(factor, -slope / curvature if slope < 0 < curvature else 1.0)
-    return scaled(solution, factor)
+    solution = scaled(solution, 1.0)  # A copy.
+    # Smaller multiples than the largest are feasible only where the sums are zero.
+    threshold = -np.inf if problem.start.any() else np.inf
+    rescale(problem.state(solution.coef, solution.product, solution.error_bound), threshold)
+    return solution
+
+
+@jit
+def rescale(state: State, threshold: float) -> None:
+    """Multiply a solution, in place, by the factor in the box that gives the least objective.
+
+    If the factor that is best without a box is above ``threshold``, take the largest in the box.
+    """
+    product, error_bound, coef, p, ridge, lower, upper, _ = state
+    largest, slope, curvature = np.inf, 0.0, 0.0
+    for v in range(len(coef)):
+        if coef[v] != 0:
+            largest = min(largest, (upper[v] if coef[v] > 0 else lower[v]) / coef[v])
+            slope += p[v] * coef[v]
+            curvature += coef[v] * (product[v % len(product)] + ridge[v] * coef[v])
+    best = -slope / curvature if slope < 0 < curvature else 1.0
+    factor = largest if best > threshold and largest < np.inf else min(largest, best)
+    for t in range(len(product)):
+        product[t], error_bound[t] = factor * product[t], factor * error_bound[t]
+    for v in range(len(coef)):
+        bound = upper[v] if coef[v] > 0 else lower[v]
+        coef[v] = bound if coef[v] * factor / bound > 1 - 1e-14 else coef[v] * factor
 
 
 def started_near(problem: Problem, coef: Floats) -> Problem:
