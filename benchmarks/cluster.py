@@ -128,7 +128,7 @@ def memory(n, features=100):
 
 
 def rounds(n):
-    """Early rounds, in which the block is at its largest and few rows have been set aside."""
+    """Early rounds, in which the working set is at its largest and few rows have been shrunk."""
     moved, send = [], ActorGroup._send
 
     def counted(actors, member, message):

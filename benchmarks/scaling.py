@@ -92,7 +92,7 @@ def threads():
 
 
 def cache():
-    """A fit would like a float32 column for each support vector. Narrow rows use no cache."""
+    """A fit would fill a float32 column for each support vector. Narrow rows use no cache."""
     for name in ("fashion-0v6", "continuous-300", "usps"):
         X, y, _, _ = ALL[name].load()
         model = estimator(name).fit(X, y)

@@ -1,0 +1,253 @@
+"""Each private name of another library still does what we rely on, and no other is imported."""
+
+import ast
+import sys
+from numbers import Real
+from pathlib import Path
+from typing import ClassVar
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+from llvmlite import ir
+from scipy import sparse
+from sklearn import config_context, svm
+from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackContext, ProgressBar
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GridSearchCV
+
+from widemargin.runtime import compat, compile_cache
+from widemargin.runtime.jit import jit
+
+X, y = np.arange(8.0).reshape(4, 2), np.array([0, 0, 0, 1])
+TESTED = set()
+
+compiles = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="Nothing is compiled.")
+
+
+def covers(*names):
+    TESTED.update(names)
+    return lambda test: test
+
+
+def search(**options):
+    return GridSearchCV(DummyClassifier(), {}, **options)
+
+
+def outcome(score, error=None):
+    return {"test_scores": score, "fit_error": error, "fit_time": 1.0, "score_time": 2.0}
+
+
+def increment(value):
+    return value + 1
+
+
+@covers("Hidden", "Interval", "StrOptions")
+def test_an_estimator_checks_its_parameter_constraints():
+    class Machine(BaseEstimator):
+        _parameter_constraints: ClassVar = {
+            "C": [
+                compat.Interval(Real, 0, None, closed="right"),
+                compat.StrOptions({"auto"}),
+                compat.Hidden(compat.StrOptions({"old"})),
+            ]
+        }
+
+        def __init__(self, C):
+            self.C = C
+
+    for valid in (1, np.inf, "auto", "old"):
+        Machine(valid)._validate_params()
+    for invalid in (0, "other"):
+        with pytest.raises(ValueError, match=r"'C' parameter.*auto") as caught:
+            Machine(invalid)._validate_params()
+        assert "old" not in str(caught.value)
+
+
+@covers("validate_params")
+def test_a_function_checks_its_arguments():
+    checked = compat.validate_params({"value": [Real]}, prefer_skip_nested_validation=True)
+    assert checked(increment)(1) == 2
+    with pytest.raises(ValueError, match="'value' parameter"):
+        checked(increment)("1")
+
+
+@covers("align_sparse")
+@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+def test_sparse_results_follow_the_configuration(interface):
+    with config_context(sparse_interface=interface):
+        for given in (sparse.csr_array(X), sparse.csr_matrix(X)):
+            assert isinstance(compat.align_sparse(given), getattr(sparse, interface))
+        assert compat.align_sparse(X) is X
+
+
+@covers("safe_indexing", "num_samples")
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_array, np.ndarray.tolist])
+def test_rows_of_any_form_are_taken_by_position(form):
+    taken = compat.safe_indexing(form(X), np.array([3, 1]))
+    assert compat.num_samples(taken) == 2
+    np.testing.assert_array_equal(taken.toarray() if sparse.issparse(taken) else taken, X[[3, 1]])
+
+
+@covers("safe_split")
+def test_a_precomputed_kernel_keeps_the_training_columns():
+    K, test, train = X @ X.T, np.array([3]), np.array([0, 2])
+    rows, labels = compat.safe_split(svm.SVC(kernel="precomputed"), K, y, test, train)
+    assert (rows.tolist(), labels.tolist()) == ([K[3, train].tolist()], [1])
+    assert compat.safe_split(svm.SVC(), X, None, test, train)[0].tolist() == [[6, 7]]
+
+
+@covers("check_method_params")
+def test_only_arguments_with_a_value_for_each_row_are_split():
+    params = {"weights": [5, 6, 7, 8], "pair": [1, 2], "none": None}
+    assert compat.check_method_params(X, params, [2]) == params | {"weights": [7]}
+
+
+@covers("checked_score")
+def test_a_scorer_that_fails_gives_the_error_score():
+    scorer = get_scorer("accuracy")
+    assert compat.checked_score(DummyClassifier().fit(X, y), X, y, scorer, {}, -1) == 0.75
+    with pytest.warns(UserWarning, match="Scoring failed"):
+        assert compat.checked_score(DummyClassifier(), X, y, scorer, {}, -1) == -1
+
+
+@covers("insert_error_scores")
+def test_a_failed_fit_gets_a_score_for_each_metric():
+    outcomes = [outcome(-1, "Traceback"), outcome({"a": 1, "b": 2})]
+    compat.insert_error_scores(outcomes, -1)
+    assert outcomes[0]["test_scores"] == {"a": -1, "b": -1}
+
+
+@covers("report_failures")
+def test_failed_fits_warn_unless_all_failed():
+    with pytest.warns(FitFailedWarning, match="1 fits failed out of a total of 2"):
+        compat.report_failures([outcome(0, "Traceback"), outcome(1)], 0)
+    with pytest.raises(ValueError, match="All the 1 fits failed"):
+        compat.report_failures([outcome(0, "Traceback")], 0)
+
+
+@covers("check_refit")
+def test_several_metrics_need_one_to_refit_by():
+    compat.check_refit(search(refit="a"), {"a": 1})
+    with pytest.raises(ValueError, match="refit must be set"):
+        compat.check_refit(search(refit=True), {"a": 1})
+
+
+@covers("format_results", "select_best_index")
+def test_outcomes_become_a_table_with_a_best_row():
+    outcomes = [outcome(score) | {"converged": True} for score in (1, 2, 3, 5)]
+    table = compat.format_results(search(), [{"C": 1}, {"C": 2}], 2, outcomes)
+    assert table["mean_test_score"].tolist() == [1.5, 4]
+    assert table["param_C"].tolist() == [1, 2]
+    assert compat.select_best_index(True, "score", table) == 1
+    assert compat.select_best_index(lambda _: 0, "score", table) == 0
+
+
+@covers("route_params")
+def test_groups_go_to_the_splitter_and_weights_to_the_fit_and_the_scorer():
+    routed = compat.route_params(search(), {"groups": [1], "sample_weight": [2]})
+    assert dict(routed.splitter.split) == {"groups": [1]}
+    assert dict(routed.estimator.fit) == dict(routed.scorer.score) == {"sample_weight": [2]}
+
+
+@covers("init_callback_context", "has_callbacks")
+def test_a_search_has_callbacks_and_a_context_for_them():
+    assert not compat.has_callbacks(search())
+    assert compat.has_callbacks(search().set_callbacks(ProgressBar()))
+    context = compat.init_callback_context(search(), max_subtasks=2)
+    assert isinstance(context, CallbackContext)
+    assert context.max_subtasks == 2
+
+
+def test_scikit_learns_machines_keep_what_the_conversion_reads():
+    model = svm.SVC(gamma="auto").fit(X, y)
+    assert (model._gamma, len(model._probA), len(model._probB)) == (0.5, 0, 0)
+    model = svm.SVC(kernel=lambda A, B: A @ B.T).fit(X, y)
+    np.testing.assert_array_equal(model._BaseLibSVM__Xfit, X)
+
+
+@covers("cgutils")
+def test_llvm_functions_are_declared_once_and_bounds_can_be_checked():
+    module, kind = ir.Module(), ir.FunctionType(ir.VoidType(), [compat.cgutils.voidptr_t])
+    first = compat.cgutils.get_or_insert_function(module, kind, "f")
+    assert compat.cgutils.get_or_insert_function(module, kind, "f") is first
+    assert callable(compat.cgutils.do_boundscheck)
+
+
+@covers("numba_event")
+@compiles
+def test_compilations_are_announced():
+    seconds = []
+    with compat.numba_event.install_timer("numba:compile", seconds.append):
+        numba.njit(increment)(1)
+    assert seconds[0] > 0
+
+
+@covers("FunctionCache", "IndexDataCacheFile")
+@compiles
+def test_our_cache_takes_the_place_of_numbas(tmp_path, monkeypatch):
+    for ours in (compile_cache.CheckedCache, compile_cache._CheckedFiles):
+        overridden = [name for name in vars(ours) if not name.startswith(("__", "_abc"))]
+        assert all(hasattr(ours.__base__, name) for name in overridden)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    first, second = jit(increment), jit(increment)
+    assert first(1) == second(1) == 2
+    assert second.stats.cache_hits
+    assert {compile_cache._is_intact(path) for path in tmp_path.rglob("*.nb?")} == {True}
+
+
+@covers("WITHOUT_REFERENCE_COUNTS")
+@compiles
+def test_reference_counts_can_be_turned_off():
+    compiled = numba.njit(**compat.WITHOUT_REFERENCE_COUNTS)(lambda array: array[0])
+    assert compiled(np.ones(1)) == 1
+    assert "NRT_incref" not in "".join(compiled.inspect_llvm().values())
+
+
+@covers("actor_keys")
+def test_a_worker_lists_its_actors():
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "n_workers": 1, "protocol": "tcp", "host": "127.0.0.1"}
+    options["scheduler_kwargs"] = {"dashboard": False}
+    with (
+        distributed.LocalCluster(**options, dashboard_address="127.0.0.1:0") as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        actor = client.submit(BaseEstimator, actor=True)
+        actor.result()
+        assert list(compat.actor_keys(cluster.workers[0])) == [actor.key]
+
+
+def test_every_entry_has_a_test():
+    functions = [
+        n for n, v in vars(compat).items() if getattr(v, "__module__", "") == compat.__name__
+    ]
+    entries = {*compat.PRIVATE_NAMES, *functions, "WITHOUT_REFERENCE_COUNTS"}
+    assert entries - {"__getattr__"} == TESTED
+
+
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def is_private(name):
+    parts = name.split(".")
+    if parts[0] == "widemargin" or (parts[0] in sys.stdlib_module_names and len(parts) == 1):
+        return False
+    is_internal = name.startswith(("numba.core", "distributed.utils"))
+    return is_internal or any(part.startswith("_") and not part.endswith("__") for part in parts)
+
+
+def test_no_source_file_imports_a_private_name_of_another_library():
+    assert is_private("sklearn.utils._safe_indexing")
+    files = list(Path(compat.__file__).parents[1].rglob("*.py"))
+    assert len(files) > 100
+    assert [(f.name, name) for f in files for name in imported_names(f) if is_private(name)] == []
