@@ -181,7 +181,7 @@ class ActorGroup:
                     raise self._loss(member)
 
 
-class _Function:
+class _PoolMember:
     def load(self, function: Callable[..., Any]) -> None:
         self.run = function
 
@@ -210,7 +210,7 @@ class Pool:
 
     def _ready(self) -> ActorGroup:
         if self._group is None:
-            self._group = ActorGroup(self._client, find_workers(self._client), _Function)
+            self._group = ActorGroup(self._client, find_workers(self._client), _PoolMember)
             self._group.ask_all(range(len(self._group.workers)), ("load", self._function))
         return self._group
 

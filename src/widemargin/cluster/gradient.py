@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from widemargin.cluster.actors import Call
-from widemargin.cluster.shard import ACTIVE, UNCERTAIN, Report
+from widemargin.cluster.shard import ACTIVE, UNCERTAIN, ShardReport
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.solvers.dual import selection
 from widemargin.solvers.dual.gradient import Gradient, Selection, Snapshot
@@ -70,7 +70,7 @@ class ShardedGradient(Gradient):
     def _additions(self, which: int, cols: Indices, change: Floats) -> Any:
         for span, receive in self._sharded.batches(cols):
             size = 0.0 if which == UNCERTAIN else self.size(cols[span], change[span])
-            yield receive, ("on_part", "add", which, change[span], size, self.is_exact)
+            yield receive, ("on_gradient", "add", which, change[span], size, self.is_exact)
 
     def _send_since(self, which: int, seen: Floats) -> None:
         """Add the product with all that has changed since the coefficients were ``seen``."""
@@ -89,7 +89,7 @@ class ShardedGradient(Gradient):
         """Select among the workers' own selections, as if they were all the rows."""
         gram = self._sharded
 
-        def ask() -> list[Report]:
+        def ask() -> list[ShardReport]:
             # A worker's part of the best is near the mean, give or take its standard deviation.
             mean = count / len(gram.places)
             share = min(count, math.ceil(mean + 2 * math.sqrt(mean)))
@@ -97,7 +97,7 @@ class ShardedGradient(Gradient):
 
         replies = self._with_retries(ask)
         self._selection_is_stale = False
-        self._reports = reports = Report(*map(list, zip(*replies, strict=True)))  # type: ignore[arg-type]
+        self._reports = reports = ShardReport(*map(list, zip(*replies, strict=True)))  # type: ignore[arg-type]
         if gram.rows.is_lazy:
             gram.keep(kept % len(gram), reports.new_rows)
         variables, problem = np.concatenate(reports.variables), self._problem
@@ -138,7 +138,7 @@ class ShardedGradient(Gradient):
         return self._n_staying
 
     def _apply_shrinking(self) -> None:
-        self._queued.append(("on_part", "_apply_shrinking"))
+        self._queued.append(("on_gradient", "_apply_shrinking"))
         self._shrunk.append((self._active[:0], self._row_coef.copy()))
         self._n_active = self._n_staying
 
@@ -147,7 +147,7 @@ class ShardedGradient(Gradient):
             for group, (_, seen) in enumerate(self._shrunk):
                 self._send_since(group, seen)
             if self._shrunk:
-                self._queued.append(("on_part", "reconstruct_gradient"))
+                self._queued.append(("on_gradient", "reconstruct_gradient"))
                 self._shrunk, self._n_active, self._selection_is_stale = [], len(self.coef), True
             return self._selection_is_stale
 
@@ -155,7 +155,7 @@ class ShardedGradient(Gradient):
 
     def confirm(self, selected: Selection, negligible: float) -> bool:
         def recompute() -> bool:
-            if any(self._ask(("on_part", "clear_uncertain", *selected[:2], negligible))):
+            if any(self._ask(("on_gradient", "clear_uncertain", *selected[:2], negligible))):
                 self._send_since(UNCERTAIN, np.zeros(len(self._row_coef)))
                 self._selection_is_stale = True
             return self._selection_is_stale
@@ -167,10 +167,8 @@ class ShardedGradient(Gradient):
 
     def snapshot(self) -> Snapshot:
         self.reconstruct_gradient()
-        parts = self._with_retries(lambda: self._ask(("on_part", "snapshot")))
-        for places, (_, product, error_bound) in zip(
-            self._sharded.places.values(), parts, strict=True
-        ):
-            self.product[places], self.error_bound[places] = product, error_bound
+        parts = self._with_retries(lambda: self._ask(("on_gradient", "snapshot")))
+        for places, part in zip(self._sharded.places.values(), parts, strict=True):
+            _, self.product[places], self.error_bound[places] = part
         self._snapshot_coef = self._row_coef.copy()
         return self.coef, self.product, self.error_bound

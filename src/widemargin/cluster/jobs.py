@@ -50,14 +50,14 @@ def spread_problems(
         vars(blank).pop(name, None)
     data = training.rows, training.targets, training.weights
     deadline = time.time() + control.seconds_left
-    with closing(Pool(client, _Problems(blank, data, plan.previous, deadline))) as pool:
+    with closing(Pool(client, _ProblemSolver(blank, data, plan.previous, deadline))) as pool:
         pool.run(batches, report)
     vars(estimator).update(learnt)
     return [fits[number] for number in range(count)]
 
 
 @dataclass
-class _Problems:
+class _ProblemSolver:
     """A worker's kernel matrix, and its cache, serve all the problems that it is given."""
 
     estimator: Any

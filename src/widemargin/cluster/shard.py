@@ -29,7 +29,7 @@ class Encoding(NamedTuple):
         return samples if self.centre is None else samples.shifted(self.centre)
 
 
-class Report(NamedTuple):
+class ShardReport(NamedTuple):
     """A worker's worst violators. Its variables are numbered as in the whole problem.
 
     Attributes
@@ -99,7 +99,7 @@ class Shard:
 
     def select(self, index: Indices, places: Indices, n: int, cache_size: float | str) -> None:
         """The next problems have ``n`` rows, and those at ``places`` are this one's ``index``."""
-        vars(self).pop("_part", None)  # It holds the old cache.
+        vars(self).pop("_gradient", None)  # It holds the old cache.
         is_all = np.array_equal(index, np.arange(len(self._samples)))
         own = self._samples if is_all else self._samples.take(index)
         self._gram = BroadcastGram(self._encoding.kernel, own, n, worker_cache_bytes(cache_size))
@@ -122,19 +122,21 @@ class Shard:
     # This worker's part of each step of the gradient.
 
     def begin(self, problem: Problem, known: tuple[Floats, Floats, float]) -> None:
-        self._part = _Part(problem, self._gram, known)
+        self._gradient = _ShardGradient(problem, self._gram, known)
 
-    def on_part(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._part, method)(*arguments)
+    def on_gradient(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._gradient, method)(*arguments)
 
     def move(self, variables: Indices, coef: Floats) -> None:
         mine, own = self._own(variables)
-        self._part.move(own, coef[mine])
+        self._gradient.move(own, coef[mine])
 
-    def select_working_set(self, count: int, kept: Indices, stride: int, with_rows: bool) -> Report:
-        kept = self._own(kept)[1] if self._part.n_active else kept[:0]
-        kept = kept[self._part.is_active(kept)]
-        report = self._part.report(count, kept, stride)
+    def select_working_set(
+        self, count: int, kept: Indices, stride: int, with_rows: bool
+    ) -> ShardReport:
+        kept = self._own(kept)[1] if self._gradient.n_active else kept[:0]
+        kept = kept[self._gradient.is_active(kept)]
+        report = self._gradient.report(count, kept, stride)
         copy, row = np.divmod(report.variables, len(self._places))
         if with_rows:
             new = self._index[row[: len(row) - len(kept)]]
@@ -149,7 +151,7 @@ class Shard:
         return mine, (copy * len(self._places) + row)[mine]
 
 
-class _Part(Gradient):
+class _ShardGradient(Gradient):
     """The gradient of one worker's rows. Every change reaches it through ``add``, even its own."""
 
     def __init__(self, problem: Problem, gram: Any, known: tuple[Floats, Floats, float]) -> None:
@@ -178,7 +180,7 @@ class _Part(Gradient):
         self.product[self._cleared] = self.error_bound[self._cleared] = 0
         return len(self._cleared)
 
-    def report(self, count: int, kept: Indices, stride: int) -> Report:
+    def report(self, count: int, kept: Indices, stride: int) -> ShardReport:
         problem, selected = self._problem, self.select_working_set(count, kept, stride)
         is_free = (problem.lower < self.coef) & (self.coef < problem.upper)
         rho = self.rho(selected)  # Its rows are a fair sample of all, so this is near enough.
@@ -186,4 +188,4 @@ class _Part(Gradient):
         violators = selected.working_set, self.gather(selected.working_set)[0]
         size = super().size(self._active, self._row_coef[self._active])
         n_staying = self._mark_staying(rho, selected.violation)
-        return Report(selected.b_up, selected.b_low, *violators, size, rho, counts, n_staying)
+        return ShardReport(selected.b_up, selected.b_low, *violators, size, rho, counts, n_staying)

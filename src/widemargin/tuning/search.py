@@ -30,7 +30,7 @@ from widemargin.tuning.results import SearchResults, progress_bar
 from widemargin.tuning.study import Study
 
 Grid = Mapping[str, ArrayLike | Sequence[object] | None]
-Scorer = str | Callable[..., float | dict[str, float]]
+ScorerLike = str | Callable[..., float | dict[str, float]]
 
 
 class SVMSearchCV(GridSearchCV):
@@ -127,7 +127,7 @@ class SVMSearchCV(GridSearchCV):
         estimator: BaseEstimator,
         param_grid: Grid | list[Grid] | None = None,
         *,
-        scoring: Scorer | Sequence[str] | dict[str, Scorer] | None = None,
+        scoring: ScorerLike | Sequence[str] | dict[str, ScorerLike] | None = None,
         n_jobs: int | None = None,
         refit: bool | str | Callable[[dict[str, Any]], int] = True,
         cv: int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None = 5,
