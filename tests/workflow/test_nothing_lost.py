@@ -441,7 +441,9 @@ def test_one_rising_row_is_not_a_header(run, rng):
     table.to_csv("t.csv", index=False, header=False)
     table.iloc[:3, :8].to_csv("new.csv", index=False, header=False)
     assert "40 rows" in run("train", "t.csv", *ONCE).out
-    assert len(run("predict", "m.wm", "new.csv").out.split()) == 1 + 3
+    result = run("predict", "m.wm", "new.csv")
+    assert len(result.out.split()) == 1 + 3
+    assert "header" not in result.err
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -96,8 +96,8 @@ def find_column(wanted: str, names: Iterable[str], option: str) -> str:
     return found
 
 
-def is_headerless(names: Collection[str]) -> bool:
-    return list(names) == [str(place) for place in range(1, len(names) + 1)]
+def is_headerless(names: Iterable[str]) -> bool:
+    return all(name == str(place) for place, name in enumerate(names, 1))
 
 
 def reading_as(name: Any, kind: str) -> str:
