@@ -24,8 +24,8 @@ X, y = make_blobs(100, centers=[[-1.4, -0.8], [1.4, 0.8]], random_state=2)
 hinge = wm.SVC(kernel="linear").fit(X, y)
 logistic = LogisticRegression(tol=1e-10).fit(X, y)
 
-# The hinge is flat beyond a margin of 1, so the samples there have no say. The logistic loss never
-# is: every sample pulls a little.
+# The hinge is flat beyond a margin of 1, so the samples there do not affect the solution. The
+# logistic loss is never flat, so every sample affects it.
 kept, moved = hinge.support_, {}
 print(f"\nHow far the weights move if all but the {len(kept)} support vectors are removed:")
 for name, full, part in [

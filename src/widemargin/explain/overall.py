@@ -47,10 +47,10 @@ def importance(
     """
     check_count("max_rows", max_rows)
     fitted = FittedModel(model)
-    return column_importance(fitted, fitted.encode(X), label, max_rows)
+    return _importance(fitted, fitted.encode(X), label, max_rows)
 
 
-def column_importance(model: FittedModel, rows: Matrix, label: Any, max_rows: int) -> pd.Series:
+def _importance(model: FittedModel, rows: Matrix, label: Any, max_rows: int) -> pd.Series:
     if rows.shape[0] < 2:
         raise ValueError("Importance compares rows with each other, so it takes at least two rows.")
     chosen = rows[subsample(rows.shape[0], max_rows)]
@@ -59,12 +59,14 @@ def column_importance(model: FittedModel, rows: Matrix, label: Any, max_rows: in
     return sizes.sort_values(ascending=False, kind="stable").rename("importance")
 
 
-def affordable_rows(model: FittedModel, rows: Matrix) -> int:
-    """How many of ``rows`` can be explained in a few seconds."""
+def quick_importance(model: FittedModel, rows: Matrix, label: Any) -> tuple[pd.Series, str]:
+    """The importance over as many rows as take a few seconds, and a caption that says how many."""
     count = 0 if model.kernel is None or model.support is None else model.support.shape[0]
     width = rows.nnz / rows.shape[0] if sparse.issparse(rows) else rows[:1].size
     work = count * (width * 40 if type(model.kernel) is RBF else 4000 + 200 * width)
-    return min(rows.shape[0], int(np.clip(_WORK / (work or 1), 10, 200)))
+    count = min(rows.shape[0], int(np.clip(_WORK / (work or 1), 10, 200)))
+    caption = f"How much each column moves the score, on average over {count:,} rows"
+    return _importance(model, rows, label, count), caption
 
 
 def top_words(model: BaseEstimator, *, top: int = 10) -> pd.DataFrame:

@@ -48,7 +48,6 @@ class FittedModel:
         inner = unwrapped(model, through_pipelines=True)
         self.estimator, self.table, self.steps = inner.estimator, inner.table, inner.steps
         self.scale, self.centre, self._encode = inner.scale, inner.centre, inner.encode
-        self.wrapped = model
         self.name = type(self.estimator).__name__
         if not hasattr(self.estimator, "_decision_values"):
             raise TypeError(

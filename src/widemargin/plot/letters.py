@@ -5,13 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from widemargin.io.atomic import replacing
 from widemargin.plot.style import axes
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.inputs import FilePath
 from widemargin.samples.strings import DNA
 
 _LONGEST = 2000  # Letters beyond this would be thinner than a pixel, and take minutes to draw.
+_LOGO_LETTERS = 250
 _INCHES_A_LETTER = 0.11
 
 
@@ -81,3 +85,17 @@ def most_important_window(sizes: Floats, width: int) -> slice:
     width = min(width, len(sizes))
     start = int(np.convolve(sizes, np.hanning(width + 2)[1:-1], "valid").argmax())
     return slice(start, start + width)
+
+
+def write_logos(records: list[tuple[str, str, Floats]], path: FilePath) -> None:
+    """A logo for each name, sequence and heights. Of a long one, the part that matters most."""
+    width = 4 + 0.08 * min(_LOGO_LETTERS, max(len(string) for _, string, _ in records))
+    figure = Figure((width, 1.8 * len(records)), layout="constrained")
+    panels = figure.subplots(len(records), squeeze=False)[:, 0]
+    for ax, (name, string, heights) in zip(panels, records, strict=True):
+        part = most_important_window(heights**2, _LOGO_LETTERS)
+        logo(string[part], heights[part], start=part.start, ax=ax)
+        cut = f" ({_LOGO_LETTERS} of {len(string):,} letters)" * (len(string) > _LOGO_LETTERS)
+        ax.set_title(f"{name}: score {heights.sum():.3g}{cut}", loc="left", parse_math=False)
+    with replacing(path) as scratch:
+        figure.savefig(scratch)

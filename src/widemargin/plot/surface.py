@@ -14,7 +14,7 @@ from sklearn.inspection import DecisionBoundaryDisplay
 
 from widemargin.explain.user_rows import are_training
 from widemargin.fitted.model import FittedModel, subsample
-from widemargin.plot import projections
+from widemargin.plot.projections import Projection, along_score, own_columns, plane_of_means
 from widemargin.plot.style import (
     BLUE,
     GREY,
@@ -89,16 +89,16 @@ def decision_surface(
     shown = _choose(fitted, rows, y)
     place = None if label is None else fitted.class_index(label)
     is_many = len(fitted.classes) > 2
-    projection = projections.own_columns(fitted, shown.rows)
-    if projection is None and is_many and place is None and fitted.has_columns:
-        projection = projections.plane_of_means(fitted, shown.rows, shown.targets)
-    if is_many and place is None and (projection is None or len(projection.names) == 1):
+    view = own_columns(fitted, shown.rows)
+    if view is None and is_many and place is None and fitted.has_columns:
+        view = plane_of_means(fitted, shown.rows, shown.targets)
+    if is_many and place is None and (view is None or len(view.names) == 1):
         place = int(np.bincount(shown.targets[shown.targets >= 0]).argmax())
     place = place if is_many else None
     if place is not None and fitted.machine and shown.rows.shape[0] > shown.count:
         # Only the support vectors of this class's problems.
         shown = _choose(fitted, rows, y, fitted.machine.weights @ fitted.mixture(place) != 0)
-        projection = projections.own_columns(fitted, shown.rows)
+        view = own_columns(fitted, shown.rows)
 
     def scores(at: Matrix) -> Floats:
         if not is_many:
@@ -106,17 +106,17 @@ def decision_surface(
         return fitted.class_margins(at)[:, slice(None) if place is None else place]
 
     own, title = scores(shown.rows), _score_name(fitted, place)
-    projection = projection or projections.along_score(fitted, shown.rows, own, title)
+    view = view or along_score(fitted, shown.rows, own, title)
     ax = axes(ax, 7.2, 4.8)
     norm = Normalize(*np.nanquantile(shown.targets, [0.01, 0.99])) if fitted.is_regression else None
-    if len(projection.names) == 1:
-        entries = _curve(ax, fitted, projection, scores, title)
+    if len(view.names) == 1:
+        entries = _curve(ax, fitted, view, scores, title)
         heights = shown.targets if fitted.is_regression else own
-        projection.points, norm = np.column_stack([projection.points, heights]), None
+        view.points, norm = np.column_stack([view.points, heights]), None
     else:
-        entries = _surface(ax, fitted, projection, scores, place, norm)
-    legend(ax, _points(ax, fitted, projection.points, shown, norm) + entries)
-    remarks = "\n".join(filter(None, [projection.remark, shown.remark.strip()]))
+        entries = _surface(ax, fitted, view, scores, place, norm)
+    legend(ax, _points(ax, fitted, view.points, shown, norm) + entries)
+    remarks = "\n".join(filter(None, [view.remark, shown.remark.strip()]))
     ax.set_title(remarks, loc="left", fontsize="small", color=GREY)
     for axis in (ax.xaxis, ax.yaxis):
         number_ticks(axis, 7)
@@ -174,17 +174,15 @@ def _line_entries(levels: list[int], is_signed: bool = True) -> Entries:
     return entries + [(dashed, "margin, ±1" if is_signed else "margin, 1")] * (len(levels) > 1)
 
 
-def _curve(
-    ax: Any, model: FittedModel, projection: projections.Projection, scores: Any, title: str
-) -> Entries:
+def _curve(ax: Any, model: FittedModel, view: Projection, scores: Any, title: str) -> Entries:
     """The score along the model's only column."""
-    across = _span(projection.points[:, 0], 400)
-    heights = scores(projection.rows_at(across[:, None]))  # type: ignore[misc]
+    across = _span(view.points[:, 0], 400)
+    heights = scores(view.rows_at(across[:, None]))  # type: ignore[misc]
     entries = [
         (ax.plot(across, heights, color=ORANGE if model.is_regression else GREY)[0], "model")
     ]
     ax.set(
-        xlabel=projection.names[0],
+        xlabel=view.names[0],
         ylabel=plain(model.target_name) if model.is_regression else title,
     )
     if model.is_regression:
@@ -201,25 +199,25 @@ def _curve(
 def _surface(
     ax: Any,
     model: FittedModel,
-    projection: projections.Projection,
+    view: Projection,
     scores: Any,
     place: int | None,
     norm: Any,
 ) -> Entries:
     levels = [-1, 0, 1] if len(model.classes) else [0]
-    across = projection.points[:, 0]
-    if projection.rows_at is None and not model.is_regression:
+    across = view.points[:, 0]
+    if view.rows_at is None and not model.is_regression:
         across = np.append(across, levels)
-    size = _GRID if projection.rows_at else 2
-    xs, ys = np.meshgrid(_span(across, size), _span(projection.points[:, 1], size))
+    size = _GRID if view.rows_at else 2
+    xs, ys = np.meshgrid(_span(across, size), _span(view.points[:, 1], size))
     grid = np.column_stack([xs.ravel(), ys.ravel()])
-    values = grid[:, 0] if projection.rows_at is None else scores(projection.rows_at(grid))
+    values = grid[:, 0] if view.rows_at is None else scores(view.rows_at(grid))
 
     def draw(method: str, response: Floats, **style: Any) -> Any:
         display = DecisionBoundaryDisplay(
             xx0=xs, xx1=ys, n_classes=2, response=response.reshape(xs.shape)
         )
-        return display.plot(method, ax, *projection.names, **style).surface_
+        return display.plot(method, ax, *view.names, **style).surface_
 
     def outline(values: Floats, levels: list[int]) -> None:
         if drawn := [level for level in levels if values.min() < level < values.max()]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from widemargin import plot, sequences
 from widemargin.explain.label_issues import label_issues
-from widemargin.explain.overall import affordable_rows, column_importance, has_words, top_words
+from widemargin.explain.overall import has_words, quick_importance, top_words
 from widemargin.explain.rows import explanations
 from widemargin.explain.user_rows import contents
 from widemargin.fitted.feature_groups import short, signed
@@ -24,12 +24,10 @@ _MOST_WORD_LISTS = 30
 def importance(subject: Subject) -> Section:
     model, section = subject.fitted, Section("What it relies on")
     if model.has_columns and subject.count > 1:
-        count = affordable_rows(model, subject.rows)
-        sizes = column_importance(model, subject.rows, None, count)
+        sizes, caption = quick_importance(model, subject.rows, None)
         if len(sizes) > 1:
-            caption = f"How much each column moves the score, on average over {count:,} rows."
             draw, height = partial(plot.importance, sizes), 0.8 + 0.24 * min(len(sizes), 15)
-            section.blocks.append(Picture.of("Importance", caption, draw, height, True))
+            section.blocks.append(Picture.of("Importance", f"{caption}.", draw, height, True))
     if has_words(model):
         section.blocks.append(_words(subject.model))
     return section

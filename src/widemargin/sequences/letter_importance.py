@@ -1,9 +1,10 @@
 """Dividing a sequence's score among its letters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from widemargin.kernels.base import Kernel, Power, Product, Scaled, Sum
@@ -46,10 +47,7 @@ def importance(
     TypeError
         The model's input is not one sequence, or its kernel is one of your own.
     """
-    return letter_shares(Scorer.of(model, label), as_strings(sequences))
-
-
-def letter_shares(scorer: Scorer, strings: list[str]) -> list[Floats]:
+    scorer, strings = Scorer.of(model, label), as_strings(sequences)
     kernel, samples = scorer.kernel, scorer.kernel._encode(strings)
     lenient = [each for each in scorer.string_kernels if isinstance(each, Lenient)]
     encoded = lenient[0].usable(strings) if lenient else strings
@@ -123,3 +121,14 @@ def _attribute_nonlinear(
     else:
         shares = _attribute(kernel.kernel, one, size, support, weights * slopes)
     return shares + _evenly(floor * weights.sum(), size)
+
+
+def by_letter(names: list[str], strings: list[str], frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """One table from each sequence's frame, with a row for each letter. Positions count from 0."""
+    lengths = list(map(len, strings))
+    letters = {
+        "name": np.repeat(np.array(names, dtype=object), lengths),
+        "position": np.concatenate(list(map(np.arange, lengths))),
+        "letter": list("".join(strings)),
+    }
+    return pd.concat([pd.DataFrame(letters), pd.concat(frames, ignore_index=True)], axis=1)

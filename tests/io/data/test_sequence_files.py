@@ -224,7 +224,7 @@ def test_from_two_fasta_files_to_an_explained_model(run, planted):
 
 def test_the_logo_of_a_long_sequence_shows_its_motif(run, planted, monkeypatch):
     pytest.importorskip("logomaker")
-    monkeypatch.setattr("widemargin.cli.commands.sequences._LOGO_LETTERS", 20)
+    monkeypatch.setattr("widemargin.plot.letters._LOGO_LETTERS", 20)
     monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")
     wm.save(wm.SVC(kernel=K.GappedKmer(6, 4, 2)).fit(*planted(80)), "model.wm")
     fasta("long.fa", ["$x^$"], ["N" * 3000 + "GATTACA" + "N" * 500])

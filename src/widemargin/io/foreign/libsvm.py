@@ -20,9 +20,9 @@ from widemargin.io.foreign.pairwise import (
     Pairwise,
     in_faster_form,
 )
-from widemargin.io.foreign.ranges import Ranges, Stretch, on_columns
+from widemargin.io.foreign.ranges import MinMax, Ranges, on_columns
 from widemargin.io.foreign.scaled import Encoding, exportable, with_ranges
-from widemargin.io.foreign.text import Lines, ModelHeader, are_ints, spelled
+from widemargin.io.foreign.text import Lines, ModelHeader, are_ints, formatted
 from widemargin.io.streams import check_size, open_file
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Indices, Matrix
@@ -168,15 +168,15 @@ def parse_model(path: FilePath) -> Pairwise:
             raise header.fault("nr_sv", "must be whole numbers that add up to total_sv")
         extras = {"labels": header.labels(count), "counts": counts.astype(np.int64)}
         if "probA" in header or "probB" in header:
-            extras["slopes"] = header.numbers("probA", pairs)
-            extras["shifts"] = header.numbers("probB", pairs)
+            extras["prob_a"] = header.numbers("probA", pairs)
+            extras["prob_b"] = header.numbers("probB", pairs)
     elif (keyword := _spread_keyword(machine)) in header:
         extras["spread"] = header.numbers(keyword, MARKS if machine == "one_class" else 1)
     rho = (header.numbers if machine in REGRESSORS else header.numbers_or_infinities)("rho", pairs)
     if (
-        "slopes" in extras
+        "prob_a" in extras
     ):  # Zero times infinity is NaN, which LIBSVM takes for its least probability.
-        extras["shifts"][np.isinf(rho) & (extras["slopes"] == 0)] = _LEAST_PROBABLE
+        extras["prob_b"][np.isinf(rho) & (extras["prob_a"] == 0)] = _LEAST_PROBABLE
     rho = np.nan_to_num(rho, posinf=INFINITE_RHO, neginf=-INFINITE_RHO)
     coef, support = _vectors(lines, header.end, count - 1)
     index = np.arange(total)
@@ -283,7 +283,7 @@ def write_libsvm_model(
     with ExitStack() as stack:
         if range_path is not None:
             ones = np.ones(len(indices))
-            ranges = ranges or Ranges(indices, Stretch(-1.0, 1.0, -ones, ones))
+            ranges = ranges or Ranges(indices, MinMax(-1.0, 1.0, -ones, ones))
             stack.enter_context(replacing(range_path)).write_text(ranges.text())
         write_model(pairwise, indices, path)
 
@@ -315,7 +315,7 @@ def _ranges(encoding: Encoding | None, indices: Indices) -> Ranges | None:
         raise ValueError("svm-scale cannot give rows unit length, as this model's scaling does.")
     if not centres.any() and (scales == 1).all() and getattr(encoding, "used", None) is None:
         return None
-    return Ranges(indices, Stretch(-1.0, 1.0, centres - scales, centres + scales))
+    return Ranges(indices, MinMax(-1.0, 1.0, centres - scales, centres + scales))
 
 
 def write_model(model: Pairwise, indices: Indices, path: FilePath) -> None:
@@ -328,7 +328,7 @@ def write_model(model: Pairwise, indices: Indices, path: FilePath) -> None:
         "total_sv": [len(model.index)],
         "rho": model.rho if model.machine in REGRESSORS else _with_infinities(model.rho),
         **({"label": model.labels} if classifies else {}),
-        **({"probA": model.slopes, "probB": model.shifts} if len(model.slopes) else {}),
+        **({"probA": model.prob_a, "probB": model.prob_b} if len(model.prob_a) else {}),
         **({_spread_keyword(model.machine): model.spread} if len(model.spread) else {}),
         **({"nr_sv": model.counts} if classifies else {}),
     }
@@ -337,10 +337,10 @@ def write_model(model: Pairwise, indices: Indices, path: FilePath) -> None:
         vectors = (f"0:{row + 1} " for row in model.index.tolist())
     with replacing(path) as scratch, open_file(scratch, "wt", encoding="ascii", newline="") as file:
         file.write(f"svm_type {model.machine}\nkernel_type {name}\n")
-        file.writelines(f"{keyword} {spelled(*values)}\n" for keyword, values in numbers.items())
+        file.writelines(f"{keyword} {formatted(*values)}\n" for keyword, values in numbers.items())
         file.write("SV\n")
         for coef, vector in zip(model.coef.T + 0.0, vectors, strict=True):  # + 0.0: never "-0".
-            file.write(f"{spelled(*coef)} {vector}\n")
+            file.write(f"{formatted(*coef)} {vector}\n")
 
 
 def _with_infinities(rho: Floats) -> Floats:

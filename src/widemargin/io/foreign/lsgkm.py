@@ -5,7 +5,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from widemargin.estimators.exact.classifiers import SVC
@@ -13,7 +12,7 @@ from widemargin.estimators.exact.regressors import SVR
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import is_finite
-from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, unchecked_certificate
+from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, Pairwise
 from widemargin.io.streams import open_file, read_chunks
 from widemargin.kernels.gapped import (
     CENTRED_KINDS,
@@ -25,12 +24,7 @@ from widemargin.runtime.inputs import FilePath
 
 KINDS = ("gkm_cnt", "gkm_estfull", "gkm_esttrunc", "gkmrbf", "wgkm", "wgkmrbf")
 
-_KERNEL_LINE = re.compile(rb"kernel_type[ \t]+w?gkm")
 _LONGEST_SEQUENCE = 2047
-
-
-def looks_like_lsgkm(start: bytes) -> bool:
-    return _KERNEL_LINE.search(start[:1024]) is not None
 
 
 def read_lsgkm_model(path: FilePath) -> SVC | SVR:
@@ -90,31 +84,15 @@ def _model(header: dict[str, list[str]], vectors: list[list[str]]) -> SVC | SVR:
     if not 0 < len(vectors) == int(value("total_sv")):
         raise ValueError(f"It lists {len(vectors)} support vectors, of {value('total_sv')}.")
     coef = np.array([float(words[0]) for words in vectors])
-    intercept, order = -float(value("rho")), np.arange(len(vectors))
-    fitted: dict[str, Any] = {"n_iter_": 0, "n_support_": np.array([len(vectors)], np.int32)}
-    model: SVC | SVR = SVR(kernel=kernel)
+    machine, rho = "epsilon_svr", np.array([float(value("rho"))])
+    order, classes = np.arange(len(vectors)), list[Any]()
     if value("svm_type", CLASSIFIERS + REGRESSORS) in CLASSIFIERS:
-        first, second = map(int, value("label", ("1 -1", "-1 1")).split())
-        coef, intercept = coef * first, intercept * first  # A positive score means the first label.
-        model, order = SVC(kernel=kernel), np.argsort(coef > 0, kind="stable")
-        fitted = {
-            "classes_": np.sort([first, second]),
-            "class_weight_": np.ones(2),
-            "n_iter_": np.zeros(1, np.int32),
-            "n_support_": np.bincount(coef > 0, minlength=2).astype(np.int32),
-            "present": np.ones(2, bool),
-            **{"code": None, "sigmoids": None},
-        }
-    machine = {
-        "kernel": kernel,
-        "index": order,
-        "support": np.array([words[1] for words in vectors], dtype=object)[order],
-        "weights": sparse.csr_array(coef[order, None]),
-        "intercepts": np.array([intercept]),
-    }
-    certificate = unchecked_certificate(1, kernel._checked()._convex)
-    records = {"shape_fit_": (len(vectors),), "fit_status_": 0}
-    model._restore({"machine": machine, "certificate": certificate, **records, **fitted})
+        labels = np.array(value("label", ("1 -1", "-1 1")).split(), int)
+        machine, order = "c_svc", np.argsort(coef <= 0, kind="stable")
+        classes = [labels, np.bincount(coef <= 0, minlength=2)]
+    support = np.array([words[1] for words in vectors], dtype=object)[order]
+    parts = Pairwise(machine, kernel._checked(), support, order, coef[None, order], rho, *classes)
+    model = parts.estimator({"kernel": kernel}, shape_fit_=(len(vectors),))
     _ = model._machine.samples  # Refuses a support vector that is too short.
     return model
 

@@ -1,7 +1,7 @@
 """LIBSVM's layout of a model, which scikit-learn shares, to our estimators and back."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -70,13 +70,13 @@ class Pairwise:
     rho: Floats
     labels: Any = field(default_factory=_nothing)
     counts: Indices = field(default_factory=_nothing)
-    slopes: Floats = field(default_factory=_nothing)
-    shifts: Floats = field(default_factory=_nothing)
+    prob_a: Floats = field(default_factory=_nothing)
+    prob_b: Floats = field(default_factory=_nothing)
     spread: Floats = field(default_factory=_nothing)
 
     @property
     def has_probabilities(self) -> bool:
-        return bool(len(self.slopes) or len(self.spread))
+        return bool(len(self.prob_a) or len(self.spread))
 
     def estimator(self, parameters: dict[str, Any], couples_two: bool = False, **known: Any) -> Any:
         """A fitted estimator. ``known`` are fitted attributes, such as ``n_features_in_``."""
@@ -121,8 +121,8 @@ class Pairwise:
         weights = sparse.csr_array(entries, shape=(len(self.index), len(numbers)))
         back = np.argsort(numbers)
         sigmoids = None
-        if len(self.slopes):
-            sigmoids = np.column_stack([self.slopes, self.shifts * signs])[back]
+        if len(self.prob_a):
+            sigmoids = np.column_stack([self.prob_a, self.prob_b * signs])[back]
         return weights, (-self.rho * signs)[back], sigmoids
 
     @classmethod
@@ -205,3 +205,30 @@ def unchecked_certificate(problems: int, convex: bool | None) -> list[list[Any]]
 def in_faster_form(matrix: Matrix) -> Matrix:
     """A CSR matrix as an array, unless it is mostly zeros."""
     return matrix.toarray() if matrix.nnz >= SPARSE_BELOW * math.prod(matrix.shape) else matrix
+
+
+def with_zero_weight_classes(model: Pairwise, labels: Floats, with_sigmoids: bool) -> Pairwise:
+    """The model of all ``labels``, from one whose own are the ascending indices of some of them.
+
+    LIBSVM lists a class that ``-w`` gives no weight, and lets it lose every pair.
+    """
+    count = len(labels)
+    weighted = np.isin(np.arange(count), model.labels)
+    first, second = (weighted[side] for side in np.triu_indices(count, 1))
+
+    def by_pair(values: Floats, others: Floats | float) -> Floats:
+        filled = np.full(len(first), others)
+        filled[first & second] = values
+        return filled
+
+    counts, coef = np.zeros(count, np.int64), np.zeros((count - 1, len(model.index)))
+    counts[weighted] = model.counts
+    owners = np.repeat(np.arange(count), counts)
+    for own in np.unique(owners):
+        coef[np.ix_(np.delete(weighted, own), owners == own)] = model.coef[:, owners == own]
+    rho = by_pair(model.rho, INFINITE_RHO * (second.astype(np.float64) - first))
+    model = replace(model, labels=labels, counts=counts, coef=coef, rho=rho)
+    if not with_sigmoids:
+        return model
+    # LIBSVM's probA of 0 makes NaN of an infinite rho, and it can then predict a zero-weight class.
+    return replace(model, prob_a=by_pair(model.prob_a, -1.0), prob_b=by_pair(model.prob_b, 0.0))

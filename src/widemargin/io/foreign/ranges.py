@@ -1,19 +1,24 @@
 """``svm-scale``'s range files, and its arithmetic."""
 
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.io.data.libsvm_text import LARGEST_INDEX, shown
-from widemargin.io.foreign.text import Lines, spelled
+from widemargin.io.data.libsvm_text import LARGEST_INDEX, Records, shown
+from widemargin.io.foreign.text import Lines, formatted
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.inputs import FilePath
 
+_VALUES_AT_ONCE = 2**18
+
 
 @dataclass(frozen=True)
-class Stretch:
+class MinMax:
     """Takes each of ``lows`` to ``lower``, and each of ``highs`` to ``upper``."""
 
     lower: float
@@ -43,19 +48,19 @@ class Ranges:
     """The features that are not among the ascending ``indices`` are left out."""
 
     indices: Indices
-    features: Stretch
-    target: Stretch | None = None
+    features: MinMax
+    target: MinMax | None = None
 
     @classmethod
     def learn(cls, matrix: Matrix, lower: float, upper: float) -> "Ranges":
         """A value that is not written counts as zero. Constant features are left out."""
         indices = np.unique(matrix.indices)
         if not len(indices):
-            return cls(indices, Stretch(lower, upper, np.empty(0), np.empty(0)))
+            return cls(indices, MinMax(lower, upper, np.empty(0), np.empty(0)))
         used = on_columns(matrix, indices)
         lows, highs = used.min(axis=0).toarray()[0], used.max(axis=0).toarray()[0]
         varies = lows < highs
-        return cls(indices[varies], Stretch(lower, upper, lows[varies], highs[varies]))
+        return cls(indices[varies], MinMax(lower, upper, lows[varies], highs[varies]))
 
     @classmethod
     def read(cls, path: FilePath) -> "Ranges":
@@ -82,17 +87,28 @@ class Ranges:
             raise lines.fault(start + 2 + int(usable.argmin()), cause)
         varies = lows < highs
         lower, upper = limits(start + 1)
-        features, target = Stretch(lower, upper, lows[varies], highs[varies]), None
+        features, target = MinMax(lower, upper, lows[varies], highs[varies]), None
         if start:
             lower, upper = limits(1)
-            target = Stretch(lower, upper, *lines.table(2, 3, 2, "the target's range").T)
+            target = MinMax(lower, upper, *lines.table(2, 3, 2, "the target's range").T)
         return cls(indices[varies].astype(np.int64), features, target)
+
+    def with_target(self, targets: Floats, lower: float, upper: float) -> "Ranges":
+        extremes = targets.min(keepdims=True), targets.max(keepdims=True)
+        return replace(self, target=MinMax(lower, upper, *extremes))
+
+    def warn_of_other_features(self, matrix: Matrix, path: FilePath) -> None:
+        if len(new := np.setdiff1d(Ranges.learn(matrix, 0, 1).indices, self.indices)):
+            listed = ", ".join(map(str, new[:5])) + ", ..." * (len(new) > 5)
+            warnings.warn(
+                f"Left out the features that {path} does not have: {listed}.", stacklevel=2
+            )
 
     def text(self) -> str:
         lines, x, y = [], self.features, self.target
         if y is not None:
-            lines += ["y", spelled(y.lower, y.upper), spelled(*y.lows, *y.highs)]
-        lines += ["x", spelled(x.lower, x.upper), *map(spelled, self.indices, x.lows, x.highs)]
+            lines += ["y", formatted(y.lower, y.upper), formatted(*y.lows, *y.highs)]
+        lines += ["x", formatted(x.lower, x.upper), *map(formatted, self.indices, x.lows, x.highs)]
         return "\n".join(lines) + "\n"
 
 
@@ -102,3 +118,37 @@ def on_columns(matrix: Matrix, columns: Indices) -> Matrix:
     starts = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
     parts = (matrix.data[kept], np.searchsorted(columns, matrix.indices[kept]), starts)
     return sparse.csr_matrix(parts, shape=(matrix.shape[0], max(1, len(columns))))
+
+
+def scaled_lines(ranges: Ranges, records: Records) -> Iterator[str]:
+    """``svm-scale``'s output. Whatever can fail does so at once, before the first line is taken."""
+    matrix, labels = on_columns(records.matrix, ranges.indices), records.labels
+    targets = iter((labels if ranges.target is None else ranges.target.apply(labels)).tolist())
+    values = ranges.features.apply(matrix.data, matrix.indices)
+    zeros = ranges.features.apply(np.zeros(len(ranges.indices)))
+    filled = np.flatnonzero(zeros)  # Where a value that is not written becomes one that must be.
+    step = max(1, _VALUES_AT_ONCE // (1 + len(filled) + matrix.nnz // matrix.shape[0]))
+
+    def lines() -> Iterator[str]:
+        width, written = matrix.shape[1], 0
+        for first in range(0, matrix.shape[0], step):
+            starts = matrix.indptr[first : first + step + 1]
+            rows, part = np.arange(len(starts) - 1), slice(starts[0], starts[-1])
+            given = np.repeat(rows * width, np.diff(starts)) + matrix.indices[part]
+            cells = np.concatenate([given, (rows[:, None] * width + filled).ravel()])
+            cells, firsts = np.unique(cells, return_index=True)
+            numbers = np.concatenate([values[part], np.tile(zeros[filled], len(rows))])[firsts]
+            cells, numbers = cells[numbers != 0], numbers[numbers != 0].tolist()
+            indices = ranges.indices[cells % width].tolist()
+            pairs = [f"{index}:{value:g} " for index, value in zip(indices, numbers, strict=True)]
+            for start, stop in pairwise(np.searchsorted(cells, np.arange(len(starts)) * width)):
+                yield f"{next(targets):.17g} {''.join(pairs[start:stop])}\n"
+            written += len(cells)
+        if written > records.matrix.nnz:
+            warnings.warn(
+                f"The data had {records.matrix.nnz:,} values, and now has {written:,}. If it is "
+                "sparse and not negative, -l 0 keeps it sparse.",
+                stacklevel=2,
+            )
+
+    return lines()

@@ -132,6 +132,6 @@ def are_ints(numbers: Floats) -> bool:
     return bool(((numbers == np.rint(numbers)) & (np.abs(numbers) <= LARGEST_INT)).all())
 
 
-def spelled(*numbers: Any) -> str:
+def formatted(*numbers: Any) -> str:
     """With just the digits that give the same float64 back."""
     return " ".join(repr(float(number)).removesuffix(".0") for number in numbers)

@@ -29,6 +29,6 @@ def density_marks(scores: Floats) -> Floats:
     return (edges[:-1] + edges[1:]) / 2
 
 
-def chance_of_normal(scores: Floats, marks: Floats) -> Floats:
+def one_class_probability(scores: Floats, marks: Floats) -> Floats:
     """The share of the marks that each score reaches."""
     return np.clip((scores[:, None] >= marks).mean(axis=1), 0.001, 0.999)
