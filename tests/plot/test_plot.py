@@ -92,11 +92,11 @@ def test_other_grids(fitted, grid, kind):
 
 def test_calibration_is_scikit_learns_curve(fitted):
     model, X, y = fitted("rbf")
-    shares, chances = calibration_curve(
+    shares, probabilities = calibration_curve(
         y, model.predict_proba(X)[:, 1], n_bins=3, strategy="quantile"
     )
     curve = plot.calibration(model, X, y).lines[-1].get_xydata()
-    assert curve == pytest.approx(np.column_stack([chances, shares]))
+    assert curve == pytest.approx(np.column_stack([probabilities, shares]))
 
 
 def test_the_steps_run_from_the_baseline_to_the_score(fitted):

@@ -177,7 +177,7 @@ class FittedModel:
         return self.estimator.predict(rows)
 
     def class_margins(self, rows: Matrix) -> Floats:
-        """(rows, classes): each class's margin over its closest rival, where 1 is the full margin.
+        """(rows, classes): each class's margin over the closest other. 1 is the full margin.
 
         Two classes are compared in the problems that have them on opposite sides.
         """

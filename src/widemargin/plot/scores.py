@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibrationDisplay
 
-from widemargin import explain
+from widemargin.explain import label_issues
 from widemargin.fitted.model import FittedModel
 from widemargin.plot.style import (
     BLUE,
@@ -49,7 +49,7 @@ def margins(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    fitted, values = FittedModel(model), explain.margins(model, X, y)
+    fitted, values = FittedModel(model), label_issues.margins(model, X, y)
     known = np.isfinite(values)
     ax, groups, colours, entries = axes(ax), [values[known]], [BLUE], []
     if 0 < len(fitted.classes) <= MOST_IN_LEGEND:

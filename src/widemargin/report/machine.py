@@ -5,8 +5,8 @@ import re
 from functools import partial
 from typing import Any
 
-from widemargin import plot
 from widemargin.fitted.model import FittedModel, subsample
+from widemargin.plot import network, search_scores
 from widemargin.plot.grid import varied
 from widemargin.report.blocks import Picture, Remark, Section, Table, Tile
 from widemargin.report.subject import Subject
@@ -37,9 +37,7 @@ def tuning(subject: Subject) -> Section:
     if trials is None or not (names := varied(trials)):
         return section
     caption = f"{len(trials.scores):,} settings were tried. The chosen one is outlined."
-    section.blocks.append(
-        Picture.of("The search", caption, partial(plot.search_scores, subject.model))
-    )
+    section.blocks.append(Picture.of("The search", caption, partial(search_scores, subject.model)))
     order = sorted((-trials.scores).argsort()[:8], key=lambda i: i != trials.best)
     rows = [
         [*(_value(trials.settings[i].get(name, "")) for name in names), f"{trials.scores[i]:.4f}"]
@@ -53,7 +51,7 @@ def tuning(subject: Subject) -> Section:
 
 def structure(subject: Subject) -> Section:
     caption = "A line to a score is as thick as its weight: orange if positive, blue if negative."
-    picture = Picture.of("As a network", caption, partial(plot.network, subject.model))
+    picture = Picture.of("As a network", caption, partial(network, subject.model))
     table = Table("Settings", ["Parameter", "Value"], _settings(subject.fitted))
     return Section("The machine", [table, picture])
 

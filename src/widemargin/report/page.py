@@ -7,11 +7,11 @@ from matplotlib import style
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from widemargin import __version__
 from widemargin.io.atomic import replacing
 from widemargin.report import machine, quality, reasons, summary
 from widemargin.report.subject import Subject
 from widemargin.runtime.inputs import FilePath, SamplesLike
+from widemargin.runtime.version import VERSION
 
 # Text stays text in the pictures, so that the browser can draw any script's letters.
 _STYLE = {
@@ -76,7 +76,7 @@ def write_html(
         lead=summary.introduction(subject),
         tiles=tiles + machine.tiles(subject),
         sections=[section for section in sections if section.blocks],
-        version=__version__,
+        version=VERSION,
     )
     with replacing(path) as scratch:
         scratch.write_text(page, "utf-8", errors="replace")

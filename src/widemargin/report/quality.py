@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from widemargin import plot
 from widemargin.fitted.feature_groups import short
+from widemargin.plot import calibration, decision_surface, margins
 from widemargin.plot.style import BLUE, GREY, INK, MOST_IN_LEGEND, axes, number_ticks, plain
 from widemargin.report.blocks import Picture, Remark, Section, Table, Tile
 from widemargin.report.subject import Subject
@@ -96,11 +96,11 @@ def _classification(subject: Subject, section: Section) -> list[Tile]:
         section.blocks.append(Picture.of("ROC curve", caption, lambda ax: _roc(ax, *curve)))
     if hasattr(subject.model, "predict_proba"):
         caption = "Probabilities can be trusted where the curve follows the diagonal."
-        section.blocks.append(_drawn("Calibration", caption, plot.calibration, subject))
+        section.blocks.append(_drawn("Calibration", caption, calibration, subject))
     halves = sum(not isinstance(block, Remark) for block in section.blocks)
-    margins = _margins(subject, is_wide=halves % 2 == 0)
-    margins.caption += _why_counts_differ(subject, int(np.sum(actual != predicted)))
-    section.blocks.append(margins)
+    picture = _margins(subject, is_wide=halves % 2 == 0)
+    picture.caption += _why_counts_differ(subject, int(np.sum(actual != predicted)))
+    section.blocks.append(picture)
     return tiles
 
 
@@ -149,11 +149,11 @@ def _roc(ax: Any, actual: Any, values: Any) -> None:
 def _margins(subject: Subject, is_wide: bool = False) -> Picture:
     if subject.fitted.is_regression:
         caption = "Errors within the tube cost nothing." * bool(subject.fitted.tube)
-        return _drawn("Errors", caption, plot.margins, subject)
+        return _drawn("Errors", caption, margins, subject)
     if not subject.fitted.has_labels:
-        return _drawn("Scores", "Rows below zero are outliers.", plot.margins, subject, 2.6, True)
+        return _drawn("Scores", "Rows below zero are outliers.", margins, subject, 2.6, True)
     caption = "How far each row lies on its own class's side. Below 0 it is on a wrong side."
-    return _drawn("Margins", caption, plot.margins, subject, 3.6, is_wide)
+    return _drawn("Margins", caption, margins, subject, 3.6, is_wide)
 
 
 def boundary(subject: Subject) -> Section:
@@ -165,9 +165,7 @@ def boundary(subject: Subject) -> Section:
         caption = "The solid line parts usual rows from outliers."
     if not (model.is_regression or subject.is_training) and model.has_support_vectors:
         caption += " The circled points are support vectors, which are rows of the training set."
-    section.blocks.append(
-        _drawn("Decision surface", caption, plot.decision_surface, subject, 5, True)
-    )
+    section.blocks.append(_drawn("Decision surface", caption, decision_surface, subject, 5, True))
     if not model.has_labels:
         section.blocks.append(_margins(subject))
     return section

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from widemargin import plot, sequences
 from widemargin.explain.label_issues import label_issues
 from widemargin.explain.overall import has_words, quick_importance, top_words
 from widemargin.explain.rows import explanations
 from widemargin.explain.user_rows import contents
 from widemargin.fitted.feature_groups import short, signed
 from widemargin.fitted.model import FittedModel
-from widemargin.plot.letters import most_important_window
+from widemargin.plot import bars
+from widemargin.plot.letters import logo, most_important_window
 from widemargin.report.blocks import Picture, Remark, Section, Table
 from widemargin.report.subject import Subject
+from widemargin.sequences import letter_importance
 
 _TOP = 10
 _LOGOS, _LOGO_LETTERS = 3, 100
@@ -26,7 +27,7 @@ def importance(subject: Subject) -> Section:
     if model.has_columns and subject.count > 1:
         sizes, caption = quick_importance(model, subject.rows, None)
         if len(sizes) > 1:
-            draw, height = partial(plot.importance, sizes), 0.8 + 0.24 * min(len(sizes), 15)
+            draw, height = partial(bars.importance, sizes), 0.8 + 0.24 * min(len(sizes), 15)
             section.blocks.append(Picture.of("Importance", f"{caption}.", draw, height, True))
     if has_words(model):
         section.blocks.append(_words(subject.model))
@@ -61,7 +62,7 @@ def examples(subject: Subject) -> Section:
         caption = f"The model predicts {_outcome(model, explanation.prediction)}."
         if subject.targets is not None and row in subject.known:
             caption += f" The answer is {_outcome(model, subject.comparison['label'].iloc[row])}."
-        draw = partial(plot.contributions, explanation, top=_TOP)
+        draw = partial(bars.contributions, explanation, top=_TOP)
         height = 1.1 + 0.25 * len(explanation._steps(_TOP))
         section.blocks.append(Picture.of(f"{end}: {subject.name(row)}", caption, draw, height))
     return section
@@ -74,7 +75,7 @@ def _outcome(model: FittedModel, value: Any) -> str:
 
 
 def _logos(subject: Subject, chosen: Any) -> list[Remark | Table | Picture]:
-    model = subject.fitted
+    model, inner = subject.fitted, subject.fitted.table or subject.fitted.estimator
     text = "Each letter is as tall as its share of the score, in the highest-scoring sequences."
     blocks: list[Remark | Table | Picture] = [Remark(text)]
     for row in chosen:
@@ -82,12 +83,12 @@ def _logos(subject: Subject, chosen: Any) -> list[Remark | Table | Picture]:
             continue
         label = model.predict(subject.rows[[row]])[0] if len(model.classes) > 2 else None
         try:
-            shares = sequences.importance(model.table or model.estimator, [string], label=label)[0]
+            [shares] = letter_importance.importance(inner, [string], label=label)
             part = most_important_window(np.abs(shares), _LOGO_LETTERS)
             caption = f"Score {signed(shares.sum())}" + f" for {label}" * (label is not None) + "."
             if len(string) > _LOGO_LETTERS:
                 caption += f" The weightiest {_LOGO_LETTERS} of {len(string):,} letters."
-            draw = partial(plot.logo, string[part], shares[part], start=part.start)
+            draw = partial(logo, string[part], shares[part], start=part.start)
             blocks.append(Picture.of(f"Logo of {subject.name(row)}", caption, draw, 1.7, True))
         except (ImportError, TypeError) as error:  # No Logomaker, or a kernel of the user's own.
             return [Remark(str(error))]

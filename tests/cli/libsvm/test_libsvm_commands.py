@@ -87,11 +87,11 @@ def test_one_class_probabilities_rank_the_rows_in_tenths(ours, sample, dump):
     ours("svm-train -q -s 2 -b 1 train")
     ours("svm-predict -b 1 train train.model out")
     title, table = results("out")
-    chances = table[np.argsort(read_libsvm_model("train.model").decision_function(X)), 1]
+    probability = table[np.argsort(read_libsvm_model("train.model").decision_function(X)), 1]
     assert title == "label normal outlier"
-    assert (np.diff(chances) >= 0).all()
-    assert set(chances) == {0.001, *(np.arange(1, 10) / 10), 0.999}
-    assert np.abs(chances - np.linspace(0, 1, 200)).mean() < 0.06
+    assert (np.diff(probability) >= 0).all()
+    assert set(probability) == {0.001, *(np.arange(1, 10) / 10), 0.999}
+    assert np.abs(probability - np.linspace(0, 1, 200)).mean() < 0.06
     assert_allclose(table[:, 1] + table[:, 2], 1)
 
 
@@ -189,23 +189,23 @@ def test_a_flag_that_is_not_used_may_have_any_value(ours, theirs, files, flags):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("chances", [0, 1])
-def test_a_class_without_weight_loses_its_pairs(ours, theirs, files, labels, flags, chances):
+@pytest.mark.parametrize("probability", [0, 1])
+def test_a_class_without_weight_loses_its_pairs(ours, theirs, files, labels, flags, probability):
     files(labels, "-t 4" in flags)
-    flags = f"-e 1e-6 -b {chances} {flags}"
+    flags = f"-e 1e-6 -b {probability} {flags}"
     logs = ours(f"svm-train {flags} train a"), theirs(f"svm-train {flags} train b")
-    if not chances:
+    if not probability:
         assert_allclose(*(figures(log, "obj") for log in logs), atol=1e-4)
         assert logs[0].count("inf") == logs[1].count("inf")
     rhos = (re.search("rho (.*)", Path(model).read_text())[1].split() for model in "ab")
     assert_allclose(*(np.array(rho, float) for rho in rhos), atol=1e-4)
-    for wanted in range(chances + 1):
+    for wanted in range(probability + 1):
         for model in "ab":
             start = f"svm-predict -b {wanted} test {model}"
             assert ours(f"{start} {model}{wanted}") == theirs(f"{start} 2")
             assert_allclose(results(f"{model}{wanted}")[1], results("2")[1], rtol=2e-5)
     assert Path("a0").read_text() == Path("b0").read_text()
-    if not chances:
+    if not probability:
         line = f"svm-train -q -v 3 {flags} train"
         assert ours(line) == theirs(line)
 

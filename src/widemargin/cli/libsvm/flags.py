@@ -40,10 +40,13 @@ FILE = FlagType("a file's name", Path)
 class Flag(NamedTuple):
     """One option.
 
-    Attributes:
-        repeats: Marks -w, whose word goes on with a label and which gives a dictionary.
-        only_with: An earlier flag of the table, and those of its values with which this one is
-            used. With others it may have any value, as in LIBSVM.
+    Attributes
+    ----------
+    repeats : bool
+        Marks -w, whose word goes on with a label and which gives a dictionary.
+    only_with : tuple or None
+        An earlier flag of the table, and those of its values with which this one is used. With
+        others it may have any value, as in LIBSVM.
     """
 
     values: str
