@@ -183,14 +183,14 @@ def _log(machine: str, fit: SubproblemResult, rho: float) -> Iterator[str]:
     problem, solution = fit.problem, fit.solution
     coef = problem.by_row(solution.coef)
     bounds = (problem.upper - problem.lower)[: len(coef)]
-    objective = coef @ solution.product / 2 + problem.linear @ solution.coef
+    objective = coef @ solution.product / 2 + problem.p @ solution.coef
     yield f"optimization finished, #iter = {solution.n_iter}"
     if machine in ("c_svc", "epsilon_svr") and bounds.min() == bounds.max() > 0:
         yield f"nu = {np.abs(coef).mean() / bounds[0]:f}"
     elif machine == "nu_svc":
         yield f"C = {1 / fit.divisor:f}"
     elif machine == "nu_svr":
-        yield f"epsilon = {(solution.levels[1] - solution.levels[0]) / 2:f}"
+        yield f"epsilon = {(solution.rho[1] - solution.rho[0]) / 2:f}"
     yield f"obj = {objective / fit.divisor**2:f}, rho = {rho:f}"
     used = coef != 0
     yield f"nSV = {used.sum()}, nBSV = {(used & (np.abs(coef) >= bounds)).sum()}"
