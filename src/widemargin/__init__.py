@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from widemargin.runtime import lazy as _lazy
 from widemargin.runtime import renamed as _renamed
 from widemargin.runtime.version import VERSION as __version__  # noqa: F401
 
@@ -41,36 +42,13 @@ __all__ = [
     "train",
 ]
 
-# Imported on first use, so that the command starts without loading scikit-learn or Numba.
-_HOMES = {
-    "SVC": "estimators.exact.classifiers",
-    "NuSVC": "estimators.exact.classifiers",
-    "SVR": "estimators.exact.regressors",
-    "NuSVR": "estimators.exact.regressors",
-    "OneClassSVM": "estimators.exact.one_class",
-    "LinearSVC": "estimators.linear.machines",
-    "LinearSVR": "estimators.linear.machines",
-    "l1_min_c": "estimators.linear.machines",
-    "LowRankSVC": "estimators.linear.low_rank",
-    "LowRankSVR": "estimators.linear.low_rank",
-    "SVMSearchCV": "tuning.search",
-    "TableModel": "tables.model",
-    "checkpointing": "io.checkpoint",
-    "load": "io.model_file",
-    "save": "io.model_file",
-    "train": "workflow.training",
-    "evaluate": "workflow.evaluation",
-}
 _MODULES = ("cluster", "explain", "io", "kernels", "plot", "report", "sequences", "theory")
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"{__name__}.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return globals()[name]
+    return _lazy.public_name(__name__, __all__, name)
 
 
 def __dir__() -> list[str]:

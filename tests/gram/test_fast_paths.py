@@ -138,7 +138,7 @@ def test_the_cache_keeps_to_its_budget(rng):
 @pytest.mark.skipif(not HAS_PAIR_PRODUCTS, reason="this processor has no 16-bit pair products")
 def test_pixels_take_the_integer_path(rng):
     kernel = K.RBF(0.1)
-    assert build_gram(kernel, kernel._encode(pixels(rng)), 0)._source._layout.is_whole
+    assert build_gram(kernel, kernel._encode(pixels(rng)), 0)._source._layout.is_quantized
 
 
 def test_one_value_off_the_grid_is_noticed(rng):

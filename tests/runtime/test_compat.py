@@ -163,11 +163,16 @@ def test_a_search_has_callbacks_and_a_context_for_them():
     assert context.max_subtasks == 2
 
 
+@covers("libsvm_state")
 def test_scikit_learns_machines_keep_what_the_conversion_reads():
     model = svm.SVC(gamma="auto").fit(X, y)
-    assert (model._gamma, len(model._probA), len(model._probB)) == (0.5, 0, 0)
+    assert (
+        compat.libsvm_state(model, "gamma"),
+        len(compat.libsvm_state(model, "probA")),
+        len(compat.libsvm_state(model, "probB")),
+    ) == (0.5, 0, 0)
     model = svm.SVC(kernel=lambda A, B: A @ B.T).fit(X, y)
-    np.testing.assert_array_equal(model._BaseLibSVM__Xfit, X)
+    np.testing.assert_array_equal(compat.libsvm_state(model, "X"), X)
 
 
 @covers("cgutils")

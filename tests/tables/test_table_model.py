@@ -196,3 +196,10 @@ def test_sparse_rows_follow_scikit_learns_sparse_interface(table, tmp_path):
         assert isinstance(model.encode(["great"]), sparse.sparray)
         assert isinstance(wm.io.read_libsvm(tmp_path / "rows")[0], sparse.sparray)
     assert isinstance(model.encode(["great"]), sparse.spmatrix)
+
+
+def test_a_warning_points_at_the_users_own_line():
+    X = pd.DataFrame({"colour": ["red", "blue"] * 10 + ["RED"]})
+    with pytest.warns(UserWarning, match="count as one value") as caught:
+        wm.train(X.assign(y=X["colour"] == "blue"), folds=0)
+    assert [warning.filename for warning in caught] == [__file__]

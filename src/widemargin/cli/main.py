@@ -38,7 +38,7 @@ app.command(cls=Command)(sequences.scan)
 for _registered in sequences.group.registered_commands:
     _registered.cls = Command
 app.add_typer(sequences.group, name="sequences")
-app.command(cls=Command)(convert)
+app.command(cls=Command)(with_flags(convert))
 app.command(cls=Command)(demo)
 for _program in (libsvm.svm_train, libsvm.svm_predict, libsvm.svm_scale):
     app.command(context_settings=libsvm.SETTINGS, rich_help_panel="LIBSVM's commands")(_program)

@@ -17,6 +17,9 @@ from widemargin.workflow.option import Options, as_parameter
 ModelPath = Annotated[Path, typer.Argument(help="A model that train wrote.", show_default=False)]
 _FORMATS = "CSV, TSV, Excel, Parquet, LIBSVM text or FASTA."
 DataPath = Annotated[Path, typer.Argument(help=_FORMATS, show_default=False)]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Where to write. By default standard output.")
+]
 
 
 class Command(TyperCommand):
@@ -61,7 +64,9 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flag(group: type[Options], field: dataclasses.Field[Any]) -> inspect.Parameter:
     settings = {k: value for k, value in field.metadata.items() if k != "also" and value != ""}
-    names = settings.pop("names", [f"--{field.name.replace('_', '-')}"] * (field.default is False))
+    name = field.name.replace("_", "-")
+    is_switch = field.type in (bool, bool | None) and field.default is not False
+    names = [f"--{name}" + f"/--no-{name}" * is_switch, *filter(None, [settings.pop("short", "")])]
     home: Any = next(base for base in group.__mro__ if field.name in inspect.get_annotations(base))
     flag = typer.Option(*names, rich_help_panel=home.title, **settings)
     return as_parameter(field, Annotated[field.type, flag])

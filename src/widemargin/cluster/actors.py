@@ -5,7 +5,6 @@ import copy
 import pickle
 import time
 import traceback
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
@@ -16,6 +15,7 @@ import cloudpickle
 from distributed import Client, Future, get_worker, wait
 
 from widemargin.runtime.compat import actor_keys
+from widemargin.runtime.notes import warn
 from widemargin.runtime.threads import serial_blas, until_abandoned, using_threads
 
 Call = tuple[Any, ...]  # A method's name, and its arguments.
@@ -42,7 +42,7 @@ class Losses:
                 f"Workers were lost {self.in_a_row} times in a row. Look in their logs for a lack "
                 "of memory, and check that this machine can reach their addresses."
             ) from loss
-        warnings.warn(f"{loss} Its work is being redone.", RuntimeWarning, stacklevel=2)
+        warn(f"{loss} Its work is being redone.", RuntimeWarning)
 
 
 def find_workers(client: Client, patience: float = _WAIT_FOR_WORKERS) -> list[str]:

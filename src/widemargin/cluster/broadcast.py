@@ -19,7 +19,7 @@ from widemargin.solvers.protocol import Estimate
 
 # The tiles' precision was chosen for the worker's own rows. It holds for others whose squared
 # lengths, in the input and in feature space, are at most these multiples of the longest there.
-_REACH, _DIAGONAL = 4.0, 1e4
+_MOST_GROWTH, _DIAGONAL = 4.0, 1e4
 
 
 class BroadcastGram:
@@ -93,21 +93,21 @@ class _Tiles(FusedGram):
     def __init__(self, kernel: Any, own: Vectors, layout: TileLayout) -> None:
         super().__init__(kernel, own, layout)
         self._kernel = kernel
-        self._reach = self._own_reach = float(layout.reach.max())
+        self._norm = self._own_norm = float(layout.scaled_norms.max())
 
     def receive(self, broadcast: Vectors) -> bool:
         """Return whether the tiles and their error bounds hold for these rows."""
         layout = self._layout
         self._broadcast, self._broadcast_diag = broadcast, self._kernel._diag(broadcast)
         self._laid_out: dict[type, Any] = {}
-        if layout.is_whole:  # If these are not quantised, own rows need another layout.
+        if layout.is_quantized:  # If these are not quantised, own rows need another layout.
             return self._sides(np.float32)[0] is layout.rows(np.float32)
-        reach = layout.recipe.factor * broadcast.shifted(layout.centre).squared_norms.max()
-        is_near = reach <= _REACH * self._own_reach
+        norm = layout.params.factor * broadcast.shifted(layout.centre).squared_norms.max()
+        is_near = norm <= _MOST_GROWTH * self._own_norm
         if not (is_near and self._broadcast_diag.max() <= _DIAGONAL * self._diag.max()):
             return False
-        if reach > self._reach:
-            self._reach = reach
+        if norm > self._norm:
+            self._norm = norm
             vars(self).pop("_gaussian_error", None)
         return True
 
@@ -117,8 +117,8 @@ class _Tiles(FusedGram):
         return self._laid_out[dtype]
 
     @property
-    def _longest_reach(self) -> float:
-        return self._reach
+    def _largest_norm(self) -> float:
+        return self._norm
 
     def _column_diag(self, cols: Indices) -> Floats:
         return self._broadcast_diag[cols]

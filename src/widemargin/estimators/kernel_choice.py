@@ -1,7 +1,6 @@
 """From an estimator's parameters and its input to a kernel object and rows that it can take."""
 
 import copy
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from widemargin.kernels import RBF, Kernel, Linear, OnColumns, Polynomial, Sigmo
 from widemargin.kernels.base import Input
 from widemargin.kernels.frames import as_kernel
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.notes import warn
 from widemargin.samples.base import as_rows
 from widemargin.samples.frames import FrameRows
 from widemargin.samples.vectors import Vectors, is_ready
@@ -104,10 +104,7 @@ def _warn_of_unused(estimator: Any, kernel: Kernel) -> None:
             remedy = "Leave it out."
             if own:
                 remedy = f"Set it in the kernel, where a search finds it as kernel__{own[0]}."
-            warnings.warn(
-                f"{name}={value} is ignored: a kernel object has its own parameters. {remedy}",
-                stacklevel=6,
-            )
+            warn(f"{name}={value} is ignored: a kernel object has its own parameters. {remedy}")
 
 
 def resolve_gamma(gamma: float | str, rows: Matrix, weights: Floats) -> float:

@@ -37,9 +37,9 @@ class FusedGram(GramWithDiagonal):
         return rows, rows
 
     @property
-    def _longest_reach(self) -> float:
+    def _largest_norm(self) -> float:
         """Among the columns."""
-        return float(self._layout.reach.max())
+        return float(self._layout.scaled_norms.max())
 
     def _column_diag(self, cols: Indices) -> Floats:
         return self._diag[cols]
@@ -52,7 +52,7 @@ class FusedGram(GramWithDiagonal):
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         layout = self._layout
-        if self._vectors.width >= WIDE and not (layout.is_sparse or layout.is_whole):
+        if self._vectors.width >= WIDE and not (layout.is_sparse or layout.is_quantized):
             return self._wide_block(rows, cols)
         block = np.empty((len(rows), len(cols)))
         self.write_columns(cols, rows, block, np.arange(len(rows)))
@@ -118,10 +118,10 @@ class FusedGram(GramWithDiagonal):
     def _gaussian_error(self) -> Floats:
         """For each row, a bound on the relative error of its terms that are not far."""
         layout = self._layout
-        if layout.is_whole:
+        if layout.is_quantized:
             error = np.full(len(self), rounding.quantized_gaussian_error())
         else:
-            error = rounding.gaussian_error(layout, layout.reach, self._longest_reach)
+            error = rounding.gaussian_error(layout, layout.scaled_norms, self._largest_norm)
         return 1.01 * (error + _SUM_ERROR)
 
 

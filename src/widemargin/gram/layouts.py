@@ -61,7 +61,7 @@ class TileLayout:
     """How one set of rows is laid out for the tiles, and how other rows are made to match it."""
 
     def __init__(self, kernel: VectorKernel, vectors: Vectors) -> None:
-        self.params = self.recipe = KernelParams.of(kernel)
+        self.params = KernelParams.of(kernel)
         self._vectors = vectors.densify_if_full()
         self._laid_out: dict[type, Any] = {}
 
@@ -75,8 +75,8 @@ class TileLayout:
         return self._vectors.shifted(self.centre)
 
     @cached_property
-    def reach(self) -> Floats:
-        """Scaled squared norms: ``sqrt(reach[i] * reach[j])`` bounds ``factor * x_i.x_j``."""
+    def scaled_norms(self) -> Floats:
+        """Scaled squared norms: ``sqrt(norms[i] * norms[j])`` bounds ``factor * x_i.x_j``."""
         return self.params.factor * self.centred.squared_norms
 
     @cached_property
@@ -98,7 +98,7 @@ class TileLayout:
         return (quantizer, rows) if quantizer and rows else None
 
     @property
-    def is_whole(self) -> bool:
+    def is_quantized(self) -> bool:
         """Whether the rows are quantized, so that their distances are exact integers."""
         return self._quantized is not None
 
@@ -107,7 +107,7 @@ class TileLayout:
         """The cost of a dot product, in a dense row's multiply-adds."""
         if self.is_sparse:  # Each of its multiply-adds needs a load of its own.
             return 2 * self.centred.nonzeros / max(1, len(self._vectors))
-        return self._vectors.width / (2 if self.is_whole else 1)
+        return self._vectors.width / (2 if self.is_quantized else 1)
 
     def rows(self, dtype: type) -> Any:
         return self._quantized[1] if self._quantized else self._own_float_rows(dtype)

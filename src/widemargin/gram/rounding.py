@@ -23,9 +23,9 @@ def in_range(*sizes: float) -> bool:
 
 def suits_float32(layout: TileLayout, largest_value: float) -> bool:
     """Whether the bounds below hold for these rows."""
-    if layout.is_whole:
+    if layout.is_quantized:
         return True
-    resolved = layout.params.transform != EXP2 or layout.reach.max() < _LARGEST_SCALED_NORM
+    resolved = layout.params.transform != EXP2 or layout.scaled_norms.max() < _LARGEST_SCALED_NORM
     longest = layout.centred.squared_norms.max()
     return bool(resolved and in_range(longest, largest_value, layout.params.factor))
 
@@ -41,10 +41,10 @@ def argument_error(layout: TileLayout) -> float:
     return (4 + terms) * UNIT
 
 
-def gaussian_error(layout: TileLayout, reach: Floats, longest_reach: float) -> Floats:
+def gaussian_error(layout: TileLayout, norms: Floats, largest_norm: float) -> Floats:
     """The relative error of each row's kernel values that exceed ``FAR_ERROR / 2``."""
-    length = np.sqrt(reach / 2)
-    other_length = np.minimum(length + math.sqrt(_FAR), math.sqrt(longest_reach / 2))
+    length = np.sqrt(norms / 2)
+    other_length = np.minimum(length + math.sqrt(_FAR), math.sqrt(largest_norm / 2))
     return np.exp2(argument_error(layout) * (length + other_length) ** 2) - 1 + EXP2_SINGLE_ERROR
 
 

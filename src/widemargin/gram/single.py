@@ -72,8 +72,8 @@ class SingleExpansion(VectorExpansion):
             sums, mass = np.hsplit(sums, 2)
             relative = np.full(len(samples), rounding.quantized_gaussian_error())
             if left.values.dtype != np.int32:
-                reach = -2.0 * left.offsets.astype(np.float64)
-                relative = rounding.gaussian_error(layout, reach, layout.reach.max())
+                norms = -2.0 * left.offsets.astype(np.float64)
+                relative = rounding.gaussian_error(layout, norms, layout.scaled_norms.max())
             # The mass is as wrong as the values are.
             relative = np.where(relative < 0.5, 1.01 * relative / (1 - relative), np.nan)
             bounds = (relative[:, None] + 1.01 * self._sum_error) * mass

@@ -28,7 +28,7 @@ def _is_accurate(layout: TileLayout) -> bool:
     if layout.params.transform != EXP2:
         return True
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool(layout.reach.max(initial=0) < _LARGEST_SCALED_NORM)
+        return bool(layout.scaled_norms.max(initial=0) < _LARGEST_SCALED_NORM)
 
 
 def vector_gram(kernel: VectorKernel, vectors: Vectors, budget: int) -> Gram:
@@ -38,7 +38,7 @@ def vector_gram(kernel: VectorKernel, vectors: Vectors, budget: int) -> Gram:
     if layout.is_sparse and not vectors.is_sparse:  # Every later pass then skips the zeros too.
         vectors = Vectors(vectors.csr())
         layout = TileLayout(kernel, vectors)
-    if not (layout.is_whole or _is_accurate(layout)):
+    if not (layout.is_quantized or _is_accurate(layout)):
         return CachedGram(TiledGram(kernel, vectors), budget)
     gram = FusedGram(kernel, vectors, layout)
     return CachedGram(gram, budget) if layout.terms >= _CACHE_FROM else gram

@@ -1,7 +1,8 @@
 """Reading and writing data and models."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from widemargin.runtime.lazy import public_name
 
 if TYPE_CHECKING:
     from widemargin.io.data.fasta import read_fasta
@@ -28,26 +29,9 @@ __all__ = [
     "write_onnx",
 ]
 
-# Imported on first use, so that loading a model does not load every reader.
-_HOMES = {
-    "from_sklearn": "foreign.scikit",
-    "read_fasta": "data.fasta",
-    "read_liblinear_model": "foreign.liblinear",
-    "read_libsvm": "data.libsvm_text",
-    "read_libsvm_model": "foreign.libsvm",
-    "read_lsgkm_model": "foreign.lsgkm",
-    "read_residue_list": "data.residue_list",
-    "read_table": "data.table_file",
-    "write_libsvm_model": "foreign.libsvm",
-    "write_lsgkm_model": "foreign.lsgkm",
-    "write_onnx": "foreign.onnx_model",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return public_name(__name__, __all__, name)
 
 
 def __dir__() -> list[str]:

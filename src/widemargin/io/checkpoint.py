@@ -3,7 +3,6 @@
 import json
 import threading
 import time
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -22,6 +21,7 @@ from widemargin.io.atomic import replacing
 from widemargin.kernels import Kernel
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.notes import warn
 from widemargin.samples.checksums import row_checksums
 from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.dual.unchecked import unchecked
@@ -73,10 +73,9 @@ def checkpointing(path: FilePath, *, every: float = 60.0) -> Iterator[None]:
     with planning(checkpoint=checkpoint):
         yield
     if not checkpoint.was_opened:
-        warnings.warn(
+        warn(
             "No checkpoint was kept: only SVC, NuSVC, SVR, NuSVR and OneClassSVM keep them, when "
-            "fitted by the thread that entered the block.",
-            stacklevel=3,
+            "fitted by the thread that entered the block."
         )
     elif checkpoint.is_finished:
         Path(path).unlink(missing_ok=True)

@@ -181,14 +181,14 @@ class CountSpace:
         empty = np.empty((0, weights.shape[1]))
         return lambda samples: np.concatenate([empty, *self._in_parts(add_up, samples)])
 
-    def word_values(self, support: Strings, weights: Floats) -> Callable[[Strings], Floats]:
+    def kmer_values(self, support: Strings, weights: Floats) -> Callable[[Strings], Floats]:
         """Gives, for each pattern and each code of some strings, the weight of the k-mer there."""
         vocabulary, counts = self.features(support)
         table = np.append(vocabulary.weights * (weights @ counts), 0)
         return lambda samples: table[vocabulary(samples)]
 
     def importance(self, samples: Strings, support: Strings, weights: Floats) -> Floats:
-        values_of = self.word_values(support, weights)
+        values_of = self.kmer_values(support, weights)
 
         def of_part(part: Strings) -> Floats:
             importance = np.zeros(len(part.codes))

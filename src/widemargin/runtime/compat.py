@@ -2,13 +2,11 @@
 
 They are imported on first use, as the command must start without loading those libraries.
 
-Three uses cannot pass through this module. They are tested with the rest:
+Two uses cannot pass through this module. They are tested with the rest:
 
 - The estimators declare scikit-learn's ``_parameter_constraints``, and call ``_validate_params``.
 - ``compile_cache.py`` overrides methods of Numba's two cache classes, and ``jit.py`` sets a
   compiled function's ``_cache``.
-- ``io/foreign/scikit.py`` reads ``_gamma``, ``_probA``, ``_probB`` and ``_BaseLibSVM__Xfit`` from
-  scikit-learn's fitted machines.
 """
 
 from collections.abc import Container
@@ -51,6 +49,11 @@ def __getattr__(name: str) -> Any:
 def has_callbacks(estimator: Any) -> bool:
     """Whether scikit-learn's ``set_callbacks`` has given it any."""
     return bool(getattr(estimator, "_skl_callbacks", None))
+
+
+def libsvm_state(model: Any, name: str) -> Any:
+    """What a fitted machine of scikit-learn's keeps to itself: gamma, X, probA or probB."""
+    return getattr(model, "_BaseLibSVM__Xfit" if name == "X" else f"_{name}")
 
 
 def actor_keys(worker: Any) -> Container[Any]:

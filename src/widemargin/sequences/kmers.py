@@ -150,7 +150,7 @@ def _support_kmers(
         complements = 5 - words[:, ::-1]
         first = np.arange(len(words)), np.argmax(words != complements, axis=1)
         words = np.where((words[first] <= complements[first])[:, None], words, complements)
-    return words, {"weight": space.word_values(support, weights)(support).sum(axis=0)[places]}
+    return words, {"weight": space.kmer_values(support, weights)(support).sum(axis=0)[places]}
 
 
 def _positional_kmers(

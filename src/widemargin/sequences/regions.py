@@ -1,7 +1,6 @@
 """Where on a chromosome a FASTA record lies, by its name."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
@@ -9,7 +8,7 @@ from typing import IO, NamedTuple
 from widemargin.io.data.fasta import FastaHeader, stream_fasta
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.memory import MEGABYTE
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 
 _PIECE = 4 * MEGABYTE
 _FIRST, _LAST = r"(?P<first>\d[\d,]{0,20})", r"(?P<last>\d[\d,]{0,20})"
@@ -76,10 +75,9 @@ def _named_region(name: str) -> Region | None:
 
 def _note_origin(header: FastaHeader, length: int, region: Region, origin: int | None) -> None:
     if origin is None:
-        warnings.warn(
+        warn(
             f"Record {header.name!r} has {length:,} letters, which is not the length of the region "
-            "that it names. Such records keep their names, and are counted from their own start.",
-            stacklevel=2,
+            "that it names. Such records keep their names, and are counted from their own start."
         )
     else:
         note(

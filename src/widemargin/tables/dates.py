@@ -1,7 +1,6 @@
 """Dates and times written as text."""
 
 import re
-import warnings
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from widemargin.runtime.arrays import Floats, Mask
+from widemargin.runtime.notes import warn
 from widemargin.tables.cells import as_text, first_bad
 from widemargin.tables.numerals import NO_NUMBER
 
@@ -112,10 +112,9 @@ def _warn_of_other_zone(cells: pd.Series, zone: str, own: Floats, wanted: Floats
     reading = "used as they are written"
     if has_zone and zone not in ("", _SEVERAL_ZONES):
         reading = "converted to that zone"
-    warnings.warn(
+    warn(
         f"Column {cells.name!r} has times in {zone_of(cells) or 'no zone'}, and had times in "
-        f"{zone or 'no zone'} in training. They are {reading}. Give the zone that is meant.",
-        stacklevel=2,
+        f"{zone or 'no zone'} in training. They are {reading}. Give the zone that is meant."
     )
 
 

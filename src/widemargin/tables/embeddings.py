@@ -1,7 +1,6 @@
 """Columns with a vector in each cell, such as an embedding. ``v`` becomes ``v_1``, ``v_2``..."""
 
 import re
-import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from widemargin.runtime.memory import require_memory
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.tables.cells import as_text, first_bad
 
 _LOOKED_AT = 50  # Cells that decide what a column holds.
@@ -42,10 +41,7 @@ def _holds_vectors(cells: pd.Series) -> bool:
     if lengths.iloc[0] >= min(_MOSTLY * len(vectors), max(2, len(vectors) - 1)):
         return bool(lengths.index[0])
     if any((vector % 1 > 0).any() for vector in vectors):  # Whole numbers may be tags.
-        warnings.warn(
-            f"Column {cells.name!r} holds lists of different lengths, and so no vectors.",
-            stacklevel=2,
-        )
+        warn(f"Column {cells.name!r} holds lists of different lengths, and so no vectors.")
     return False
 
 

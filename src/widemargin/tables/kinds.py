@@ -1,13 +1,13 @@
 """Deciding what each column of a table holds."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from widemargin.runtime.notes import warn
 from widemargin.tables.cells import as_text, listed, match_name, reading_as
 from widemargin.tables.columns import KINDS, TRUTH
 from widemargin.tables.dates import SERIAL_OF_1970, is_date
@@ -72,7 +72,7 @@ def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[
         )
     for name in names:
         if caveat := kinds[name].caveat:
-            warnings.warn(f"Column {name!r}: {caveat}", stacklevel=5)
+            warn(f"Column {name!r}: {caveat}")
     return kinds
 
 

@@ -1,14 +1,13 @@
 """Class labels: as a file writes them, and as a model knows them."""
 
 import re
-import warnings
 from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.tables.cells import as_text, first_bad, listed, reading_as
 from widemargin.tables.spellings import is_plainly_whole, loose_key, number_key, plain_spellings
 
@@ -52,10 +51,9 @@ def training_labels(target: pd.Series, loose: bool, as_written: bool, is_typed: 
         if loose:
             labels = labels.map(spelling)
         elif not as_written:
-            warnings.warn(
+            warn(
                 f"{first_bad(labels, (labels == odd[0]).to_numpy())} counts as another class than "
-                f"{spelling[odd[0]]!r}. If they are one class, give `loose_labels`.",
-                stacklevel=2,
+                f"{spelling[odd[0]]!r}. If they are one class, give `loose_labels`."
             )
     if labels.nunique() < 2:
         raise ValueError(
@@ -91,12 +89,11 @@ def warn_of_lists(labels: pd.Series) -> None:
     uses = Counter(item for own in items for item in own)
     shared = [len(own) > 1 and min(uses[item] for item in own) > 1 for own in items]
     if sum(shared) >= max(1, len(items) / 4):
-        warnings.warn(
+        warn(
             f"The labels of {labels.name!r} look like lists, such as "
             f"{labels.unique()[shared.index(True)]!r}. Each of the {len(items):,} different lists "
             "counts as a class of its own. To predict the items, give each a column of yes and no, "
-            "and train a model for each.",
-            stacklevel=2,
+            "and train a model for each."
         )
 
 
@@ -136,10 +133,9 @@ def model_labels(target: pd.Series, classes: Any, loose: bool = False) -> pd.Ser
     if len(unknown) == len(spelling):
         raise ValueError(f"{mismatch} {listed(unknown)}. Check `target`, or rename the labels.")
     if unknown:
-        warnings.warn(
+        warn(
             f"Some labels do not match the model's: {labels.isin(unknown).sum():,} rows have "
-            f"{listed(unknown)}, which training never saw. They count as errors.",
-            stacklevel=2,
+            f"{listed(unknown)}, which training never saw. They count as errors."
         )
     return labels.map(spelling)
 

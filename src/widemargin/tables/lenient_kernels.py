@@ -5,13 +5,13 @@ odd records, so does every fold of a cross-validation, and so does the saved mod
 """
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from widemargin.kernels.gapped import GappedKmer
 from widemargin.kernels.strings import MixedSpectrum, StringKernel, WeightedDegree
+from widemargin.runtime.notes import warn
 from widemargin.samples.strings import AMINO_ACIDS_ONLY, DNA, as_strings
 
 _AMINO_ACID = re.compile(f"[{AMINO_ACIDS_ONLY}{AMINO_ACIDS_ONLY.lower()}]")
@@ -33,10 +33,9 @@ class Lenient(StringKernel):
         strings = as_strings(X)
         usable = self.usable(strings)
         if (count := sum(map(str.__ne__, strings, usable))) > len(strings) / 2:  # A wrong file?
-            warnings.warn(
+            warn(
                 f"{count:,} of {len(strings):,} sequences have a length or letters that {self!r} "
-                "cannot take, so their scores mean little.",
-                stacklevel=2,
+                "cannot take, so their scores mean little."
             )
         return super()._letters(usable)
 

@@ -1,6 +1,5 @@
 """``TableModel``: a table's encoding and an estimator, fitted and saved as one."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.compat import align_sparse
 from widemargin.runtime.inputs import SamplesLike, SparseMatrix
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.solvers.certificate import Certificate
 from widemargin.tables.cells import first_bad
 from widemargin.tables.column_kernels import for_encoded_rows
@@ -160,10 +159,9 @@ class TableModel(BaseEstimator):
         check_consistent_length(rows, y)
         is_used = self.columns_.get(self.target_name_ or "", "drop") != "drop"
         if is_used and isinstance(X, pd.DataFrame) and pd.Series(y).equals(X.get(name)):
-            warnings.warn(
+            warn(
                 f"The target, {name!r}, is also a column of X, so the model is given the answer. "
-                "Leave that column out.",
-                stacklevel=3,
+                "Leave that column out."
             )
         return estimator, rows, self._learn_target(y, is_regressor(estimator))
 

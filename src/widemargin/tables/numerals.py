@@ -1,12 +1,12 @@
 """Numbers written as text: decimal points or commas, thousands marks, signs and units."""
 
-import warnings
 from numbers import Number
 
 import numpy as np
 import pandas as pd
 
 from widemargin.runtime.arrays import Floats, Mask
+from widemargin.runtime.notes import warn
 from widemargin.tables.cells import MISSING, as_text, first_bad
 
 # In a column of numbers these can only mean "no value". Elsewhere they may be a category.
@@ -155,9 +155,8 @@ def numbers_in(trained_unit: str | None, cells: pd.Series) -> Floats:
     # A bare number is in the other's unit, except that a spreadsheet keeps 4% as 0.04.
     if len(units) == 2 and (all(units) or "%" in units) and not np.isnan(numbers).all():
         now, then = (f"the unit {u!r}" if u else "no unit" for u in (unit, trained_unit))
-        warnings.warn(
+        warn(
             f"Column {cells.name!r} has {now}, and had {then} in training. Its numbers are "
-            "used as they are written: convert them if the scale differs.",
-            stacklevel=2,
+            "used as they are written: convert them if the scale differs."
         )
     return numbers

@@ -5,7 +5,6 @@ kernel would refuse those, its lenient version is chosen, and a warning names th
 """
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from widemargin.kernels import GappedKmer, Kernel, MixedSpectrum, Normalized, WeightedDegree
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.samples.strings import AMINO_ACIDS_ONLY
 from widemargin.tables.lenient_kernels import (
     Lenient,
@@ -81,12 +80,11 @@ def _taking_odd_records(kernel: Kernel, columns: Iterable[Any], cells: Any) -> K
         f"{index.name or 'row'} {index[row]}, {odd[row][:30]!r} ({len(odd[row]):,} letters)"
         for row in sorted(odd)[:_MOST_NAMED]
     ]
-    warnings.warn(
+    warn(
         f"{len(odd):,} of {len(index):,} records cannot be read by {type(inner).__name__} as the "
         f"others are: {'; '.join(named)}{'; ...' * (len(odd) > len(named))}. A sequence whose "
         "length it cannot take counts as having no k-mers, and an amino acid in DNA as an unknown "
-        "letter, in prediction too. Correct or remove such records.",
-        stacklevel=3,
+        "letter, in prediction too. Correct or remove such records."
     )
     return lenient if inner is kernel else Normalized(lenient)
 
@@ -150,11 +148,10 @@ def _warn_of_dna(columns: list[list[str]]) -> None:
         others = [string for string in column if not _SURELY_DNA.fullmatch(string)]
         if others and len(others) <= 0.9 * len(column):
             odd = max(others, key=lambda string: bool(_AMINO_ACID.search(string)))
-            warnings.warn(
+            warn(
                 f"{len(column) - len(others):,} of {len(column):,} sequences look like DNA, but "
                 f"all are read as proteins because of others, such as {odd[:60]!r}. If DNA is "
-                "meant, mend or remove those.",
-                stacklevel=2,
+                "meant, mend or remove those."
             )
 
 

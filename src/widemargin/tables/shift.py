@@ -1,11 +1,9 @@
 """Pointing out where new rows differ from those of training."""
 
-import warnings
-
 import pandas as pd
 
 from widemargin.runtime.inputs import FilePath
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.tables.cells import listed
 from widemargin.tables.encoding import TableEncoding
 
@@ -29,8 +27,7 @@ def describe_shift(source: FilePath, table: pd.DataFrame, encoding: TableEncodin
         is_scaled = scaling.method == "standard" and values.dtype.kind in "iuf" and len(values) > 1
         # Kilograms in place of grams would otherwise be predicted without a word.
         if is_scaled and column.kind == "number" and (abs(values - mean) > _FAR * deviation).all():
-            warnings.warn(
+            warn(
                 f"{source}, column {column.name!r}: every value is far from those of training, "
-                f"whose mean was {mean:.4g}. Check its unit.",
-                stacklevel=2,
+                f"whose mean was {mean:.4g}. Check its unit."
             )

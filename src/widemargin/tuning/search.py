@@ -21,6 +21,7 @@ from widemargin.estimators.fitting.feedback import fitting
 from widemargin.estimators.fitting.plan import current_plan, planning
 from widemargin.runtime import compat
 from widemargin.runtime.inputs import SamplesLike
+from widemargin.runtime.notes import warn
 from widemargin.runtime.threads import serial_blas, using_threads
 from widemargin.tables.model import TableModel
 from widemargin.tables.trials import Trials
@@ -228,9 +229,7 @@ class SVMSearchCV(GridSearchCV):
                 if not (kept and kept[-1].outcomes):
                     raise
                 self.stopped_ = "interrupt"
-                warnings.warn(
-                    "The search was interrupted, so it keeps the best setting so far.", stacklevel=3
-                )
+                warn("The search was interrupted, so it keeps the best setting so far.")
         study.folds.clear()
         return kept[-1]
 
@@ -243,11 +242,10 @@ class SVMSearchCV(GridSearchCV):
         outcomes = [outcome for number in numbers for outcome in finished[number]]
         compat.report_failures(outcomes, self.error_score)
         if not automatic and (short := sum(not outcome["converged"] for outcome in outcomes)):
-            warnings.warn(
+            warn(
                 f"{short} of the search's {len(outcomes)} fits did not converge, and were scored "
                 "as they stood. Raise the estimator's max_iter, or scale the features.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         if callable(self.scoring):
             compat.insert_error_scores(outcomes, self.error_score)

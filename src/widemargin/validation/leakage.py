@@ -1,11 +1,11 @@
 """Rows that are copies of one another."""
 
-import warnings
 from collections.abc import Mapping
 
 import pandas as pd
 
 from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.notes import warn
 from widemargin.tables.cells import distinct_values
 
 _MANY_COPIES, _MANY_CONTRARY = 0.05, 0.01  # Shares of the rows.
@@ -32,15 +32,13 @@ def warn_of_copies(
     if codes.nunique().max() < max(20, (len(X) - copies) / 4):
         return
     if are_shuffled and copies >= _MANY_COPIES * len(X):
-        warnings.warn(
+        warn(
             f"{source}: {copies:,} of {len(X):,} rows repeat an earlier row. If they are copies, "
-            "the score will be too good: remove them, or give `groups`.",
-            stacklevel=2,
+            "the score will be too good: remove them, or give `groups`."
         )
     if are_classes and contrary.sum() > (not has_strings) * _MANY_CONTRARY * len(X):
         place = f"{X.index.name or 'row'} {X.index[contrary.argmax()]}"
-        warnings.warn(
+        warn(
             f"{source}: {contrary.sum():,} of {len(X):,} rows, such as {place}, are also in "
-            "another class. No model can get both right, so check their labels.",
-            stacklevel=2,
+            "another class. No model can get both right, so check their labels."
         )

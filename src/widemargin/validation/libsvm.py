@@ -1,6 +1,5 @@
 """LIBSVM's cross-validation, and the training that needs one."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from widemargin.io.foreign.libsvm_probability import LAPLACE, laplace_scale
 from widemargin.io.foreign.libsvm_training import Trainer
 from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, Pairwise
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.notes import warn
 from widemargin.validation.folds import out_of_fold
 
 _LAPLACE_FOLDS = 5
@@ -31,7 +31,7 @@ def cross_validate(trainer: Trainer, count: int) -> Floats:
     y = trainer.y
     if count > len(y):
         text = f"{count} folds are more than the rows, so each row is left out in turn."
-        warnings.warn(text, stacklevel=2)
+        warn(text)
 
     def predict(training: Indices, test: Indices) -> dict[str, Any]:
         if not len(training):

@@ -1,6 +1,5 @@
 """``evaluate``: a model's scores on rows whose right answers are known."""
 
-import warnings
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -13,7 +12,7 @@ from sklearn.metrics import confusion_matrix
 from widemargin.io.data.fasta_table import residue_labels_of
 from widemargin.io.model_file import load
 from widemargin.runtime.inputs import FilePath
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.sequences.chains import confusion, masked
 from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, flat_labels
 from widemargin.tables.labels import rarer_class
@@ -151,8 +150,6 @@ def _of_residues(model: ResidueLabeler, rows: Dataset, options: EvaluateOptions)
         known = f"the model's labels are {' '.join(model.classes_)}, and the file"
         if present.isdisjoint(model.classes_):
             raise ValueError(f"{known} has {foreign}.")
-        warnings.warn(
-            f"{rows.source}: {known} also has {foreign}, which count as errors.", stacklevel=2
-        )
+        warn(f"{rows.source}: {known} also has {foreign}, which count as errors.")
     share, table = confusion(labels, model.predict(rows.X))
     return Evaluation({"accuracy": share}, len(rows), table.add_prefix("as ").rename_axis("class"))

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from widemargin.runtime.compat import numba_event
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.tables.model import TableModel
 from widemargin.tables.trials import Trials
 from widemargin.tuning.ranges import searchable
@@ -55,7 +55,7 @@ def fit_and_score(
         try:
             return (trainer.nested if len(data) <= _MOST_ROWS_NESTED else trainer.one_fold)(data)
         except _NothingWorked:
-            warnings.warn("No setting could be scored, so the model is not tuned.", stacklevel=2)
+            warn("No setting could be scored, so the model is not tuned.")
     return trainer.untuned(data)
 
 
@@ -172,7 +172,7 @@ class _Trainer:
         except KeyboardInterrupt:
             note("Interrupted while scoring, so the model is kept without that score.")
         except (ValueError, ConnectionError) as error:
-            warnings.warn(f"The model could not be scored: {error}", stacklevel=2)
+            warn(f"The model could not be scored: {error}")
         else:
             tell(line.format(self._folds.shown(held_out.scores)))
             return held_out

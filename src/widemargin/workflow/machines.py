@@ -1,7 +1,6 @@
 """From the options to an estimator."""
 
 import math
-import warnings
 from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
@@ -12,6 +11,7 @@ from widemargin.estimators.exact.classifiers import NuSVC
 from widemargin.estimators.exact.regressors import NuSVR
 from widemargin.estimators.linear.low_rank import LowRankSVC, LowRankSVR
 from widemargin.kernels.expression import parse_kernel, parse_value
+from widemargin.runtime.notes import warn
 from widemargin.tables.cells import listed, name_key
 from widemargin.tables.defaults import EXACT, LINEAR, default_class, new_machine
 from widemargin.tables.labels import find_label
@@ -67,7 +67,7 @@ def given_parameters(options: EstimatorOptions) -> dict[str, Any]:
     for name, value in pairs(options.set, usage, str.partition):
         name, parsed = name.replace("-", "_"), _value(value)
         if repr(given.get(name, parsed)) != repr(parsed):
-            warnings.warn(f"{name} is given twice, so {given[name]!r} is ignored.", stacklevel=2)
+            warn(f"{name} is given twice, so {given[name]!r} is ignored.")
         given[name] = parsed
     return given
 
@@ -124,10 +124,9 @@ def _check_is_used(name: str, kernel: Any) -> None:
             "'RBF(gamma=2)'."
         )
     if kernel not in _KERNELS_WITH[name]:
-        warnings.warn(
+        warn(
             f"`{name}` is ignored, as the kernel is {kernel}. It goes with `kernel` "
-            f"{' or '.join(_KERNELS_WITH[name])}.",
-            stacklevel=2,
+            f"{' or '.join(_KERNELS_WITH[name])}."
         )
 
 
@@ -143,8 +142,6 @@ def _class_weights(given: str | Mapping[Any, float], y: pd.Series | None) -> Any
             item = f"{name}={weight}"
             raise ValueError(f"{usage} and not {item!r}. The labels are {listed(labels)}.")
         if weights.get(label, value) != value:
-            warnings.warn(
-                f"{label!r} is given two weights, so {weights[label]} is ignored.", stacklevel=2
-            )
+            warn(f"{label!r} is given two weights, so {weights[label]} is ignored.")
         weights[label] = value
     return weights

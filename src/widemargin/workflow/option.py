@@ -16,7 +16,7 @@ _KEYWORD = Parameter.KEYWORD_ONLY
 def option(text: str, metavar: str = "", default: Any = None, **flag: Any) -> Any:
     """A field of ``Options``. ``flag`` has Typer's settings, and these of ours.
 
-    ``names`` are the flags, if not the field's name. ``also`` names what else Python may give.
+    ``short`` is a second flag, such as -t. ``also`` names what else Python may give.
     """
     return dataclasses.field(default=default, metadata={"help": text, "metavar": metavar, **flag})
 

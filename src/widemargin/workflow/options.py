@@ -11,9 +11,7 @@ from widemargin.workflow.option import Options, option
 class Reading(Options):
     title = "Reading the file"
 
-    header: bool | None = option(
-        "Whether the first row names the columns.", names=["--header/--no-header"]
-    )
+    header: bool | None = option("Whether the first row names the columns.")
     separator: str | None = option("Between cells: a character, tab or space.", "CHAR")
     decimal: str | None = option("The decimal mark, if the numbers leave doubt.", ".|,")
     encoding: str = option("Such as cp1252 or utf-16.", "NAME", "utf-8")
@@ -41,9 +39,7 @@ class Windows(Residues):
 @dataclass
 class Labelling(Options):
     target: str | None = option(
-        "The column to predict: a name, a position from 1, first or last.",
-        "COLUMN",
-        names=["--target", "-t"],
+        "The column to predict: a name, a position from 1, first or last.", "COLUMN", short="-t"
     )
     loose_labels: bool = option("Ignore letter case and a final full stop in labels.", "", False)
 
@@ -90,7 +86,7 @@ class EstimatorOptions(Options):
         "KERNEL",
         also=["Kernel"],
     )
-    C: float | None = option("The cost of errors. inf is a hard margin.", "X", names=["-C", "--C"])
+    C: float | None = option("The cost of errors. inf is a hard margin.", "X", short="-C")
     gamma: str | None = option("The kernel's scale: a number, scale or auto.", "X", also=["float"])
     degree: int | None = option("Of the poly kernel.", "N")
     coef0: float | None = option("The constant in poly and sigmoid.", "X")
@@ -157,5 +153,44 @@ class EvaluateOptions(Residues, Positive, InputOptions):
 
 
 @dataclass
-class PredictOptions(ClusterOptions, Reading, Positive):
+class Predicting(Options):
+    keep: list[str] | None = option("Copy a column, such as an identifier. Repeatable.", "COLUMN")
+    scores: bool = option("Add the decision values.", "", False)
+    target: str | None = option("A column of labels, which is not a feature.", "COLUMN", short="-t")
+
+
+@dataclass
+class PredictOptions(ClusterOptions, Reading, Positive, Predicting):
     pass
+
+
+@dataclass
+class Explaining(Options):
+    row: list[int] | None = option("Explain this row, counted from 1. Repeatable.", "N", min=1)
+    words: bool = option("List the words or k-mers that weigh most.", "", False)
+    mislabeled: bool = option("List the rows whose labels look wrong.", "", False)
+    folds: int = option("For --mislabeled. Give 0 if DATA is not the training file.", "N", 5, min=0)
+    label: str | None = option("The class whose score is meant.", "CLASS")
+    top: int = option("How many to list.", "N", 10, min=1)
+    output: Path | None = option("Also write the whole result as CSV.", short="-o")
+
+
+@dataclass
+class ExplainOptions(InputOptions, Explaining):
+    pass
+
+
+@dataclass
+class ConvertOptions(Options):
+    to: Literal["widemargin", "libsvm", "lsgkm", "onnx"] | None = option(
+        "The format. By default from the ending: .wm, .model or .onnx."
+    )
+    range: Path | None = option(
+        "svm-scale's range file: read with a LIBSVM or LIBLINEAR model, else written.", "FILE"
+    )
+    features: int | None = option("The features of a LIBSVM or LIBLINEAR model.", "N", min=1)
+    precision: Literal["float64", "float32"] | None = option(
+        "Of an ONNX model's input and arithmetic. By default float64."
+    )
+    no_norc_line: bool = option("Leave out the line that gkmexplain refuses.", "", False)
+    trust_pickle: bool = option("Load a pickle, which can run any code.", "", False)

@@ -1,6 +1,5 @@
 """A table of predictions."""
 
-from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -13,18 +12,11 @@ from widemargin.workflow.model_input import ModelInput
 from widemargin.workflow.options import PredictOptions
 
 
-def predict(
-    model: Any,
-    data: Data,
-    options: PredictOptions,
-    target: str | None = None,
-    keep: Collection[str] = (),
-    scores: bool = False,
-) -> pd.DataFrame:
+def predict(model: Any, data: Data, options: PredictOptions) -> pd.DataFrame:
     """A row for each of ``data``: FASTA's name, the columns to ``keep``, and the results."""
     positive = chosen_class(model, options.positive)
-    rows = ModelInput(model).read(data, options, target, keep)
-    scores = scores or rows.names is not None
+    rows = ModelInput(model).read(data, options, options.target, options.keep or ())
+    scores = options.scores or rows.names is not None
     compute = partial(prediction_columns, model, scores=scores, positive=positive)
     with on_cluster(options) as client, naming(rows.source, rows):
         if client is None:

@@ -1,6 +1,5 @@
 """``train`` for a model that labels each residue of a chain."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from widemargin.runtime.arrays import Indices
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.sequences.chains import chain_column, confusion, masked
 from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, default_classifier
 from widemargin.tables.cells import find_column, reading_as
@@ -71,7 +70,7 @@ def train(
     try:
         predictions = out_of_fold(splits_of(splitter, groups, groups), predict)
     except (KeyboardInterrupt, ValueError) as error:
-        warnings.warn(f"The model is complete, but was not scored. {error}", stacklevel=2)
+        warn(f"The model is complete, but was not scored. {error}")
         return model, HeldOut()
     share, table = confusion(labels, predictions["prediction"])
     extent = f"{table.to_numpy().sum():,} residues, {count} folds by chain"

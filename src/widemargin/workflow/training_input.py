@@ -1,6 +1,5 @@
 """Reading training data: which column is the target, and what the others hold."""
 
-import warnings
 from contextlib import suppress
 
 import pandas as pd
@@ -10,6 +9,7 @@ from widemargin.io.data.header import is_value
 from widemargin.io.data.libsvm_text import Records
 from widemargin.io.data.written import WrittenTable
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.notes import warn
 from widemargin.tables.cells import (
     distinct_values,
     find_column,
@@ -117,9 +117,7 @@ def _resolve(
             roles[option] = name
             continue
         if chosen.get(name, use) != use:
-            warnings.warn(
-                f"Column {name!r} is given two uses, so {chosen[name]} is ignored.", stacklevel=2
-            )
+            warn(f"Column {name!r} is given two uses, so {chosen[name]} is ignored.")
         chosen[name] = use
     return roles, chosen
 

@@ -8,15 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from widemargin.cli.console import announcing_compilation, note, say
-from widemargin.cli.options import ModelPath
+from widemargin.cli.options import ModelPath, Output
 from widemargin.io.data.output import check_format, check_output, check_table_output, write_table
 
 Fasta = Annotated[Path, typer.Argument(help="A FASTA file.", show_default=False)]
 Sequences = Annotated[
     Path, typer.Argument(help="FASTA, or a table with a sequence column.", show_default=False)
-]
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Where to write. By default standard output.")
 ]
 Label = Annotated[
     str | None,

@@ -1,6 +1,5 @@
 """Novelty detection."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
@@ -17,6 +16,7 @@ from widemargin.estimators.shared_docs import CommonDocs, ExactDocs
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.docstrings import fill_docstring
 from widemargin.runtime.inputs import SamplesLike
+from widemargin.runtime.notes import warn
 from widemargin.solvers.certificate import Objectives
 from widemargin.solvers.control import Progress, Stop
 from widemargin.solvers.dual import formulations
@@ -118,13 +118,12 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         fit = subproblem.solve(formulations.one_class(weights, self.nu))
         solution = fit.solution
         if not solution.stop.is_limit and _is_zero_solution(solution):
-            warnings.warn(
+            warn(
                 f"With nu={self.nu} the optimum is w = 0, so every score is zero and outliers "
                 "cannot be told apart. One class is separated from the origin, and in this "
                 "kernel's feature space the samples surround it. Use kernel='rbf', leave the "
                 "features uncentred, or raise nu.",
                 UserWarning,
-                stacklevel=2,
             )
             solved = replace(solution, stop=Stop.CONVERGED)
             # The offset is below any score that rounding can give, so that nothing is flagged.

@@ -1,6 +1,5 @@
 """Support vector regression."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
@@ -26,6 +25,7 @@ from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.compat import Interval, StrOptions
 from widemargin.runtime.docstrings import fill_docstring
 from widemargin.runtime.inputs import SamplesLike
+from widemargin.runtime.notes import warn
 from widemargin.solvers.control import Progress
 from widemargin.solvers.dual import formulations
 from widemargin.solvers.dual.problem import Problem
@@ -131,12 +131,11 @@ class SVR(KernelRegressor):
 
     def _formulate(self, targets: Floats, weights: Floats) -> Problem:
         if 0 < np.ptp(targets) <= 2 * self.epsilon:
-            warnings.warn(
+            warn(
                 f"The targets span only {np.ptp(targets):.3g}, and errors up to epsilon="
                 f"{self.epsilon:g} are free, so predictions will be constant. Lower epsilon, or "
                 "scale the targets.",
                 UserWarning,
-                stacklevel=2,
             )
         squared = self.loss == "squared_epsilon_insensitive"
         return formulations.svr(targets, costs(self.C, weights), self.epsilon, squared)

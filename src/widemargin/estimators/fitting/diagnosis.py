@@ -1,6 +1,5 @@
 """Warnings for kernels that are no kernels, and for fits that cannot be what was wanted."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Indices, serial_dot
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.runtime.threads import serial_blas
 from widemargin.solvers.certificate import Certificate, relative_gap
 from widemargin.solvers.control import Stop
@@ -30,10 +29,6 @@ def _spread_over(n: int, count: int) -> Indices:
     return np.arange(0, n, -(-n // count))
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=6)
-
-
 def _is_symmetric(block: Floats) -> bool:
     return bool(np.abs(block - block.T).max() <= _ASYMMETRY * np.abs(block).max())
 
@@ -45,7 +40,7 @@ def symmetrised(matrix: Floats) -> Floats:
     skew = max(np.abs(matrix[part] - matrix[:, part].T).max() for part in parts)
     size = max(matrix.max(), -matrix.min())
     if skew > _ASYMMETRY * size:
-        _warn(
+        warn(
             "The precomputed matrix is not symmetric, so it is not a kernel. The mean of it and "
             "its transpose is used. Check that its rows and columns are the same samples."
         )
@@ -61,7 +56,7 @@ def check_is_kernel(kernel: Any, gram: Gram) -> None:
     if not _is_symmetric(block):
         raise ValueError("The kernel is not symmetric: k(x, z) must equal k(z, x).")
     if isinstance(kernel, Sigmoid) and len(probes) > 2 and np.ptp(block) < _FLAT:
-        _warn(
+        warn(
             "The sigmoid kernel is nearly constant on this data, and is not positive "
             "semi-definite. Standardise the features, or use kernel='rbf'."
         )
@@ -76,7 +71,7 @@ def check_is_kernel(kernel: Any, gram: Gram) -> None:
         remedy = "Standardise the features and lower gamma, or use kernel='rbf'."
         if not isinstance(kernel, Sigmoid):
             remedy = "If it holds distances, turn them into similarities, such as exp(-D**2)."
-        _warn(
+        warn(
             "The kernel is not positive semi-definite on this data (a sample has eigenvalues from "
             f"{eigenvalues[0]:.3g} to {eigenvalues[-1]:.3g}), so the fit may not be the best one. "
             + remedy
@@ -102,7 +97,7 @@ def check_is_useful(
     mostly_flat = gamma_was_chosen and _gives_one_label(first) and np.median(block) > 1 - _LOW
     if (block.min() > 1 - _FLAT or mostly_flat) and np.ptp(block) > 1e-15:
         if gamma_was_chosen or value_range < 0.1:
-            _warn(
+            warn(
                 f"With {setting} the kernel is nearly 1 for most pairs of samples, so predictions "
                 "may be constant. Standardise the features, or raise gamma."
             )
@@ -110,7 +105,7 @@ def check_is_useful(
         similarities = _cosines(training.gram, probes, _spread_over(n, 4096))
         nearest = np.where(similarities < 1 - 1e-9, np.abs(similarities), 0).max(axis=1)
         if np.median(nearest) < _ISOLATED and np.median(similarities) < _ISOLATED:
-            _warn(
+            warn(
                 f"With {setting} the kernel is nearly 0 for all pairs of samples, so new rows "
                 "will get a constant prediction. Scale the features, or use gamma='scale'."
             )
@@ -131,13 +126,12 @@ def check_gap(fit: SubproblemResult, certificate: Certificate) -> None:
         cause = "the solver stalled there, or met a limit"
         if solution.violation < 1e4 * solution.noise:
             cause = "float64 rounding allows no smaller ones"
-        warnings.warn(
+        warn(
             f"The fit reached tol, but its duality gap is {gap:.2g}. C times "
             f"the weights is so large for targets that span {problem.unit:.3g} that errors of "
             f"{max(solution.violation, solution.noise):.1g} outweigh the rest of the objective, "
             f"and {cause}. Lower C or the weights, or scale the targets up.",
             ConvergenceWarning,
-            stacklevel=3,
         )
 
 
@@ -164,7 +158,7 @@ def check_flags_outliers(gram: Gram, fit: SubproblemResult, nu: float) -> None:
             # The offset grows in step with nu, and must pass the most that this score can be.
             highest = weights[place] * diagonal[place] * (1 + closest)
             needed = min(1.0, 1.5 * nu * highest / offset)
-            _warn(
+            warn(
                 f"Sample {fit.rows[place]} (counted from 0) is far from all others, but is not "
                 f"flagged: with nu={nu:g} and {len(coef):,} samples, its similarity to itself is "
                 f"enough to put it on the boundary. Raise nu to about {needed:.2g}, or train on "
@@ -200,7 +194,7 @@ def _cosines(gram: Gram, rows: Indices, cols: Indices) -> Floats:
 
 def _check_is_large_enough(block: Floats) -> None:
     if 0 < np.ptp(block) < _ISOLATED:
-        _warn(
+        warn(
             f"The kernel's values differ by only {np.ptp(block):.1g} on this data, so predictions "
             "may be constant. Standardise the features, or raise C."
         )

@@ -1,13 +1,13 @@
 """What a fit tells its user: progress while it runs, and why it stopped if it fell short."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
+from widemargin.runtime.notes import warn
 from widemargin.runtime.threads import using_threads
 from widemargin.solvers.control import Control, Progress, Stop
 
@@ -86,9 +86,8 @@ def warn_if_short(estimator: Any, stops: Sequence[Stop], measure: str) -> None:
         reached = "before its final check, which is left to the first use of certificate_,"
         if estimator.certificate_._is_checked:
             reached = f"at {getattr(estimator.certificate_, measure):.3g},"
-        warnings.warn(
+        warn(
             f"{type(estimator).__name__} did not converge{where}: it stopped {reached} "
             f"with tol={estimator.tol:g}, because {_CAUSES[short[0]]}.",
             ConvergenceWarning,
-            stacklevel=4,
         )

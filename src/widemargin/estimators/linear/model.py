@@ -1,7 +1,6 @@
 """How LinearSVC and LinearSVR train, and the ``coef_`` and ``intercept_`` that they leave."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -16,6 +15,7 @@ from widemargin.estimators.weights import without_weightless
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.compat import StrOptions
 from widemargin.runtime.memory import require_memory
+from widemargin.runtime.notes import warn
 from widemargin.runtime.threads import run_parallel
 from widemargin.samples.rows import Rows
 from widemargin.samples.vectors import Vectors
@@ -155,12 +155,11 @@ class LinearEstimator(BaseLinearSVM):
             for each, at in ((rows, point), (centred, free))
         )
         if left - freed > max(_OF_LEFT * left, _OF_NULL * loss.null_loss):
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} penalises its intercept, and on this data that spoils the "
                 f"fit: the training loss is {left / self.C:.3g}, and would be {freed / self.C:.3g} "
                 "without it. Set penalize_intercept=False, or centre the features and targets.",
                 UserWarning,
-                stacklevel=4,
             )
 
     def _scores(self, rows: Matrix) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.estimators.linear.base import BaseLinearSVM
-from widemargin.estimators.multiclass.strategies import _one_against_rest, as_matrix
+from widemargin.estimators.multiclass.strategies import as_matrix, one_against_rest
 from widemargin.runtime.arrays import Floats
 
 
@@ -14,7 +14,7 @@ def code_of(classifier: Any) -> sparse.csr_array:
     """Each class's side, -1, 0 or 1, in each binary problem."""
     count = len(classifier.classes_)
     if isinstance(classifier, BaseLinearSVM):
-        return sparse.csr_array(as_matrix(_one_against_rest(count) if count > 2 else None, count))
+        return sparse.csr_array(as_matrix(one_against_rest(count) if count > 2 else None, count))
     return sparse.csr_array(as_matrix(classifier._code, count))
 
 

@@ -37,10 +37,10 @@ def choose_code(multi_class: Any, n_classes: int, n_rows: int, make_rng: Any) ->
             f"{n_classes:,} problems on {n_rows:,} rows need about {size / 2**30:,.0f} GB. Use "
             f"multi_class='ecoc', which needs {_code_length(n_classes)} problems."
         )
-    return _one_against_rest(n_classes)
+    return one_against_rest(n_classes)
 
 
-def _one_against_rest(n_classes: int) -> Indices:
+def one_against_rest(n_classes: int) -> Indices:
     return 2 * np.eye(n_classes, dtype=np.int8) - 1
 
 
@@ -161,7 +161,7 @@ def code_scores(values: Floats, code: Indices) -> Floats:
 
     One against the rest has that order in its decision values themselves.
     """
-    if code.shape[0] == code.shape[1] and np.array_equal(code, _one_against_rest(len(code))):
+    if code.shape[0] == code.shape[1] and np.array_equal(code, one_against_rest(len(code))):
         return values
     losses = np.maximum(0, 1 - values) @ (code > 0).T + np.maximum(0, 1 + values) @ (code < 0).T
     return -(losses + np.count_nonzero(code == 0, axis=1)) / code.shape[1]

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Any, TypeAlias
 
 from widemargin.io.streams import format_suffix
 from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.notes import warn
 from widemargin.tables.numerals import PATTERNS
 
 Row: TypeAlias = tuple[int, list[str]]  # The line that it starts on, and its cells.
@@ -115,7 +115,7 @@ class DelimitedText:
                 'cell, write a quote as "".'
             ) from None
         if suspects and long_cells <= max(2, done / 100):  # Or else they are the file's habit.
-            warnings.warn(self._swallowed(*suspects[0]), stacklevel=2)
+            warn(self._swallowed(*suspects[0]))
 
     def _swallowed(self, first: int, last: int) -> str:
         """A stray quote that a later one happens to close turns the rows between into one cell."""

@@ -1,6 +1,5 @@
 """FASTA files as tables, with labels from their headers or from a second file."""
 
-import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +8,7 @@ from widemargin.io.data.fasta import parse_fasta, read_fasta
 from widemargin.io.data.table_file import Dialect
 from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import read_chunks
+from widemargin.runtime.notes import warn
 
 
 def fasta_table(
@@ -25,10 +25,9 @@ def fasta_table(
     frame = frame.set_axis(pd.Index(places, name="record"))
     if (blank := frame["sequence"].str.fullmatch("N{10,}|X{10,}", case=False)).any():
         others = f" (and {blank.sum() - 1:,} more)" * int(blank.sum() > 1)
-        warnings.warn(
+        warn(
             f"{path}, record {frame.index[blank][0]}{others}: every letter is unknown, so its "
-            "score means nothing.",
-            stacklevel=2,
+            "score means nothing."
         )
     return WrittenTable(path, frame, dialect.missing, is_fasta=True)
 

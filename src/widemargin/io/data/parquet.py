@@ -1,6 +1,5 @@
 """A Parquet file as a data frame."""
 
-import warnings
 from typing import BinaryIO
 
 import pandas as pd
@@ -11,6 +10,7 @@ from pyarrow import parquet
 from widemargin.io.streams import check_size
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.memory import MEGABYTE
+from widemargin.runtime.notes import warn
 
 _MOST_GROWTH = 100  # Times its stored size, for text that a file holds once and repeats.
 _HARMLESS = 128 * MEGABYTE
@@ -41,9 +41,7 @@ def _without_bytes(path: FilePath, table: pa.Table) -> pa.Table:
             try:
                 table[name].cast(pa.large_string())
             except pa.ArrowInvalid:
-                warnings.warn(
-                    f"{path}: skipped the column {name!r}, which is not text.", stacklevel=5
-                )
+                warn(f"{path}: skipped the column {name!r}, which is not text.")
                 table = table.drop_columns(name)
     return table
 

@@ -1,7 +1,6 @@
 """Finding the table among a file's rows: titles above it, its header, totals below it."""
 
 import re
-import warnings
 from array import array
 from bisect import bisect
 from collections import Counter
@@ -25,7 +24,7 @@ from widemargin.io.data.header import (
 )
 from widemargin.io.streams import check_size
 from widemargin.runtime.inputs import FilePath
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.tables.cells import listed
 
 MOST_COLUMNS = 100_000
@@ -63,10 +62,10 @@ def lay_out(
     top = [cells for _, cells in head]
     if start := _count_titles(top, width, expected):
         titles = listed((line for line, _ in head[:start]), 20)
-        _warn(f"{path}: skipped line {titles} as a title above the table.")
+        warn(f"{path}: skipped line {titles} as a title above the table.")
         head = head[start:]
     if is_spaced and header is not False and has_row_names(top[start:], width):
-        _warn(f"{path}: the header is one cell short, so the first column is taken for row names.")
+        warn(f"{path}: the header is one cell short, so the first column is taken for row names.")
         head[0], header = (head[0][0], ["", *head[0][1]]), True
     elif header is None:
         header = is_header(top[start:], width, expected)
@@ -90,14 +89,10 @@ def lay_out(
             break
         frame, names = frame.iloc[:, :-1], names[:-1]  # Left by a separator at each line's end.
     if frame.shape[1] == 1 and (gaps := [n for n in blanks if head[0][0] < n < frame.index[-1]]):
-        _warn(f'{path}: skipped line {listed(gaps)} as blank. Write "" for a cell that is empty.')
+        warn(f'{path}: skipped line {listed(gaps)} as blank. Write "" for a cell that is empty.')
     unnamed = "unnamed {}" if header else "{}"
     names = [name or unnamed.format(place) for place, name in enumerate(names, 1)]
     return _without_totals(path, frame.set_axis(names, axis=1), ends)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=5)
 
 
 def _without_blanks(path: FilePath, rows: Iterator[Row], blanks: "array[int]") -> Iterator[Row]:
@@ -109,7 +104,7 @@ def _without_blanks(path: FilePath, rows: Iterator[Row], blanks: "array[int]") -
         else:
             (hollow if len(cells) > 1 else blanks).append(line)
     if hollow:
-        _warn(f"{path}: skipped line {listed(hollow)}, in which every cell is empty.")
+        warn(f"{path}: skipped line {listed(hollow)}, in which every cell is empty.")
 
 
 def _count_titles(head: list[list[str]], width: int, expected: Collection[str]) -> int:
@@ -143,7 +138,7 @@ def _below_descriptions(
         roles = roles if next_line == line + 1 else []  # Or else that line was blank.
         if are_orange_rows(types, roles, [cells for _, cells in body[2:]]):
             marked = [f"{name}: {role}" for name, role in zip(names, roles, strict=False) if role]
-            _warn(
+            warn(
                 f"{path}: skipped line {line}, {line + 1} as Orange's types and roles. "
                 + f"The roles ({listed(marked)}) are not applied: see `target` and `drop`."
                 * bool(marked)
@@ -152,7 +147,7 @@ def _below_descriptions(
     # A later export's header and units are not data, and so must not hide the first's units.
     rows = [cells for _, cells in body]
     if body and holds_units([rows[0], *(r for r in rows[1:] if r not in (names, rows[0]))]):
-        _warn(f"{path}: skipped line {body[0][0]} as a row of units.")
+        warn(f"{path}: skipped line {body[0][0]} as a row of units.")
         return body[1:]
     return body
 
@@ -177,7 +172,7 @@ def _without_repeated_tops(
                 )
         yield line, cells
     if found:
-        _warn(f"{path}: skipped line {listed(found)}, where the header appears again.")
+        warn(f"{path}: skipped line {listed(found)}, where the header appears again.")
 
 
 def _fitted(path: FilePath, row: Row, names: list[str], model: str) -> list[str]:
@@ -237,6 +232,6 @@ def _without_totals(path: FilePath, frame: pd.DataFrame, ends: list[int]) -> pd.
             totals.setdefault(words[0], []).append(frame.index[row])
     for (place, word), lines in totals.items():
         if (frame.iloc[:, place] == word).sum() == len(lines):  # Or else it is an ordinary value.
-            _warn(f"{path}: skipped line {listed(lines)} as a row of totals.")
+            warn(f"{path}: skipped line {listed(lines)} as a row of totals.")
             frame = frame.drop(index=lines)
     return frame

@@ -17,6 +17,7 @@ from openpyxl.utils import get_column_letter, range_boundaries
 from widemargin.io.data.delimited import Row
 from widemargin.io.streams import check_size
 from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.notes import warn
 from widemargin.tables.cells import listed, match_name
 
 _Cells: TypeAlias = dict[int, list[Any]]  # By line.
@@ -79,17 +80,13 @@ def _read(
     if title is None:
         raise ValueError(f"{path} has no sheet {sheet!r}. Its sheets are {listed(titles, 30)}.")
     if sum(map(bool, tables.values())) > 1:
-        _warn(f"{path}: read {title!r}, the largest of its sheets. Give `sheet` for another.")
+        warn(f"{path}: read {title!r}, the largest of its sheets. Give `sheet` for another.")
     if unsaved:
-        _warn(
+        warn(
             f"{path}: the formulas in {listed(unsaved)} have no saved value, so those cells count "
             "as empty. Open the workbook in a spreadsheet program and save it."
         )
     return tables[title], merged
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=6)
 
 
 def _filled_rows(page: Any, skip_lines: int, value_of: Callable[[Any], Any]) -> _Cells:
@@ -153,4 +150,4 @@ def _fill_merged(
             cells[:] = cells[:1]
             across += [f"{get_column_letter(left)}{top}"] * (right > left)
     if across:
-        _warn(f"{path}: {listed(across)}, merged across columns, counts in its first column alone.")
+        warn(f"{path}: {listed(across)}, merged across columns, counts in its first column alone.")

@@ -1,6 +1,5 @@
 """A table's cells as its file has them. They become numbers only once their role is known."""
 
-import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.notes import warn
 from widemargin.tables.cells import MISSING, blanked, listed, reading_as
 from widemargin.tables.numerals import Numerals
 from widemargin.tables.spellings import codes_that_look_equal
@@ -193,8 +193,7 @@ def warn_of_merged_codes(path: FilePath, cells: pd.Series) -> None:
     distinct = pc.unique(head).drop_null()
     are_few = len(distinct) <= min(_FEW_CODES, len(head) / 2)
     if are_few and (groups := codes_that_look_equal(distinct.to_pylist())):
-        warnings.warn(
+        warn(
             f"{path}, column {cells.name!r}: {listed(groups[0])} are read as one number. If they "
-            f"are different codes, give {reading_as(cells.name, 'category')}.",
-            stacklevel=5,
+            f"are different codes, give {reading_as(cells.name, 'category')}."
         )

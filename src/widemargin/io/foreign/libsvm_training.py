@@ -1,6 +1,5 @@
 """Training as ``svm-train`` does: its order of labels, its zero weights and its log."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
@@ -24,6 +23,7 @@ from widemargin.io.foreign.pairwise import (
 from widemargin.io.foreign.ranges import on_columns
 from widemargin.io.foreign.text import are_ints, formatted
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.notes import warn
 
 _NOTHING_TO_SOLVE = "optimization finished, #iter = 0\nobj = 0.000000, rho = {}\nnSV = 0, nBSV = 0"
 
@@ -169,7 +169,7 @@ class Trainer:
 
 
 def _warn(text: str) -> None:
-    warnings.warn(text, stacklevel=3)
+    warn(text)
 
 
 def _in_order_of_appearance(y: Floats) -> tuple[Floats, Indices]:

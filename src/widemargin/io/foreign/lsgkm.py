@@ -1,7 +1,6 @@
 """LS-GKM's model files."""
 
 import re
-import warnings
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from widemargin.kernels.gapped import (
     OverflowingGappedKmer,
 )
 from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.notes import warn
 
 KINDS = ("gkm_cnt", "gkm_estfull", "gkm_esttrunc", "gkmrbf", "wgkm", "wgkmrbf")
 
@@ -130,10 +130,9 @@ def write_lsgkm_model(model: BaseEstimator, path: FilePath, *, norc_line: bool =
             "Without the norc line LS-GKM reads both strands, and this model does not."
         )
     if _overflows_in_lsgkm(kernel) and not isinstance(kernel, OverflowingGappedKmer):
-        warnings.warn(
+        warn(
             "With peak=255 LS-GKM gives the middle word the weight 0, so its scores will differ "
-            "from this model's. To have them agree, train with peak=254.",
-            stacklevel=2,
+            "from this model's. To have them agree, train with peak=254."
         )
     coef = machine.weights.toarray()[:, 0] * scale
     sequences = _as_lsgkm_reads(kernel, machine.support.ravel().tolist())
@@ -167,10 +166,9 @@ def _as_lsgkm_reads(kernel: GappedKmer, support: list[str]) -> list[str]:
     if kernel.unknown == "A":
         return sequences
     if count := sum("N" in sequence for sequence in sequences):
-        warnings.warn(
+        warn(
             f"{count:,} support vectors hold unknown letters, which this model skips and LS-GKM "
             "reads as A, so their scores will differ a little. To have them agree, train with "
-            "GappedKmer(unknown='A').",
-            stacklevel=3,
+            "GappedKmer(unknown='A')."
         )
     return [sequence.replace("U", "T") for sequence in sequences]

@@ -170,7 +170,7 @@ def _by_side(positive: Tensor, negative: Tensor, code: Indices) -> Tensor:
 
 def _code_scores(values: Tensor, code: Indices, present: Any) -> Tensor:
     graph, scores = values.graph, values
-    if not np.array_equal(code, strategies._one_against_rest(len(code))):
+    if not np.array_equal(code, strategies.one_against_rest(len(code))):
         hinges = (graph("Max", side + 1.0, 0.0) for side in (-values, values))
         losses = _by_side(next(hinges), next(hinges), code) + (code == 0).sum(axis=1, dtype=float)
         scores = losses / -float(code.shape[1])

@@ -1,6 +1,5 @@
 """``svm-scale``'s range files, and its arithmetic."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -13,6 +12,7 @@ from widemargin.io.data.libsvm_text import LARGEST_INDEX, Records, shown
 from widemargin.io.foreign.text import Lines, formatted
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.notes import warn
 
 _VALUES_AT_ONCE = 2**18
 
@@ -100,9 +100,7 @@ class Ranges:
     def warn_of_other_features(self, matrix: Matrix, path: FilePath) -> None:
         if len(new := np.setdiff1d(Ranges.learn(matrix, 0, 1).indices, self.indices)):
             listed = ", ".join(map(str, new[:5])) + ", ..." * (len(new) > 5)
-            warnings.warn(
-                f"Left out the features that {path} does not have: {listed}.", stacklevel=2
-            )
+            warn(f"Left out the features that {path} does not have: {listed}.")
 
     def text(self) -> str:
         lines, x, y = [], self.features, self.target
@@ -145,10 +143,9 @@ def scaled_lines(ranges: Ranges, records: Records) -> Iterator[str]:
                 yield f"{next(targets):.17g} {''.join(pairs[start:stop])}\n"
             written += len(cells)
         if written > records.matrix.nnz:
-            warnings.warn(
+            warn(
                 f"The data had {records.matrix.nnz:,} values, and now has {written:,}. If it is "
-                "sparse and not negative, -l 0 keeps it sparse.",
-                stacklevel=2,
+                "sparse and not negative, -l 0 keeps it sparse."
             )
 
     return lines()

@@ -1,6 +1,7 @@
 """Fitted scikit-learn SVMs. They are known by their classes' names, and never imported."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from widemargin.io.foreign.libsvm import KERNELS
 from widemargin.io.foreign.pairwise import CLASSIFIERS, MACHINES, Pairwise
 from widemargin.io.foreign.scaled import OURS, with_scaling
 from widemargin.kernels.base import Function
+from widemargin.runtime.compat import libsvm_state
 from widemargin.samples.base import as_rows
 from widemargin.tables.model import TableModel
 from widemargin.tables.scaling import Scaling
@@ -80,11 +82,11 @@ def from_sklearn(model: BaseEstimator) -> BaseEstimator:
 
 
 def _pairwise(model: Any, machine: str) -> Pairwise:
-    support = model.support_vectors_
+    support, state = model.support_vectors_, partial(libsvm_state, model)
     if callable(model.kernel):
-        kernel, support = Function(model.kernel), as_rows(model._BaseLibSVM__Xfit)[model.support_]
+        kernel, support = Function(model.kernel), as_rows(state("X"))[model.support_]
     else:
-        values = {"degree": model.degree, "gamma": float(model._gamma), "coef0": model.coef0}
+        values = {"degree": model.degree, "gamma": float(state("gamma")), "coef0": model.coef0}
         kind, names = next(entry[1:] for entry in KERNELS.values() if entry[0] == model.kernel)
         kernel = kind(**{name: values[name] for name in names})
         support = support.astype(np.float64)
@@ -98,7 +100,7 @@ def _pairwise(model: Any, machine: str) -> Pairwise:
             "scikit-learn mixes up the labels. Train it again with widemargin."
         )
     sign = -1 if len(model.classes_) == 2 else 1  # scikit-learn reverses LIBSVM's sign for two.
-    classes = (model.classes_, model.n_support_, model._probA, model._probB)
+    classes = (model.classes_, model.n_support_, state("probA"), state("probB"))
     return Pairwise(machine, kernel, support, model.support_, sign * coef, sign * rho, *classes)
 
 
