@@ -11,7 +11,12 @@ import polars
 import pytest
 import typer.main
 from sklearn import metrics
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import widemargin as wm
 from widemargin import kernels as K
@@ -163,3 +168,57 @@ def test_python_prints_nothing_and_keeps_the_notes(files, capsys, caplog):
 def test_a_bad_option_is_named(fruit, options, error, message):
     with pytest.raises(error, match=message):
         wm.train(fruit, "fruit", **options)
+
+
+@pytest.fixture
+def frame(rng):
+    size = rng.normal(size=40)
+    return pd.DataFrame({"size": size, "farm": rng.choice(["n", "s"], 40), "ripe": size > 0})
+
+
+@pytest.mark.parametrize(
+    "names", [np.arange(3), [0.5, 1.5, 2.5], pd.MultiIndex.from_product([["a"], list("xyz")])]
+)
+def test_any_column_label_names_the_target(frame, names):
+    frame = frame.set_axis(names, axis=1)
+    model = wm.train(frame, frame.columns[2], drop=[frame.columns[1]], folds=0).model
+    assert list(model.columns_.values()) == ["number", "drop"]
+    assert wm.evaluate(model, frame, frame.columns[2])["accuracy"] > 0.9
+
+
+def test_a_numpy_integer_is_one_column_to_drop(frame):
+    assert wm.train(frame, "ripe", drop=np.int64(2), folds=0).model.columns_["farm"] == "drop"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("header", 0), ("tune", "no"), ("C", [1, 10]), ("max_time", "5"), ("machine", wm.SVC())],
+)
+def test_an_option_of_the_wrong_type_is_refused_by_name(frame, name, value):
+    with pytest.raises(TypeError, match=f"{name} must be"):
+        wm.train(frame, "ripe", **{name: value})
+
+
+def test_a_type_is_no_kind_of_column(frame):
+    with pytest.raises(ValueError, match="no kind of column"):
+        wm.train(frame, "ripe", column={"farm": str})
+
+
+def test_1_names_the_class_true(frame):
+    model = wm.train(frame, "ripe", class_weight={1: 2}, positive=1, folds=0).model
+    assert model.estimator_.class_weight == {True: 2}
+
+
+def test_evaluate_refuses_what_is_no_fitted_model(frame):
+    with pytest.raises(NotFittedError):
+        wm.evaluate(wm.TableModel(), frame, "ripe")
+    with pytest.raises(TypeError, match="not a TrainResult"):
+        wm.evaluate(wm.train(frame, "ripe", folds=0), frame)
+
+
+def test_evaluate_leaves_categories_and_empty_cells_to_a_pipeline(frame):
+    frame.loc[0, "size"] = np.nan
+    steps = make_column_transformer((SimpleImputer(), ["size"]), (OneHotEncoder(), ["farm"]))
+    X, y = frame[["size", "farm"]], frame["ripe"]
+    model = make_pipeline(steps, wm.SVC()).fit(X, y)
+    assert wm.evaluate(model, frame, "ripe")["accuracy"] == model.score(X, y)

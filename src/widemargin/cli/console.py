@@ -4,18 +4,21 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, TextIO
 
-from widemargin.io.data.output import printable
-from widemargin.workflow.log import STEP, table_text
-from widemargin.workflow.options import TrainOptions
+from widemargin.io.data.output import check_table_output, printable, write_table
+from widemargin.workflow.log import STEP
+from widemargin.workflow.options import ConvertOptions, ExplainOptions, TrainOptions
 
 # The library names an argument as `skip_lines`, and the command's users know it as --skip-lines.
-_NAMES = "|".join([*(field.name for field in fields(TrainOptions)), "columns", "keep", "output"])
-_ARGUMENT = re.compile(rf"`({_NAMES})(?:='?([\w.-]+)'?)?`")
+_OPTIONS = (*fields(TrainOptions), *fields(ExplainOptions), *fields(ConvertOptions))
+_FLAGS = {field.name: field.name.replace("_", "-") for field in _OPTIONS}
+_FLAGS |= {"columns": "column", "range_path": "range", "keep": "keep", "relative": "relative"}
+_ARGUMENT = re.compile(rf"`({'|'.join(_FLAGS)})(?:='?([\w.-]+)'?)?`")
 _KIND = re.compile(r"`columns=\{(['\"])(.*?)\1: '([\w-]+)'\}`")
 
 
@@ -56,9 +59,21 @@ def show(text: str, heading: str) -> None:
         note(text, heading)
 
 
-def say_table(rows: Iterable[Sequence[Any]]) -> None:
-    if text := table_text(rows):
-        say(text)
+def write_result(table: Any, output: Path | None, what: str = "rows") -> None:
+    """Write a data frame to ``output`` and say so, or else print it."""
+    write_table(table, output)
+    if output is not None:
+        say(f"Wrote {len(table):,} {what} to {output}.")
+
+
+@contextmanager
+def loaded(model: Path, output: Path | None, *inputs: Path | None) -> Iterator[Any]:
+    """The model, once it is known that its table of results can be written to ``output``."""
+    from widemargin.io.model_file import load
+
+    check_table_output(output, model, *inputs)
+    with announcing_compilation():
+        yield load(model)
 
 
 @contextmanager
@@ -83,7 +98,7 @@ def announcing_compilation() -> Iterator[None]:
 
 def _with_flags(text: str) -> str:
     def flag(match: re.Match[str]) -> str:
-        name, value = "column" if match[1] == "columns" else match[1].replace("_", "-"), match[2]
+        name, value = _FLAGS[match[1]], match[2]
         if value in (None, "True", "False"):
             return f"--{'no-' * (value == 'False')}{name}"
         return f"--{name} {value}"

@@ -47,12 +47,8 @@ class FeatureGroups:
     @classmethod
     def of_matrix(cls, width: int, name: Callable[[int], str], is_sparse: bool) -> "FeatureGroups":
         grouped = np.arange(0 if is_sparse else width)
-        return cls(
-            [str(name(i)) for i in range(len(grouped))],
-            grouped,
-            grouped,
-            lambda i: (str(name(i)), ""),
-        )
+        columns = [str(name(i)) for i in range(len(grouped))]
+        return cls(columns, grouped, grouped, lambda i: (str(name(i)), ""))
 
     @classmethod
     def of_encoding(cls, encoding: TableEncoding | MatrixEncoding) -> "FeatureGroups":

@@ -24,6 +24,7 @@ from widemargin.kernels.base import Input
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import using_threads
 from widemargin.tables.cells import listed
+from widemargin.tables.labels import find_label
 from widemargin.tables.numerals import to_numbers
 
 _VALUES_AT_ONCE = 2**22
@@ -135,11 +136,9 @@ class FittedModel:
 
     def class_index(self, label: Any) -> int:
         """The index of ``label`` in ``classes``."""
+        if (found := find_label(label, self.classes)) is not None:
+            return self.classes.tolist().index(found)
         names = [str(known) for known in self.classes]
-        if str(label) in names:
-            return names.index(str(label))
-        if label in (known := self.classes.tolist()):
-            return known.index(label)
         choices = f"one of {listed(names, 30)}" if names else f"left out for {self.name}"
         raise ValueError(
             f"The label says whose score is meant. It must be {choices}, not {label!r}."

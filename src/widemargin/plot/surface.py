@@ -181,10 +181,7 @@ def _curve(ax: Any, model: FittedModel, view: Projection, scores: Any, title: st
     entries = [
         (ax.plot(across, heights, color=ORANGE if model.is_regression else GREY)[0], "model")
     ]
-    ax.set(
-        xlabel=view.names[0],
-        ylabel=plain(model.target_name) if model.is_regression else title,
-    )
+    ax.set(xlabel=view.names[0], ylabel=plain(model.target_name) if model.is_regression else title)
     if model.is_regression:
         if tube := model.tube:
             band = ax.fill_between(across, heights - tube, heights + tube, color=tint(ORANGE, 0.2))
@@ -197,12 +194,7 @@ def _curve(ax: Any, model: FittedModel, view: Projection, scores: Any, title: st
 
 
 def _surface(
-    ax: Any,
-    model: FittedModel,
-    view: Projection,
-    scores: Any,
-    place: int | None,
-    norm: Any,
+    ax: Any, model: FittedModel, view: Projection, scores: Any, place: int | None, norm: Any
 ) -> Entries:
     levels = [-1, 0, 1] if len(model.classes) else [0]
     across = view.points[:, 0]

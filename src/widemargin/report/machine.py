@@ -13,6 +13,7 @@ from widemargin.report.subject import Subject
 from widemargin.runtime.compat import safe_indexing
 from widemargin.tables.trials import Trials
 from widemargin.theory import margin_report
+from widemargin.workflow.log import notable_settings
 
 _MOST_MEASURED = 5000  # The radius is a dual problem of its own.
 _ALWAYS_SHOWN = ("C", "nu", "epsilon", "loss", "rank", "tol")
@@ -57,17 +58,12 @@ def structure(subject: Subject) -> Section:
 
 
 def _settings(model: FittedModel) -> list[tuple[str, str]]:
-    defaults = type(model.estimator)().get_params(deep=False)
+    settings = notable_settings(model.estimator, _ALWAYS_SHOWN, _NEVER_SHOWN)
     rows = [("machine", model.name + ", an approximation" * model.name.startswith("LowRank"))]
     if model.machine is not None:
         kernel = " ".join(str(model.machine.kernel or "precomputed").split())
         rows.append(("kernel", re.sub(r"\d+\.\d{6,}", lambda n: _value(float(n[0])), kernel)))
-    return rows + [
-        (name, _value(value))
-        for name, value in model.estimator.get_params(deep=False).items()
-        if name in _ALWAYS_SHOWN
-        or (name not in _NEVER_SHOWN and repr(value) != repr(defaults[name]))
-    ]
+    return rows + [(name, _value(value)) for name, value in settings.items()]
 
 
 def _value(value: Any) -> str:

@@ -112,11 +112,9 @@ def disagreements(subject: Subject) -> Section:
             for label, prediction, margin in found[:_TOP].itertuples(index=False)
         ]
         caption = "Either the label or the model is wrong."
-        fault = (
-            "have a large error"
-            if model.is_regression
-            else "are mispredicted and have a negative margin"
-        )
+        fault = "are mispredicted and have a negative margin"
+        if model.is_regression:
+            fault = "have a large error"
         caption += f" In all, {len(found):,} rows {fault}." * (len(found) > _TOP)
         numeric = [1, 2, 3] if model.is_regression else [3]
     rows = [

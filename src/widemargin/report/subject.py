@@ -8,6 +8,7 @@ import pandas as pd
 from widemargin.explain.label_issues import compare_labels
 from widemargin.explain.user_rows import are_training, row_names
 from widemargin.fitted.model import FittedModel
+from widemargin.tables.cells import row_name
 
 
 class Subject:
@@ -47,4 +48,4 @@ class Subject:
         return np.flatnonzero(self.comparison["margin"].notna())
 
     def name(self, row: int) -> str:
-        return f"{self.names.name or 'row'} {self.names[row]}"
+        return row_name(self.names, row)

@@ -82,7 +82,7 @@ def _note_origin(header: FastaHeader, length: int, region: Region, origin: int |
     else:
         note(
             f"Records such as {header.name!r} get the coordinates of {region.name}. By its "
-            f"{length:,} letters, its name counts {_READINGS[origin]}. --relative counts from each "
+            f"{length:,} letters, its name counts {_READINGS[origin]}. `relative` counts from each "
             "record's own start."
         )
 

@@ -14,6 +14,7 @@ from widemargin.runtime.arrays import Indices, Mask
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.samples.strings import Alphabet, SequenceError, as_strings
 from widemargin.solvers.certificate import Certificate
+from widemargin.tables.trials import best_of
 
 UNLABELLED = "?"
 
@@ -144,7 +145,7 @@ class ResidueLabeler(BaseEstimator):
     @property
     def certificate_(self) -> Certificate:
         """The classifier's evidence that its fit is optimal."""
-        return getattr(self.estimator_, "best_estimator_", self.estimator_).certificate_
+        return best_of(self.estimator_).certificate_
 
     def _check_window(self) -> None:
         window: Any = self.window
@@ -174,7 +175,7 @@ class ResidueLabeler(BaseEstimator):
         return sparse.csr_matrix(parts, (len(starts), len(letters) * self.window))
 
     def _export(self) -> dict[str, Any]:
-        estimator = getattr(self.estimator_, "best_estimator_", self.estimator_)
+        estimator = best_of(self.estimator_)
         return {"estimator": estimator, "letters": self._letters, "columns": self._columns}
 
     def _restore(self, fitted: dict[str, Any]) -> None:

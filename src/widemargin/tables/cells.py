@@ -112,9 +112,14 @@ def listed(values: Iterable[Any], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest
 
 
+def row_name(index: pd.Index, position: int) -> str:
+    """Such as "line 12" or "row 3", for a message."""
+    return f"{index.name or 'row'} {index[position]}"
+
+
 def first_bad(cells: pd.Series, bad: Mask) -> str:
     """Where the first bad cell is and what it holds. A file's rows are indexed by their line."""
     position = int(np.argmax(bad))
-    row = f"{'line' if cells.index.name == 'line' else 'row'} {cells.index[position]}"
+    row = row_name(cells.index, position)
     others = f" (and {int(bad.sum()) - 1:,} more)" if bad.sum() > 1 else ""
     return f"{row}, column {cells.name!r}: {str(cells.iloc[position])[:60]!r}{others}"

@@ -40,16 +40,19 @@ def as_frame(X: Any, names: list[str] | None = None, lone: str | None = None) ->
     elif names is None or len(names) == frame.shape[1]:
         frame.columns = names or [str(place + 1) for place in range(frame.shape[1])]
     else:
-        raise ValueError(
-            f"X has {frame.shape[1]} features, but TableModel is expecting {len(names)} features "
-            "as input."
-        )
+        raise _wrong_width(frame.shape[1], len(names))
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"Two columns are named {twice!r}. Give each a name of its own.")
     if frame.empty:
         raise ValueError(f"The table is empty: it has {len(frame)} rows of {frame.shape[1]} cells.")
     return frame.infer_objects()
+
+
+def _wrong_width(given: int, trained: int) -> ValueError:
+    return ValueError(
+        f"X has {given} features, but TableModel is expecting {trained} features as input."
+    )
 
 
 @dataclass
@@ -66,6 +69,8 @@ class TableEncoding:
         Why each of the others is not.
     missing
         More words for "no value", which the training file was read with.
+    reads_sheets_as_shown
+        Whether a workbook's cells are read as the sheet shows them, and not as it stores them.
     """
 
     names: list[str]
@@ -211,10 +216,7 @@ class MatrixEncoding:
     def encode(self, X: Any) -> Matrix:
         X = check_array(X, accept_sparse="csr", dtype=np.float64)
         if X.shape[1] != self.width:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but TableModel is expecting {self.width} features "
-                "as input."
-            )
+            raise _wrong_width(X.shape[1], self.width)
         return self.scaling.finish(self.scaling.apply(_in_form(X, self.used, self.is_sparse)))
 
     def features(self) -> list[tuple[str, str]]:
@@ -237,9 +239,12 @@ def _in_form(X: Matrix, used: Indices | None, is_sparse: bool) -> Matrix:
     if not is_sparse:
         X = X if used is None else X[:, used]
         return X.toarray() if sparse.issparse(X) else X
-    if used is None:
-        return sparse.csr_matrix(X)
-    cells = sparse.coo_matrix(X)  # X[:, used] would allocate an entry for each column of X.
-    kept = np.isin(cells.col, used, kind="sort")
-    places = (cells.row[kept], np.searchsorted(used, cells.col[kept]))
-    return sparse.csr_matrix((cells.data[kept], places), shape=(X.shape[0], len(used)))
+    return sparse.csr_matrix(X) if used is None else on_columns(sparse.csr_matrix(X), used)
+
+
+def on_columns(matrix: Matrix, columns: Indices) -> Matrix:
+    """``matrix[:, columns]`` for ascending columns. SciPy's would allocate the whole width."""
+    kept = np.isin(matrix.indices, columns, kind="sort")
+    starts = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
+    parts = (matrix.data[kept], np.searchsorted(columns, matrix.indices[kept]), starts)
+    return sparse.csr_matrix(parts, shape=(matrix.shape[0], max(1, len(columns))))

@@ -103,7 +103,7 @@ def find_label(wanted: Any, classes: Any) -> Any:
     for key in (str, lambda label: number_key(str(label)), _loosest_key):
         if len(found := [label for label in labels if key(label) == key(wanted)]) == 1:
             return found[0]
-    return None
+    return next((label for label in labels if label == wanted), None)  # True is 1.
 
 
 def model_labels(target: pd.Series, classes: Any, loose: bool = False) -> pd.Series:

@@ -45,11 +45,11 @@ class Lenient(StringKernel):
 
 
 class LenientGappedKmer(Lenient, GappedKmer):
-    pass
+    """``GappedKmer``, for a table with a few records that it would refuse."""
 
 
 class LenientMixedSpectrum(Lenient, MixedSpectrum):
-    pass
+    """``MixedSpectrum``, for a table with a few records that it would refuse."""
 
 
 class LenientWeightedDegree(Lenient, WeightedDegree):

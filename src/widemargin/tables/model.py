@@ -25,7 +25,7 @@ from widemargin.tables.labels import rarer_class, without_nullable_type
 from widemargin.tables.numerals import numbers_and_unit, numbers_in
 from widemargin.tables.scaling import METHODS, Scaling
 from widemargin.tables.targets import infer_task
-from widemargin.tables.trials import Trials
+from widemargin.tables.trials import Trials, best_of
 
 
 def _estimator_has(method: str) -> Callable[["TableModel"], bool]:
@@ -306,7 +306,7 @@ class TableModel(BaseEstimator):
     @property
     def certificate_(self) -> Certificate:
         """The estimator's evidence that its fit is optimal."""
-        return getattr(self.estimator_, "best_estimator_", self.estimator_).certificate_
+        return best_of(self.estimator_).certificate_
 
     @property
     def columns_(self) -> dict[str, str]:
@@ -327,7 +327,7 @@ class TableModel(BaseEstimator):
         return vars(self).get("_names_shown", np.array(self._encoding.names, dtype=object))
 
     @feature_names_in_.setter
-    def feature_names_in_(self, names: Any) -> None:
+    def feature_names_in_(self, names: np.ndarray | None) -> None:
         # SHAP clears them on its copy, and then passes arrays with the columns in training order.
         self._names_shown = names
 
@@ -350,7 +350,7 @@ class TableModel(BaseEstimator):
         form = "table" if isinstance(self._encoding, TableEncoding) else "matrix"
         return {
             form: self._encoding.export(),
-            "estimator": getattr(self.estimator_, "best_estimator_", self.estimator_),
+            "estimator": best_of(self.estimator_),
             "target_name": self.target_name_,
             "target_scaling": self._target_scaling and vars(self._target_scaling),
             "target_unit": self._target_unit,

@@ -15,6 +15,7 @@ import pandas as pd
 from widemargin.kernels import GappedKmer, Kernel, MixedSpectrum, Normalized, WeightedDegree
 from widemargin.runtime.notes import note, warn
 from widemargin.samples.strings import AMINO_ACIDS_ONLY
+from widemargin.tables.cells import row_name
 from widemargin.tables.lenient_kernels import (
     Lenient,
     LenientGappedKmer,
@@ -44,10 +45,10 @@ def sequence_kernel(cells: Any) -> Kernel:
     if not (columns := [kept for column in columns if (kept := list(filter(None, column)))]):
         return Normalized(MixedSpectrum(5))
     kernel, reading, others = _choose(columns)
-    offers = [f'{case}, give --kernel "{_expression(other)}".' for case, other in others.items()]
+    offers = [f'{case}, give `kernel` "{_expression(other)}".' for case, other in others.items()]
     note(
         f"The sequences are read as {reading}, so the kernel is {_expression(kernel)}. "
-        + (" ".join(offers) or "--kernel chooses another.")
+        + (" ".join(offers) or "`kernel` chooses another.")
     )
     return _taking_odd_records(kernel, given, cells)
 
@@ -71,13 +72,10 @@ def _taking_odd_records(kernel: Kernel, columns: Iterable[Any], cells: Any) -> K
     }
     if not odd:
         return kernel
-    index = (
-        cells.index
-        if isinstance(cells, pd.DataFrame | pd.Series)
-        else pd.RangeIndex(len(cells), name="index")
-    )
+    is_indexed = isinstance(cells, pd.DataFrame | pd.Series)
+    index = cells.index if is_indexed else pd.RangeIndex(len(cells), name="index")
     named = [
-        f"{index.name or 'row'} {index[row]}, {odd[row][:30]!r} ({len(odd[row]):,} letters)"
+        f"{row_name(index, row)}, {odd[row][:30]!r} ({len(odd[row]):,} letters)"
         for row in sorted(odd)[:_MOST_NAMED]
     ]
     warn(

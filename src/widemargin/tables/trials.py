@@ -9,6 +9,11 @@ import numpy as np
 from widemargin.runtime.arrays import Floats
 
 
+def best_of(model: Any) -> Any:
+    """A refitted search's best model. Any other model is returned as it is."""
+    return getattr(model, "best_estimator_", model)
+
+
 @dataclass
 class Trials:
     """Settings, whose values are numbers or text, their mean scores, and which was chosen."""

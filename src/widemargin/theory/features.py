@@ -90,20 +90,14 @@ def dimension(kernel: Any, samples: Any) -> float:
 
 def _coordinates(kernel: Any, samples: Any) -> Matrix:
     match kernel:
+        case Linear() if samples.is_sparse:
+            return sparse.csr_array(samples.matrix, copy=True)
         case Linear():
-            return (
-                sparse.csr_array(samples.matrix, copy=True)
-                if samples.is_sparse
-                else +samples.matrix
-            )
+            return +samples.matrix
         case Polynomial(degree=degree, gamma=gamma, coef0=coef0):
-            return _hstack(
-                [
-                    math.sqrt(math.comb(degree, k) * gamma**k * coef0 ** (degree - k))
-                    * _monomials(samples.matrix, k)
-                    for k in (range(degree, -1, -1) if coef0 > 0 else [degree])
-                ]
-            )
+            powers = range(degree, -1, -1) if coef0 > 0 else [degree]
+            factors = {k: math.comb(degree, k) * gamma**k * coef0 ** (degree - k) for k in powers}
+            return _hstack([math.sqrt(factors[k]) * _monomials(samples.matrix, k) for k in powers])
         case Sum() | Product():
             first, second = map(_coordinates, (kernel.k1, kernel.k2), samples.parts)
             if isinstance(kernel, Sum):

@@ -1,7 +1,7 @@
 """Measures a fitted classifier's margin, and the ball that holds its samples."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,15 +31,6 @@ from widemargin.theory.report import MarginReport
 
 _BALL_TOL = 1e-6  # Of the squared diameter.
 _PROBES = 512
-
-
-@dataclass(frozen=True)
-class _Hyperplanes:
-    """A classifier's binary problems. ``values`` are decision values, samples by problems."""
-
-    values: Floats
-    squared_norms: Floats
-    sides: strategies.Sides
 
 
 def margin_report(model: BaseEstimator, X: SamplesLike, y: ArrayLike) -> MarginReport:
@@ -89,13 +80,11 @@ def margin_report(model: BaseEstimator, X: SamplesLike, y: ArrayLike) -> MarginR
         )
     fitted = FittedModel(model)
     with using_threads(estimator.n_jobs):
-        rows = fitted.encode(X)
-        planes = _hyperplanes(fitted, rows)
-        labels = _class_indices(checked_targets(estimator, y, rows), fitted.classes)
-        return _report(fitted, rows, planes, labels)
+        return _report(fitted, fitted.encode(X), y)
 
 
-def _hyperplanes(model: FittedModel, rows: Matrix) -> _Hyperplanes:
+def _hyperplanes(model: FittedModel, rows: Matrix) -> tuple[Floats, Floats, strategies.Sides]:
+    """Of the binary problems: decision values (samples by problems), ``|w|^2``, and classes."""
     machine, estimator, n_classes = model.machine, model.estimator, len(model.classes)
     if model.is_precomputed and rows.shape[0] != rows.shape[1]:
         raise ValueError(f"X must be the square kernel matrix of the fit, not shape {rows.shape}.")
@@ -115,7 +104,7 @@ def _hyperplanes(model: FittedModel, rows: Matrix) -> _Hyperplanes:
         squared_norms = weights.squared_distances(weights)[first, second]
     else:
         squared_norms = Linear()._diag(Linear()._encode(model.hyperplanes))
-    return _Hyperplanes(values, squared_norms, strategies.sides(code, n_classes))
+    return values, squared_norms, strategies.sides(code, n_classes)
 
 
 def _class_indices(y: Any, classes: Any) -> Indices:
@@ -126,10 +115,10 @@ def _class_indices(y: Any, classes: Any) -> Indices:
         raise ValueError(f"y holds {error}, but the classes are {classes.tolist()}.") from None
 
 
-def _report(
-    model: FittedModel, samples: Matrix, planes: _Hyperplanes, labels: Indices
-) -> MarginReport:
+def _report(model: FittedModel, samples: Matrix, y: ArrayLike) -> MarginReport:
     estimator, machine = model.estimator, model.machine
+    values, squared_norms, sides = _hyperplanes(model, samples)
+    labels = _class_indices(checked_targets(estimator, y, samples), model.classes)
     kernel = Linear() if machine is None else machine.kernel
     support = machine.weights.tocsc() if machine and model.has_support_vectors else None
     budget = cache_bytes("auto" if machine is None else estimator.cache_size)
@@ -140,21 +129,21 @@ def _report(
     # The fit leaves samples that belong on the margin this far from it.
     tolerance = float(np.clip(1.001 * estimator.certificate_.kkt_violation, 1e-7, 0.02))
     parts, worst = [], np.full(n, np.inf)
-    for number, (positive, negative) in enumerate(planes.sides):
+    for number, (positive, negative) in enumerate(sides):
         signs = np.isin(labels, positive).astype(int) - np.isin(labels, negative)
         rows = np.flatnonzero(signs)
-        margins = signs[rows] * planes.values[rows, number]
+        margins = signs[rows] * values[rows, number]
         worst[rows] = np.minimum(worst[rows], margins)
         if len(rows) == n or math.isnan(whole_radius):
             radius = whole_radius
         else:
             radius = _radius(subset_of(gram, rows)) if len(rows) else 0.0
-        norm = math.nan if math.isnan(radius) else math.sqrt(max(0, planes.squared_norms[number]))
+        norm = math.nan if math.isnan(radius) else math.sqrt(max(0, squared_norms[number]))
         count = (
             int(np.sum(margins <= 1 + tolerance)) if support is None else support[:, [number]].nnz
         )
         # How many samples one problem of several had is known only from the training labels.
-        n_own = n_trained if len(planes.sides) == 1 else len(rows) if n == n_trained else math.nan
+        n_own = n_trained if len(sides) == 1 else len(rows) if n == n_trained else math.nan
         parts.append(
             MarginReport(
                 weight_norm=norm,

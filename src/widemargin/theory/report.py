@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.inputs import Label
 
 _ROLES = {
     "outside": ("Outside the margin", "y f(x) > 1"),
@@ -66,7 +66,7 @@ class MarginReport:
     n_support: int
     rows: Indices
     functional_margins: Floats
-    sides: tuple[list[Any], list[Any]] | None
+    sides: tuple[list[Label], list[Label]] | None
     _tolerance: float
     _parts: tuple["MarginReport", ...] = ()
 

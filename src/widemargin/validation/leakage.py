@@ -6,7 +6,7 @@ import pandas as pd
 
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import distinct_values
+from widemargin.tables.cells import distinct_values, row_name
 
 _MANY_COPIES, _MANY_CONTRARY = 0.05, 0.01  # Shares of the rows.
 
@@ -37,7 +37,7 @@ def warn_of_copies(
             "the score will be too good: remove them, or give `groups`."
         )
     if are_classes and contrary.sum() > (not has_strings) * _MANY_CONTRARY * len(X):
-        place = f"{X.index.name or 'row'} {X.index[contrary.argmax()]}"
+        place = row_name(X.index, int(contrary.argmax()))
         warn(
             f"{source}: {contrary.sum():,} of {len(X):,} rows, such as {place}, are also in "
             "another class. No model can get both right, so check their labels."

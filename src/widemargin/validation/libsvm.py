@@ -30,8 +30,7 @@ def cross_validate(trainer: Trainer, count: int) -> Floats:
     """For each row, the prediction of a model that was trained without its fold."""
     y = trainer.y
     if count > len(y):
-        text = f"{count} folds are more than the rows, so each row is left out in turn."
-        warn(text)
+        warn(f"{count} folds are more than the rows, so each row is left out in turn.")
 
     def predict(training: Indices, test: Indices) -> dict[str, Any]:
         if not len(training):

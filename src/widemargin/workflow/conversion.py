@@ -24,22 +24,22 @@ def convert(model: Path, output: Path, options: ConvertOptions) -> None:
     range_path = options.range
     target = options.to or _ENDINGS.get(format_suffix(output))
     if target is None:
-        raise ValueError(f"The name {output} does not tell the format. Give --to.")
+        raise ValueError(f"The name {output} does not tell the format. Give `to`.")
     check_output(output, model)
     source = model_format(model, options.trust_pickle)
     reads_range = source in ("libsvm", "liblinear")
     for option, is_given, applies, use in [
-        ("--range", range_path, reads_range != (target == "libsvm"), "LIBSVM's files on one side"),
-        ("--features", options.features, reads_range, "a LIBSVM or LIBLINEAR model"),
-        ("--precision", options.precision, target == "onnx", "ONNX"),
-        ("--no-norc-line", options.no_norc_line, target == "lsgkm", "--to lsgkm"),
+        ("`range`", range_path, reads_range != (target == "libsvm"), "LIBSVM's files on one side"),
+        ("`features`", options.features, reads_range, "a LIBSVM or LIBLINEAR model"),
+        ("`precision`", options.precision, target == "onnx", "ONNX"),
+        ("`no_norc_line`", options.no_norc_line, target == "lsgkm", "`to='lsgkm'`"),
     ]:
         if is_given and not applies:
             raise ValueError(f"{option} goes only with {use}.")
     if range_path is not None:
         if range_path.resolve() == output.resolve():
-            raise ValueError("--range and --output name the same file.")
-        check_output(None if reads_range else range_path, model, name="--range")
+            raise ValueError("`range` and `output` name the same file.")
+        check_output(None if reads_range else range_path, model, name="`range`")
     fitted = read_model(model, source, options.features, range_path)
     if target == "widemargin":
         save(fitted, output)

@@ -19,8 +19,9 @@ from widemargin.runtime.compat import safe_indexing
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note
 from widemargin.samples.strings import SequenceError
-from widemargin.tables.cells import as_text, listed, reading_as
+from widemargin.tables.cells import as_text, listed, reading_as, row_name
 from widemargin.tables.encoding import as_frame
+from widemargin.tables.kinds import ColumnKind
 from widemargin.workflow.options import Reading
 
 Data: TypeAlias = FilePath | pd.DataFrame
@@ -41,6 +42,8 @@ class Dataset:
         Of FASTA records. None for other rows.
     written
         Some columns as the file has them: the target's, or those that are to be kept.
+    kinds
+        For training, how to read each column. Empty for LIBSVM text.
     as_written
         Whether only an empty cell is no target, and each spelling is a class.
     is_typed
@@ -54,6 +57,7 @@ class Dataset:
     groups: Any = None
     names: Any = None
     written: Any = None
+    kinds: dict[str, ColumnKind] = dataclasses.field(default_factory=dict)
     first_index: int = 1
     as_written: bool = False
     is_typed: bool = False
@@ -119,7 +123,7 @@ def naming(source: FilePath, rows: Dataset | None = None) -> Iterator[None]:
             raise ValueError(f"{source}: {error}") from error
         # Its index may count the rows of a fold, so its text is the surer guide.
         places = [*np.nonzero(rows.X.to_numpy() == error.string)[0], error.index]
-        place = f"{rows.X.index.name or 'row'} {rows.X.index[places[0]]}"
+        place = row_name(rows.X.index, places[0])
         raise ValueError(f"{source}, {place}: the sequence {error.problem}") from error
     except ValueError as error:
         if str(error).startswith(str(source)):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix
+from sklearn.utils.validation import check_is_fitted
 
 from widemargin.io.data.fasta_table import residue_labels_of
 from widemargin.io.model_file import load
@@ -16,6 +17,7 @@ from widemargin.runtime.notes import note, warn
 from widemargin.sequences.chains import confusion, masked
 from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, flat_labels
 from widemargin.tables.labels import rarer_class
+from widemargin.tables.trials import best_of
 from widemargin.validation.metrics import by_class, classification_scores, regression_scores
 from widemargin.workflow.dataset import Data, Dataset, naming
 from widemargin.workflow.model_input import ModelInput
@@ -63,8 +65,10 @@ def evaluate(
 
     Raises
     ------
+    TypeError
+        ``model`` is not a model, or an option is unknown or has the wrong type.
     ValueError
-        The data does not fit the model, or has no right answers.
+        The model is not fitted, or the data does not suit it or has no right answers.
 
     Examples
     --------
@@ -75,9 +79,15 @@ def evaluate(
     >>> wm.evaluate(model, wine[1::2])["accuracy"] > 0.9
     True
     """
+    checked = EvaluateOptions.of({"target": target, **options})
     model = load(model) if isinstance(model, str | PathLike) else model
-    model = getattr(model, "best_estimator_", model)
-    found = run_evaluation(model, data, EvaluateOptions.of({"target": target, **options}))
+    if not hasattr(model, "predict"):
+        raise TypeError(
+            f"evaluate takes a model or its file, not a {type(model).__name__}. Of the result of "
+            "train, give its attribute model."
+        )
+    check_is_fitted(model)
+    found = run_evaluation(best_of(model), data, checked)
     if "average_precision" in found.scores:
         note(f"average_precision is of class {found.about} (change it with `positive`).")
     return found.scores

@@ -1,6 +1,7 @@
 """Explaining a model on the rows of a file."""
 
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,33 +13,44 @@ from widemargin.explain.user_rows import are_training, contents, row_names
 from widemargin.fitted.feature_groups import short, signed
 from widemargin.fitted.model import FittedModel
 from widemargin.runtime.notes import note
-from widemargin.workflow.dataset import Dataset
+from widemargin.workflow.dataset import Dataset, naming
 from widemargin.workflow.log import table_text
-from widemargin.workflow.model_input import ModelInput
+from widemargin.workflow.model_input import ModelInput, read_to_explain
+from widemargin.workflow.options import ExplainOptions
 
 _FEWEST_COMPARED = 20  # A smaller file says too little about what is usual.
 _WIDEST_CELL = 50
 
 
-class FileExplainer:
-    """Each method returns its whole result, and gives ``say`` the ``top`` entries as text."""
+def explain(
+    model: Any, path: Path, options: ExplainOptions, say: Callable[[str], None]
+) -> pd.DataFrame:
+    """The whole result that the ``options`` ask for. ``say`` gets its top entries as text."""
+    data = read_to_explain(model, path, options)
+    explainer = _Explainer(model, data, options, say)
+    with naming(path, data):
+        if options.mislabeled:
+            return explainer.mislabeled(options.folds, options.loose_labels)
+        if options.row:
+            return explainer.rows(options.row)
+        return explainer.words() if options.words else explainer.overview()
 
+
+class _Explainer:
     def __init__(
-        self, model: Any, data: Dataset, label: str | None, top: int, say: Callable[[str], None]
+        self, model: Any, data: Dataset, options: ExplainOptions, say: Callable[[str], None]
     ) -> None:
         self.model, self.fitted, self.data = model, FittedModel(model), data
-        self.top, self.say, classes = top, say, self.fitted.classes
-        self.label = None if label is None else classes[self.fitted.class_index(label)]
+        self.top, self.say, label = options.top, say, options.label
+        self.label = None if label is None else self.fitted.classes[self.fitted.class_index(label)]
 
     def overview(self) -> pd.DataFrame:
         """The importance of each column, unless there is one row, or nothing but words."""
         if len(self.data) == 1:
             return self.rows([1])
         with_words = has_words(self.fitted)
-        if (
-            with_words
-            and len(getattr(self.fitted.feature_groups(True).encoding, "columns", ())) < 2
-        ):
+        columns = getattr(self.fitted.feature_groups(True).encoding, "columns", ())
+        if with_words and len(columns) < 2:
             return self.words()
         sizes, title = quick_importance(self.fitted, self.fitted.encode(self.data.X), self.label)
         shown, longest = sizes[: self.top].items(), sizes.max() or 1
@@ -46,7 +58,7 @@ class FileExplainer:
         if len(sizes) > self.top:
             self.say(f"  and {len(sizes) - self.top:,} more")
         if with_words:
-            note("--words lists the words that weigh most.")
+            note("`words` lists the words that weigh most.")
         return sizes.reset_index()
 
     def words(self) -> pd.DataFrame:
@@ -89,11 +101,14 @@ class FileExplainer:
         return f"predicted {why.prediction}, {score} for {why.label}."
 
     def _contributions(self, why: Explanation, is_by_file: bool) -> None:
-        against = (
-            "a row of zeros, as encoded" if self.fitted.support is None else "the support vectors"
-        )
-        against = "the file's rows" if is_by_file else against
-        against = against if why._game.groups.columns else "an empty row"
+        if not why._game.groups.columns:
+            against = "an empty row"
+        elif is_by_file:
+            against = "the file's rows"
+        elif self.fitted.support is None:
+            against = "a row of zeros, as encoded"
+        else:
+            against = "the support vectors"
         steps = [("baseline", why.baseline), *why._steps(self.top).items(), ("score", why.score)]
         cells = [(signed(size), _clipped(name)) for name, size in steps]
         self._table(f"What each part adds, compared with {against}", cells)
@@ -109,9 +124,9 @@ class FileExplainer:
     def mislabeled(self, folds: int, loose_labels: bool) -> pd.DataFrame:
         """With no ``folds``, the rows are predicted by the model itself."""
         if self.data.y is None and self.fitted.has_labels:
-            raise ValueError("--mislabeled needs the column of labels. Name it with --target.")
+            raise ValueError("`mislabeled` needs the column of labels. Name it with `target`.")
         if folds == 1:
-            raise ValueError("--folds must be 2 or more, or 0 to judge by the model itself.")
+            raise ValueError("`folds` must be 2 or more, or 0 to judge by the model itself.")
         data = ModelInput(self.model).with_answers(self.data, loose_labels)
         table = mislabeled(self.model, data.X, data.y, cv=folds or None)
         chosen = row_names(data.X, len(data)).get_indexer(table.index)
@@ -126,7 +141,7 @@ class FileExplainer:
             shown["content"] = [*map(_clipped, contents(self.fitted, data.X, chosen[: self.top]))]
             self.say(table_text([shown.columns, *shown.itertuples(index=False)]))
         if folds and are_training(self.fitted, self.fitted.encode(data.X)) is False:
-            note("These are not the training rows. --folds 0 judges them by the model itself.")
+            note("These are not the training rows. `folds=0` judges them by the model itself.")
         return table
 
     def _table(self, title: str, rows: Iterable[Sequence[Any]]) -> None:

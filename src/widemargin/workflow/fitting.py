@@ -4,6 +4,8 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +50,7 @@ def fit_and_score(
         note("There are too few rows, or too few of a second class, to tune or score the model.")
         return _fit(model, data, shows_progress), HeldOut()
     names = [name for name in searchable(model) if name.split("__")[1] not in fixed]
-    trainer = _Trainer(model, names, folds, options, shows_progress)
+    trainer = _Trainer(model, names, folds, options, shows_progress, options.max_time)
     if options.tune and names and not folds.can_be_nested:
         note("There are too few rows, or too few of a second class, to tune the model.")
     elif options.tune and names:
@@ -59,49 +61,45 @@ def fit_and_score(
     return trainer.untuned(data)
 
 
+@dataclass
 class _Trainer:
     """The three ways to a model and its score. A failure in scoring never costs the model."""
 
-    def __init__(
-        self,
-        model: Any,
-        names: list[str],
-        folds: Folds,
-        options: Tuning,
-        shows_progress: bool,
-    ) -> None:
-        self._model, self._names, self._folds, self._options = model, names, folds, options
-        self._shows_progress = shows_progress
-        self._seconds_left = options.max_time
-        self._was_interrupted = False
-        self._trials: Trials | None = None
+    model: Any
+    names: list[str]
+    folds: Folds
+    options: Tuning
+    shows_progress: bool
+    seconds_left: float
+    was_interrupted: bool = False
+    trials: Trials | None = None
 
     def untuned(self, data: Dataset) -> tuple[TableModel, HeldOut]:
-        fitted, splits = self._final(self._model, data), self._folds.splits(data)
+        fitted, splits = self._final(self.model, data), self.folds.splits(data)
         line = f"Cross-validated {{}} ({len(splits)} folds)"
-        return fitted, self._score(data, splits, lambda part: self._aside(self._model, part), line)
+        return fitted, self._score(data, splits, partial(self._fit_quietly, self.model), line)
 
     def nested(self, data: Dataset) -> tuple[TableModel, HeldOut]:
         """Nested cross-validation: each fold is scored by a search that never saw it."""
 
         def tune_and_fit(part: Dataset) -> TableModel:
-            search = self._search(part, self._seconds_left / self._folds.count, verbose=False)
+            search = self._search(part, self.seconds_left / self.folds.count, verbose=False)
             if search.stopped_ == "interrupt":
                 raise KeyboardInterrupt
-            return self._aside(clone(self._model).set_params(**search.best_params_), part)
+            return self._fit_quietly(clone(self.model).set_params(**search.best_params_), part)
 
-        fitted, splits = self._final(self._choose(data), data), self._folds.splits(data)
+        fitted, splits = self._final(self._choose(data), data), self.folds.splits(data)
         line = f"Held-out {{}} ({len(splits)} folds, each unseen by its own tuning)"
         return fitted, self._score(data, splits, tune_and_fit, line)
 
     def one_fold(self, data: Dataset) -> tuple[TableModel, HeldOut]:
         """One fold is set aside for the score. The model that is kept has learnt from it too."""
-        seen, unseen = split = self._folds.splits(data)[0]
-        chosen, partial = self._choose(data.take(seen)), []
+        seen, unseen = split = self.folds.splits(data)[0]
+        chosen, scored = self._choose(data.take(seen)), []
 
         def fit(part: Dataset) -> TableModel:
-            partial.append(self._aside(chosen, part))
-            return partial[0]
+            scored.append(self._fit_quietly(chosen, part))
+            return scored[0]
 
         line = f"Held-out {{}} ({len(unseen):,} rows that tuning never saw)"
         held_out = self._score(data, [split], fit, line)
@@ -111,48 +109,48 @@ class _Trainer:
             if not held_out.scores:
                 raise
             note(f"Interrupted. Keeping the model of {len(seen):,} rows that was just scored.")
-            partial[0]._trials = self._trials
-            return partial[0], held_out
+            scored[0]._trials = self.trials
+            return scored[0], held_out
 
     def _choose(self, data: Dataset) -> TableModel:
         """The model with the best setting for ``data``, not yet fitted."""
         compiling: list[float] = []
         with numba_event.install_timer("numba:compile", compiling.append):
-            started, search = time.monotonic(), self._search(data, self._seconds_left)
+            started, search = time.monotonic(), self._search(data, self.seconds_left)
         if search.stopped_ == "max_time" and sum(compiling) > 1:
             # Or else the first model after installing would be worse than all later ones.
             note("Compiling took the search's time, so the search starts again.")
-            started, search = time.monotonic(), self._search(data, self._seconds_left)
+            started, search = time.monotonic(), self._search(data, self.seconds_left)
         else:
             started += sum(compiling)
-        self._seconds_left = max(0.0, self._seconds_left - (time.monotonic() - started))
-        search.scoring = self._folds.measure.name  # For the record.
-        self._was_interrupted, self._trials = search.stopped_ == "interrupt", Trials.of(search)
+        self.seconds_left = max(0.0, self.seconds_left - (time.monotonic() - started))
+        search.scoring = self.folds.measure.name  # For the record.
+        self.was_interrupted, self.trials = search.stopped_ == "interrupt", Trials.of(search)
         best = {n.rpartition("__")[2]: value for n, value in sorted(search.best_params_.items())}
         tell(
             f"Tuned: {settings_text(best)}, the best of {len(search.cv_results_['params'])} "
             f"settings on {search.n_samples_:,} rows."
         )
-        score = self._folds.measure.shown(search.best_score_)
+        score = self.folds.measure.shown(search.best_score_)
         tell(f"Cross-validated {score} (this chose the setting)")
-        if self._was_interrupted:
+        if self.was_interrupted:
             note("Interrupted. Training the best setting so far; Ctrl-C again gives up.")
         elif search.stopped_:
             note("The search ended for lack of time. A larger `max_time` lets it go on.")
-        return clone(self._model).set_params(**search.best_params_)
+        return clone(self.model).set_params(**search.best_params_)
 
     def _search(self, data: Dataset, seconds: float, verbose: bool = True) -> SVMSearchCV:
-        data = self._folds.sample(data, self._options.tuning_rows)
+        data = self.folds.sample(data, self.options.tuning_rows)
         weights = {} if data.weights is None else {"sample_weight": data.weights}
         try:
             search = SVMSearchCV(
-                self._model,
-                dict.fromkeys(self._names),
-                scoring=self._folds.measure.scoring,
-                n_jobs=self._model.estimator.n_jobs,
+                self.model,
+                dict.fromkeys(self.names),
+                scoring=self.folds.measure.scoring,
+                n_jobs=self.model.estimator.n_jobs,
                 refit=False,
-                cv=self._folds.splits(data),
-                verbose=int(verbose and self._shows_progress),
+                cv=self.folds.splits(data),
+                verbose=int(verbose and self.shows_progress),
                 max_time=seconds,
             )
             with warnings.catch_warnings(action="ignore"):  # They concern settings that lost.
@@ -165,28 +163,28 @@ class _Trainer:
     def _score(
         self, data: Dataset, splits: list[Split], fit: Callable[[Dataset], Any], line: str
     ) -> HeldOut:
-        if self._was_interrupted:
+        if self.was_interrupted:
             return HeldOut()
         try:
-            held_out = self._folds.hold_out(data, splits, fit)
+            held_out = self.folds.hold_out(data, splits, fit)
         except KeyboardInterrupt:
             note("Interrupted while scoring, so the model is kept without that score.")
         except (ValueError, ConnectionError) as error:
             warn(f"The model could not be scored: {error}")
         else:
-            tell(line.format(self._folds.shown(held_out.scores)))
+            tell(line.format(self.folds.shown(held_out.scores)))
             return held_out
         return HeldOut()
 
     def _final(self, chosen: TableModel, data: Dataset) -> TableModel:
-        fitted = _fit(chosen, data, self._shows_progress)
-        fitted._trials = self._trials
+        fitted = _fit(chosen, data, self.shows_progress)
+        fitted._trials = self.trials
         return fitted
 
-    def _aside(self, chosen: TableModel, data: Dataset) -> TableModel:
+    def _fit_quietly(self, chosen: TableModel, data: Dataset) -> TableModel:
         """A model that is only scored. The final fit gives the same warnings."""
         with warnings.catch_warnings(action="ignore"):
-            return _fit(chosen, data, self._shows_progress)
+            return _fit(chosen, data, self.shows_progress)
 
 
 def _fit(model: Any, data: Dataset, shows_progress: bool) -> Any:

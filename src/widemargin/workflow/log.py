@@ -3,7 +3,7 @@
 import logging
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -57,6 +57,18 @@ def table_text(rows: Iterable[Sequence[object]]) -> str:
     cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def notable_settings(
+    estimator: Any, always: Collection[str], never: Collection[str]
+) -> dict[str, Any]:
+    """The parameters that differ from their defaults, with ``always`` and without ``never``."""
+    defaults = type(estimator)().get_params(deep=False)
+    return {
+        name: value
+        for name, value in estimator.get_params(deep=False).items()
+        if name in always or (name not in never and repr(value) != repr(defaults[name]))
+    }
 
 
 def settings_text(settings: Mapping[str, object]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
 
 from widemargin.fitted.model import FittedModel
 from widemargin.io.data.fasta_table import has_labels
@@ -23,6 +24,7 @@ from widemargin.tables.cells import (
     listed,
     match_name,
     name_key,
+    row_name,
 )
 from widemargin.tables.embeddings import spread_vectors, vector_columns
 from widemargin.tables.encoding import TableEncoding
@@ -158,6 +160,8 @@ class ModelInput:
         if missing := [name for name in self.names if name not in frame]:
             raise ValueError(f"the model needs the column {listed(missing)}, which is not there.")
         frame = frame[self.names] if self.names else frame
+        if self.names and isinstance(self.model, Pipeline):  # Its steps may encode and impute.
+            return frame
         if frame.shape[1] != (width := getattr(self.model, "n_features_in_", frame.shape[1])):
             raise ValueError(
                 f"it has {frame.shape[1]} columns, and the model takes {width} numbers. If one "
@@ -165,7 +169,7 @@ class ModelInput:
             )
         numbers = pd.DataFrame({n: to_numbers(cells) for n, cells in frame.items()}, frame.index)
         if len(gaps := numbers.index[numbers.isna().any(axis=1)]):
-            place = f"{gaps.name or 'row'} {gaps[0]}"
+            place = row_name(gaps, 0)
             raise ValueError(f"{place}: a cell is empty, and this model needs every number.")
         return numbers if self.names else numbers.to_numpy()
 

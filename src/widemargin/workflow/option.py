@@ -3,14 +3,21 @@
 import dataclasses
 import difflib
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from inspect import Parameter, cleandoc, signature
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _KEYWORD = Parameter.KEYWORD_ONLY
+_TYPES: dict[Any, tuple[type, str]] = {
+    bool: (bool, "True or False"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    str: (str, "a string"),
+}
 
 
 def option(text: str, metavar: str = "", default: Any = None, **flag: Any) -> Any:
@@ -47,23 +54,25 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     kind, low, high = _given_type(field), field.metadata.get("min"), field.metadata.get("max")
     if get_origin(kind) is Literal and value not in get_args(kind):
         raise ValueError(f"{field.name} must be one of {', '.join(get_args(kind))}, not {value!r}.")
-    if kind is int and not hasattr(value, "__index__"):
-        raise TypeError(f"{field.name} must be a whole number, not {value!r}.")
+    if kind is str and field.metadata["metavar"] == "COLUMN":
+        if not isinstance(value, Hashable):
+            raise TypeError(f"{field.name} takes a column's name or position, not a {type(value)}.")
+        return str(value)
+    if kind in _TYPES and "also" not in field.metadata and not isinstance(value, _TYPES[kind][0]):
+        raise TypeError(f"{field.name} must be {_TYPES[kind][1]}, not {value!r}.")
     if low is not None and not low <= value <= (value if high is None else high):
         limits = f"{low} or more" if high is None else f"from {low} to {high}"
         raise ValueError(f"{field.name} must be {limits}, not {value!r}.")
     if get_origin(kind) is list and not isinstance(value, Mapping):
-        return [str(item) for item in ([value] if isinstance(value, str | int | float) else value)]
-    if kind is str and field.metadata["metavar"] == "COLUMN" and not isinstance(value, str | int):
-        raise TypeError(f"{field.name} takes a column's name or position, not a {type(value)}.")
-    return kind(value) if kind in (Path, float) or field.metadata["metavar"] == "COLUMN" else value
+        return [str(item) for item in ([value] if isinstance(value, str | Real) else value)]
+    return kind(value) if kind in (Path, float) else value
 
 
 def pairs(given: Any, usage: str, split: Any = str.rpartition) -> list[tuple[Any, Any]]:
     """The items of a mapping, or of the command's ``NAME=VALUE`` words."""
     if isinstance(given, Mapping):
         return list(given.items())
-    if odd := [word for word in given or () if "=" not in word]:
+    if odd := [word for word in given or () if "=" not in str(word)]:
         raise ValueError(f"{usage}, not {odd[0]!r}.")
     parts = (split(word, "=") for word in given or ())
     return [(name.strip(), value.strip()) for name, _, value in parts]

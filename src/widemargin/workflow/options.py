@@ -1,4 +1,4 @@
-"""The options of ``train``, ``predict`` and ``evaluate``, in groups."""
+"""The options of the commands, in groups."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ class Reading(Options):
 
     header: bool | None = option("Whether the first row names the columns.")
     separator: str | None = option("Between cells: a character, tab or space.", "CHAR")
-    decimal: str | None = option("The decimal mark, if the numbers leave doubt.", ".|,")
+    decimal: str | None = option("The decimal mark, if the numbers are ambiguous.", ".|,")
     encoding: str = option("Such as cp1252 or utf-16.", "NAME", "utf-8")
     skip_lines: int = option("Lines to skip at the top.", "N", 0, min=0, show_default=False)
     missing: list[str] | None = option('Another word for "no value". Repeatable.', "WORD")
@@ -47,7 +47,7 @@ class Labelling(Options):
 @dataclass
 class Positive(Options):
     positive: str | None = option(
-        "Of two classes, the one that scores and their sign are about.", "CLASS", also=["label"]
+        "The positive class of two, for auPRC, f1 and the sign of scores.", "CLASS", also=["label"]
     )
 
 
@@ -91,7 +91,7 @@ class EstimatorOptions(Options):
     degree: int | None = option("Of the poly kernel.", "N")
     coef0: float | None = option("The constant in poly and sigmoid.", "X")
     nu: float | None = option("For the nu machines and one-class.", "X")
-    epsilon: float | None = option("Errors that cost nothing, in the target's deviations.", "X")
+    epsilon: float | None = option("SVR's tube, in standard deviations of the target.", "X")
     loss: str | None = option("Such as hinge or squared_hinge.", "NAME")
     slack_power: float | None = option("Raise the sum of slacks to this power.", "X")
     multi_class: str | None = option("ovo, ovr, ecoc, or crammer_singer if linear.", "NAME")
@@ -139,17 +139,17 @@ class LongFit(ClusterOptions):
 class TrainOptions(
     LongFit, Windows, Reading, Tuning, EstimatorOptions, Columns, Positive, Labelling
 ):
-    pass
+    """The options of ``train``."""
 
 
 @dataclass
 class InputOptions(Reading, Labelling):
-    pass
+    """How to read rows, and their labels, for a model that is trained."""
 
 
 @dataclass
 class EvaluateOptions(Residues, Positive, InputOptions):
-    pass
+    """The options of ``evaluate``."""
 
 
 @dataclass
@@ -161,7 +161,7 @@ class Predicting(Options):
 
 @dataclass
 class PredictOptions(ClusterOptions, Reading, Positive, Predicting):
-    pass
+    """The options of ``predict``."""
 
 
 @dataclass
@@ -177,7 +177,7 @@ class Explaining(Options):
 
 @dataclass
 class ExplainOptions(InputOptions, Explaining):
-    pass
+    """The options of ``explain``."""
 
 
 @dataclass
@@ -188,7 +188,7 @@ class ConvertOptions(Options):
     range: Path | None = option(
         "svm-scale's range file: read with a LIBSVM or LIBLINEAR model, else written.", "FILE"
     )
-    features: int | None = option("The features of a LIBSVM or LIBLINEAR model.", "N", min=1)
+    features: int | None = option("A LIBSVM or LIBLINEAR model's feature count.", "N", min=1)
     precision: Literal["float64", "float32"] | None = option(
         "Of an ONNX model's input and arithmetic. By default float64."
     )

@@ -10,7 +10,7 @@ from widemargin.tables.model import TableModel
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Scores and predictions of rows that their model never saw. Both are empty if it had all."""
+    """Scores and predictions of rows that their model never saw. Empty if none was held out."""
 
     scores: dict[str, float] = field(default_factory=dict)
     predictions: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -31,7 +31,8 @@ class TrainResult:
     Attributes
     ----------
     model : TableModel or ResidueLabeler
-        Trained on all rows. It takes rows as they were given.
+        Trained on all rows. A ``TableModel`` takes raw rows, and a ``ResidueLabeler`` takes the
+        column of chains.
     scores : dict of str to float
         On held-out rows, under scikit-learn's names: ``"accuracy"``, ``"r2"`` or the one in
         ``scoring``, and for two classes ``"roc_auc"`` and ``"average_precision"``. Empty if no

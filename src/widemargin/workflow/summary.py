@@ -5,9 +5,8 @@ from typing import Any
 from widemargin.io.data.written import WrittenTable
 from widemargin.tables.cells import is_headerless, listed
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
-from widemargin.tables.kinds import ColumnKind
 from widemargin.workflow.dataset import Dataset
-from widemargin.workflow.log import settings_text, table_text, tell
+from widemargin.workflow.log import notable_settings, settings_text, table_text, tell
 from widemargin.workflow.options import Reading
 
 _MOST_LISTED = 40
@@ -31,13 +30,11 @@ def describe_source(table: WrittenTable, options: Reading) -> None:
     tell(f"Read {table.path}: {rows:,} rows of {width:,} columns{layout}.")
 
 
-def describe_columns(
-    rows: Dataset, kinds: dict[str, ColumnKind], encoding: TableEncoding | MatrixEncoding
-) -> None:
+def describe_columns(rows: Dataset, encoding: TableEncoding | MatrixEncoding) -> None:
     if isinstance(encoding, TableEncoding):
         if rows.names is not None and len(encoding.columns) == 1:
             return
-        lines = {name: (name, "left out", kind.reason) for name, kind in kinds.items()}
+        lines = {name: (name, "left out", kind.reason) for name, kind in rows.kinds.items()}
         for column in encoding.columns:
             empty = column.are_missing(rows.X[column.name]).sum()
             facts = filter(None, [column.describe(), f"{empty:,} missing" if empty else ""])
@@ -71,13 +68,8 @@ def describe_machine(estimator: Any, is_guessed: bool) -> None:
 
 def describe_fit(model: Any) -> None:
     estimator, certificate = model.estimator_, model.certificate_
-    defaults, name = type(estimator)().get_params(deep=False), type(estimator).__name__
-    settings = {
-        key: value
-        for key, value in model.estimator.get_params(deep=False).items()
-        if key in ("C", "nu", "kernel")
-        or (key not in ("verbose", "random_state") and repr(value) != repr(defaults[key]))
-    }
+    name = type(estimator).__name__
+    settings = notable_settings(model.estimator, ("C", "nu", "kernel"), ("verbose", "random_state"))
     remark = ", an approximation to the exact machine" if name.startswith("LowRank") else ""
     gap = f"duality gap {certificate.duality_gap:.2g}"
     if certificate.convex is False:

@@ -26,7 +26,7 @@ class Target:
 
 
 def settle_target(
-    rows: Dataset, kinds: dict[str, str], task: Task | None, options: TrainOptions
+    rows: Dataset, kinds: dict[str, str], options: TrainOptions
 ) -> tuple[Dataset, Target]:
     """Decide the task unless it is given, and say which it is."""
 
@@ -35,7 +35,7 @@ def settle_target(
             return MatrixEncoding.learn(rows.X, "auto")[1]
         return TableEncoding.learn(rows.X, kinds, "auto")[1]
 
-    why = ""
+    task, why = options.task, ""
     if task is None and not rows.as_written:
         task, reason = infer_task(rows.y, encoded)
         why = f", as {reason} (change it with `task`)"

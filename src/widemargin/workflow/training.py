@@ -1,5 +1,6 @@
 """``train``: read, encode, tune, fit, score and save."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,7 @@ from widemargin.io.data.output import check_model_output
 from widemargin.io.model_file import save
 from widemargin.runtime.inputs import FilePath
 from widemargin.tables.encoding import MatrixEncoding
-from widemargin.tables.kinds import ColumnKind
 from widemargin.tables.model import TableModel
-from widemargin.tables.targets import Task
 from widemargin.validation.leakage import warn_of_copies
 from widemargin.workflow import residues, summary
 from widemargin.workflow.backend import training_at
@@ -84,13 +83,14 @@ def run_training(
     if options.folds == 1:
         raise ValueError("`folds` must be 2 or more, or 0 to train once without a score.")
     with training_at(options, output):
-        given, task = given_parameters(options), family_and_task(options)[1]
-        rows, kinds = read_training(data, options, task)
+        given = given_parameters(options)
+        options = replace(options, task=family_and_task(options)[1])
+        rows = read_training(data, options)
         with naming(rows.source, rows):
             if (chains := residues.labelled_chains(rows, options)) is not None:
                 model, held_out = residues.train(rows, chains, options, given)
             else:
-                model, held_out = _train_table(rows, kinds, task, options, given, shows_progress)
+                model, held_out = _train_table(rows, options, given, shows_progress)
         summary.describe_fit(model)
         if output is not None:
             save(model, output)
@@ -99,22 +99,17 @@ def run_training(
 
 
 def _train_table(
-    rows: Dataset,
-    kinds: dict[str, ColumnKind],
-    task: Task | None,
-    options: TrainOptions,
-    given: dict[str, Any],
-    shows_progress: bool,
+    rows: Dataset, options: TrainOptions, given: dict[str, Any], shows_progress: bool
 ) -> tuple[TableModel, HeldOut]:
-    chosen = {name: kind.name for name, kind in kinds.items()}
-    rows, target = settle_target(rows, chosen, task, options)
+    chosen = {name: kind.name for name, kind in rows.kinds.items()}
+    rows, target = settle_target(rows, chosen, options)
     names = [name for name, kind in chosen.items() if kind == "sequence"]
     sequences = rows.X[names] if names and "kernel" not in given else None
     estimator = build_estimator(options, given, target.task, chosen.values(), rows.y, sequences)
     # The kinds are given in full, so that every fold reads the columns alike.
     model = TableModel(estimator, columns=chosen or None, scale=options.scale)
     prepared = model._prepare(rows.X, rows.y)
-    summary.describe_columns(rows, kinds, model._encoding)
+    summary.describe_columns(rows, model._encoding)
     if "kernel" not in given and not names:
         summary.describe_machine(estimator, is_guessed=options.machine is None)
     if rows.y is not None:
@@ -129,6 +124,6 @@ def _train_table(
     if isinstance(encoding := model._encoding, MatrixEncoding):
         encoding.first_index = rows.first_index
     else:  # The model takes every kind as asked for, and a report gives the true reasons.
-        encoding.dropped = {name: kinds[name].reason for name in encoding.dropped}
+        encoding.dropped = {name: rows.kinds[name].reason for name in encoding.dropped}
         encoding.missing = list(options.missing or ())
     return model, held_out

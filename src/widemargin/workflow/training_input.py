@@ -20,10 +20,10 @@ from widemargin.tables.cells import (
 )
 from widemargin.tables.columns import WRITTEN_KINDS
 from widemargin.tables.embeddings import spread_vectors
-from widemargin.tables.kinds import ColumnKind, column_kinds, infer_kind
+from widemargin.tables.kinds import column_kinds, infer_kind
 from widemargin.tables.numerals import to_numbers
 from widemargin.tables.spellings import plain_spellings
-from widemargin.tables.targets import Task, infer_task
+from widemargin.tables.targets import infer_task
 from widemargin.workflow.dataset import Data, Dataset, labels_of, naming, read_data
 from widemargin.workflow.log import tell
 from widemargin.workflow.option import pairs
@@ -34,19 +34,17 @@ _TARGET_NAMES = ("target", "label", "class", "y")
 _ROLES = ("target", "weights", "groups")
 
 
-def read_training(
-    data: Data, options: TrainOptions, task: Task | None
-) -> tuple[Dataset, dict[str, ColumnKind]]:
-    """The rows, and how to read each column. LIBSVM text has no columns to tell apart."""
+def read_training(data: Data, options: TrainOptions) -> Dataset:
+    """The rows, their target, and how to read each column."""
     kinds = pairs(options.column, "`column` takes COLUMN=KIND, such as zip=category")
     # For each column that an option names: that option, the column, and its kind or role.
-    uses = [("column", str(name), kind.lower()) for name, kind in kinds]
+    uses = [("column", str(name), str(kind).lower()) for name, kind in kinds]
     uses += [("drop", name, "drop") for name in options.drop or ()]
     uses += [(role, name, role) for role in _ROLES if (name := getattr(options, role))]
     table = read_data(data, options, [name for _, name, _ in uses if not is_value(name)])
     with naming(table.path):
         if not isinstance(table, Records):
-            return _from_table(table, uses, options, task)
+            return _from_table(table, uses, options)
         if any(use != "target" or name not in ("label", "first", "1") for use, name, _ in uses):
             raise ValueError(
                 "LIBSVM text has no columns to name: each line starts with its label. Leave "
@@ -54,23 +52,24 @@ def read_training(
             )
         X, first = table.features(table.first_index), table.first_index
         tell(f"Read {table.path}: {X.shape[0]:,} rows of {X.shape[1]:,} features, as LIBSVM text.")
-        return Dataset(table.path, X, labels_of(table), first_index=first), {}
+        return Dataset(table.path, X, labels_of(table), first_index=first)
 
 
 def _from_table(
-    table: WrittenTable, uses: list[tuple[str, str, str]], options: TrainOptions, task: Task | None
-) -> tuple[Dataset, dict[str, ColumnKind]]:
+    table: WrittenTable, uses: list[tuple[str, str, str]], options: TrainOptions
+) -> Dataset:
     if options.residue_labels is not None:
         records = table.cells["name"] if table.is_fasta else None
         table.cells = table.cells.assign(label=residue_labels_of(records, options.residue_labels))
     describe_source(table, options)
     if options.residue_labels is not None and options.target is None:
         uses.append(("target", "label", "target"))
-    roles, chosen = _resolve(table, uses, guesses_target=task != "outliers")
+    roles, chosen = _resolve(table, uses, guesses_target=options.task != "outliers")
     target = roles.get("target")
-    as_written = chosen.get(target or "") == "category" and task in (None, "classification")
+    as_written = chosen.get(target or "") == "category" and options.task in (None, "classification")
     words = [name for name, kind in chosen.items() if kind in WRITTEN_KINDS]
-    words += filter(None, [roles.get("groups"), target if task == "classification" else None])
+    label = target if options.task == "classification" else None
+    words += filter(None, [roles.get("groups"), label])
     unused = {name for name, kind in chosen.items() if kind == "drop"} - set(roles.values())
     content = table.converted(words, unused)
     rows = Dataset(table.path, content, as_written=as_written, is_typed=table.is_typed)
@@ -94,8 +93,9 @@ def _from_table(
         rows.names = content["name"]
         chosen = dict.fromkeys(content, "drop") | {"sequence": "sequence"} | chosen
     table.warn_of_merged_codes(content.drop(columns=list(chosen)))
-    rows = rows if task == "outliers" else rows.labelled()
-    return rows, column_kinds(rows.X, chosen)
+    rows = rows if options.task == "outliers" else rows.labelled()
+    rows.kinds = column_kinds(rows.X, chosen)
+    return rows
 
 
 def _resolve(

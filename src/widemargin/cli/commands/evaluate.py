@@ -2,8 +2,9 @@
 
 import math
 
-from widemargin.cli.console import announcing_compilation, say, say_table
+from widemargin.cli.console import announcing_compilation, say
 from widemargin.cli.options import DataPath, ModelPath
+from widemargin.workflow.log import table_text
 from widemargin.workflow.options import EvaluateOptions
 
 _LINES = {
@@ -38,7 +39,7 @@ def evaluate(model: ModelPath, data: DataPath, options: EvaluateOptions) -> None
         say()
         digits = 2 if "outliers" in table else 1
         rows = ([name, *(_cell(c, digits) for c in row)] for name, *row in table.itertuples())
-        say_table([[table.index.name, *table], *rows])
+        say(table_text([[table.index.name, *table], *rows]))
 
 
 def _cell(value: float, digits: int) -> str:

@@ -1,15 +1,13 @@
 """``widemargin scan``, and the commands under ``widemargin sequences``."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from widemargin.cli.console import announcing_compilation, note, say
+from widemargin.cli.console import announcing_compilation, loaded, note, say, write_result
 from widemargin.cli.options import ModelPath, Output
-from widemargin.io.data.output import check_format, check_output, check_table_output, write_table
+from widemargin.io.data.output import check_format, check_output
 
 Fasta = Annotated[Path, typer.Argument(help="A FASTA file.", show_default=False)]
 Sequences = Annotated[
@@ -70,8 +68,8 @@ def kmers(
     """Write the words with the largest weights, as CSV."""
     from widemargin.sequences import kmer_weights
 
-    with _loaded(model, output) as fitted:
-        _write(kmer_weights(fitted, k=k, top=top or None, label=label), output)
+    with loaded(model, output) as fitted:
+        write_result(kmer_weights(fitted, k=k, top=top or None, label=label), output)
 
 
 @group.command()
@@ -94,9 +92,9 @@ def importance(
         if logos.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"--logos draws PNG, SVG or PDF. End {logos} in .png, .svg or .pdf.")
         import_logomaker()
-    with _loaded(model, output, data) as fitted:
+    with loaded(model, output, data) as fitted:
         table, records = importance_table(fitted, data, label)
-    _write(table, output)
+    write_result(table, output)
     if logos is not None:
         write_logos(records[:10], logos)
         note(f"Drew {len(records[:10])} of {len(records):,} sequences as logos in {logos}.")
@@ -109,8 +107,8 @@ def mutagenesis(
     """Write the change in score for every substitution of one letter, as CSV."""
     from widemargin.workflow.sequences import mutagenesis_table
 
-    with _loaded(model, output, data) as fitted:
-        _write(mutagenesis_table(fitted, data, label), output)
+    with loaded(model, output, data) as fitted:
+        write_result(mutagenesis_table(fitted, data, label), output)
 
 
 @group.command()
@@ -124,21 +122,5 @@ def alleles(
     """Score variants, from two files with their sequences in the same order, as CSV."""
     from widemargin.workflow.sequences import allele_table
 
-    with _loaded(model, output, reference, alternative) as fitted:
-        _write(allele_table(fitted, reference, alternative, label), output)
-
-
-@contextmanager
-def _loaded(model: Path, output: Path | None, *inputs: Path) -> Iterator[Any]:
-    """The model, once it is known that the table can be written."""
-    from widemargin.io.model_file import load
-
-    check_table_output(output, model, *inputs)
-    with announcing_compilation():
-        yield load(model)
-
-
-def _write(table: Any, output: Path | None) -> None:
-    write_table(table, output)
-    if output is not None:
-        say(f"Wrote {len(table):,} rows to {output}.")
+    with loaded(model, output, reference, alternative) as fitted:
+        write_result(allele_table(fitted, reference, alternative, label), output)

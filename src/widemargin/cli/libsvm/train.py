@@ -9,10 +9,7 @@ from widemargin.cli.libsvm.flags import NOT_NEGATIVE, POSITIVE, Flag, number, up
 from widemargin.io.data.output import check_output
 from widemargin.io.foreign.libsvm import KERNELS, write_model
 from widemargin.io.foreign.libsvm_training import Trainer
-from widemargin.io.foreign.pairwise import (
-    MACHINES,
-    REGRESSORS,
-)
+from widemargin.io.foreign.pairwise import MACHINES, REGRESSORS
 from widemargin.validation.libsvm import cross_validate, error_and_correlation, train
 
 _SHARE = number("above 0 and at most 1", lambda value: 0 < value <= 1)

@@ -91,7 +91,7 @@ def _is_varied(values: pd.Series) -> bool:
 def parse_fasta(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
     """``read_fasta``'s table, all of it text, from what ``read_chunks`` gives."""
     rows, lines = [], []
-    for header, pieces in _records(path, chunks, "utf-8"):
+    for header, pieces in _records(path, chunks):
         rows.append({**_fields(header.text), "name": header.name, "sequence": "".join(pieces)})
         lines.append(header.line)
         if not rows[-1]["sequence"]:
@@ -106,11 +106,9 @@ def parse_fasta(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
     return frame[["name", "sequence", *others]]
 
 
-def stream_fasta(
-    path: FilePath, encoding: str = "utf-8"
-) -> Iterator[tuple[FastaHeader, Iterator[str]]]:
+def stream_fasta(path: FilePath) -> Iterator[tuple[FastaHeader, Iterator[str]]]:
     """Each record's header and the pieces of its sequence, in a few megabytes of memory."""
-    return _records(path, read_blocks(path), encoding)
+    return _records(path, read_blocks(path))
 
 
 def _fields(header: str) -> dict[str, str]:
@@ -122,23 +120,23 @@ def _fields(header: str) -> dict[str, str]:
 
 
 def _records(
-    path: FilePath, blocks: Iterable[bytes], encoding: str
+    path: FilePath, blocks: Iterable[bytes]
 ) -> Iterator[tuple[FastaHeader, Iterator[str]]]:
     found = False
-    for header, pairs in groupby(_pieces(path, _text(path, blocks, encoding)), lambda p: p[0]):
+    for header, pairs in groupby(_pieces(path, _text(path, blocks)), lambda p: p[0]):
         found = True
         yield header, (piece for _, piece in pairs)
     if not found:
         raise ValueError(f"{path} has no records. In FASTA each starts with a line like '>name'.")
 
 
-def _text(path: FilePath, blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
+def _text(path: FilePath, blocks: Iterable[bytes]) -> Iterator[str]:
     """The text with plain line ends, cut only before one or inside a line of residues."""
     held = "\n"
     try:
-        for block in codecs.iterdecode(blocks, "utf-8-sig" if encoding == "utf-8" else encoding):
+        for block in codecs.iterdecode(blocks, "utf-8-sig"):
             text = held + block
-            cut = max(text.rfind("\n", 0, len(text)), text.rfind("\r"))
+            cut = max(text.rfind("\n"), text.rfind("\r"))
             cut -= cut > 0 and text[cut - 1 : cut + 1] == "\r\n"
             if cut < 0 or text[cut:].lstrip()[:1] not in ("", ">", ";", "#"):
                 cut = len(text)
@@ -146,9 +144,9 @@ def _text(path: FilePath, blocks: Iterable[bytes], encoding: str) -> Iterator[st
                 raise ValueError(f"{path} has a header of over 1 MB, the longest that is read.")
             held = text[cut:]
             yield _plain_line_ends(text[:cut])
-    except (UnicodeError, LookupError) as error:
+    except UnicodeError as error:
         raise ValueError(
-            f"{path} is not {encoding} text ({error}). If it is compressed, end its name in .gz, "
+            f"{path} is not utf-8 text ({error}). If it is compressed, end its name in .gz, "
             ".bz2 or .xz. If not, give its `encoding`."
         ) from None
     yield _plain_line_ends(held)

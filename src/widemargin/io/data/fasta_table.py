@@ -14,7 +14,7 @@ from widemargin.runtime.notes import warn
 def fasta_table(
     path: Path, frame: pd.DataFrame, other: Path | None, dialect: Dialect
 ) -> WrittenTable:
-    """The records of ``path``, and any negatives in ``other``. The index places each."""
+    """The records of ``path``, and any negatives in ``other``. The index gives their lines."""
     places = [f"{name!r} (line {line})" for line, name in frame["name"].items()]
     if other is not None:
         if other.exists() and other.samefile(path):

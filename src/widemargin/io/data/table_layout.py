@@ -175,21 +175,21 @@ def _without_repeated_tops(
         warn(f"{path}: skipped line {listed(found)}, where the header appears again.")
 
 
-def _fitted(path: FilePath, row: Row, names: list[str], model: str) -> list[str]:
+def _to_width(path: FilePath, row: Row, names: list[str], basis: str) -> list[str]:
     """A row of another width than the table, which may only have or lack empty cells at its end."""
     (line, cells), width = row, len(names)
     short = len(cells) < width and (any(names[len(cells) :]) or not any(names))
     if short or any(map(str.strip, cells[width:])):
         raise ValueError(
             f"{path}, line {line}: {len(cells):,} cell{'s' * (len(cells) != 1)} "
-            f"({listed(cells, 2)}), against {width:,} in {model}. Mend the line, and put quotes "
-            "round any cell that holds the separator. If the table's top or its separator was "
-            "misjudged, give `skip_lines` or `separator`."
+            f"({listed(cells, 2)}), against {width:,} in {basis}. Mend the line, and put "
+            "quotes round any cell that holds the separator. If the table's top or its separator "
+            "was misjudged, give `skip_lines` or `separator`."
         )
     return (cells + [""] * width)[:width]
 
 
-def _gather(path: FilePath, rows: Iterator[Row], names: list[str], model: str) -> pd.DataFrame:
+def _gather(path: FilePath, rows: Iterator[Row], names: list[str], basis: str) -> pd.DataFrame:
     width, total = len(names), 0
     chunks: list[list[pa.Array]] = [[] for _ in names]
     batches: list[pa.Array] = []
@@ -199,7 +199,7 @@ def _gather(path: FilePath, rows: Iterator[Row], names: list[str], model: str) -
         lines: list[int] = []
         for line, cells in islice(rows, max(1, _CELLS_AT_ONCE // width)):
             lines.append(line)
-            flat += cells if len(cells) == width else _fitted(path, (line, cells), names, model)
+            flat += cells if len(cells) == width else _to_width(path, (line, cells), names, basis)
         check_size(path, total := total + 8 * len(flat))
         if lines:  # A range takes no memory.
             has_gaps = lines[-1] - lines[0] >= len(lines)

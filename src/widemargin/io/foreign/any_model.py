@@ -33,7 +33,7 @@ def model_format(path: Path, trust_pickle: bool) -> str:
         return "pickle"
     raise ValueError(
         f"{path} is not a model of widemargin, LIBSVM, LIBLINEAR or LS-GKM. If pickle or joblib "
-        "wrote it, loading it can run any code: give --trust-pickle if you trust its source."
+        "wrote it, loading it can run any code: give `trust_pickle` if you trust its source."
     )
 
 

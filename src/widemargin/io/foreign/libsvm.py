@@ -20,13 +20,14 @@ from widemargin.io.foreign.pairwise import (
     Pairwise,
     in_faster_form,
 )
-from widemargin.io.foreign.ranges import MinMax, Ranges, on_columns
+from widemargin.io.foreign.ranges import MinMax, Ranges
 from widemargin.io.foreign.scaled import Encoding, exportable, with_ranges
 from widemargin.io.foreign.text import Lines, ModelHeader, are_ints, formatted
 from widemargin.io.streams import check_size, open_file
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.inputs import FilePath
+from widemargin.tables.encoding import on_columns
 
 # In the order of svm-train's -t: the file's name, the estimators' name, the class, its parameters.
 KERNELS: dict[str, tuple[str, Any, tuple[str, ...]]] = {
@@ -173,9 +174,8 @@ def parse_model(path: FilePath) -> Pairwise:
     elif (keyword := _spread_keyword(machine)) in header:
         extras["spread"] = header.numbers(keyword, MARKS if machine == "one_class" else 1)
     rho = (header.numbers if machine in REGRESSORS else header.numbers_or_infinities)("rho", pairs)
-    if (
-        "prob_a" in extras
-    ):  # Zero times infinity is NaN, which LIBSVM takes for its least probability.
+    if "prob_a" in extras:
+        # Zero times infinity is NaN, which LIBSVM takes for its least probability.
         extras["prob_b"][np.isinf(rho) & (extras["prob_a"] == 0)] = _LEAST_PROBABLE
     rho = np.nan_to_num(rho, posinf=INFINITE_RHO, neginf=-INFINITE_RHO)
     coef, support = _vectors(lines, header.end, count - 1)
@@ -277,8 +277,8 @@ def write_libsvm_model(
     ranges = _ranges(encoding, indices)
     if ranges is not None and range_path is None:
         raise ValueError(
-            "This model scales its features, which LIBSVM keeps in a second file. Give range_path "
-            "(--range in the command) a name for it, and pass that to svm-scale -r."
+            "This model scales its features, which LIBSVM keeps in a second file. Give "
+            "`range_path` a name for it, and pass that to svm-scale -r."
         )
     with ExitStack() as stack:
         if range_path is not None:

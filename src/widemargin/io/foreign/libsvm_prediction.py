@@ -11,9 +11,9 @@ from widemargin.io.data.libsvm_text import Records
 from widemargin.io.foreign.libsvm import as_estimator, kernel_columns
 from widemargin.io.foreign.libsvm_probability import one_class_probability
 from widemargin.io.foreign.pairwise import REGRESSORS, Pairwise, in_faster_form
-from widemargin.io.foreign.ranges import on_columns
 from widemargin.io.foreign.text import formatted
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.tables.encoding import on_columns
 
 _VALUES_AT_ONCE = 2**24
 

@@ -20,10 +20,10 @@ from widemargin.io.foreign.pairwise import (
     in_faster_form,
     with_zero_weight_classes,
 )
-from widemargin.io.foreign.ranges import on_columns
 from widemargin.io.foreign.text import are_ints, formatted
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.notes import warn
+from widemargin.tables.encoding import on_columns
 
 _NOTHING_TO_SOLVE = "optimization finished, #iter = 0\nobj = 0.000000, rho = {}\nnSV = 0, nBSV = 0"
 
@@ -76,7 +76,7 @@ class Trainer:
         if machine in CLASSIFIERS:
             self.labels, self.y = _in_order_of_appearance(self.y)
             for label in weights.keys() - set(self.labels.tolist()):
-                _warn(f"-w names the class {formatted(label)}, which {path} does not have.")
+                warn(f"-w names the class {formatted(label)}, which {path} does not have.")
 
     def estimator(self, y: Any) -> Any:
         model = MACHINES[self.machine]()
@@ -126,9 +126,8 @@ class Trainer:
 
     def _check_nu(self, places: Indices, counts: Indices) -> None:
         """The estimator's own check would name the class by its place, not by its label."""
-        if (nu := self.parameters["nu"]) > (
-            most := 2 * counts.min() / (counts.min() + counts.max())
-        ):
+        nu, most = self.parameters["nu"], 2 * counts.min() / (counts.min() + counts.max())
+        if nu > most:
             raise ValueError(
                 f"-n {nu:g} is infeasible: class "
                 f"{formatted(self.labels[places[counts.argmin()]])} has {counts.min():,} rows, "
@@ -143,9 +142,9 @@ class Trainer:
             spread = density_marks(model.decision_function(self.X))
             if not len(spread):
                 cause = f"fewer than {BINS_A_SIDE} rows are on one side of the boundary"
-                _warn(f"The model has no probabilities: {cause}.")
+                warn(f"The model has no probabilities: {cause}.")
         if not are_ints(self.labels):
-            _warn(
+            warn(
                 "Some labels are not whole numbers that C's int holds. Each is a class of its own "
                 "here, but LIBSVM's own svm-predict cannot read the model. For regression use -s 3."
             )
@@ -161,15 +160,11 @@ class Trainer:
         cause = "The training data has one class"
         if len(self.labels) > 1:
             cause = "-w leaves fewer than two classes with any weight"
-        _warn(f"{cause}, so the model always predicts the same.")
+        warn(f"{cause}, so the model always predicts the same.")
         kernel = resolve_kernel(self.estimator(self.y), self.X, np.ones(len(self.y)))
         empty = self.X[:0], rows[:0], np.empty((0, 0)), np.empty(0)
         classes = np.unique(self.y[rows])
         return Pairwise(self.machine, kernel, *empty, classes, np.zeros(len(classes), np.int64))
-
-
-def _warn(text: str) -> None:
-    warn(text)
 
 
 def _in_order_of_appearance(y: Floats) -> tuple[Floats, Indices]:

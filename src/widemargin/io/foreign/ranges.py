@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from widemargin.io.data.libsvm_text import LARGEST_INDEX, Records, shown
 from widemargin.io.foreign.text import Lines, formatted
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
+from widemargin.tables.encoding import on_columns
 
 _VALUES_AT_ONCE = 2**18
 
@@ -108,14 +108,6 @@ class Ranges:
             lines += ["y", formatted(y.lower, y.upper), formatted(*y.lows, *y.highs)]
         lines += ["x", formatted(x.lower, x.upper), *map(formatted, self.indices, x.lows, x.highs)]
         return "\n".join(lines) + "\n"
-
-
-def on_columns(matrix: Matrix, columns: Indices) -> Matrix:
-    """``matrix[:, columns]`` for ascending columns. SciPy's would allocate the whole width."""
-    kept = np.isin(matrix.indices, columns, kind="sort")
-    starts = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
-    parts = (matrix.data[kept], np.searchsorted(columns, matrix.indices[kept]), starts)
-    return sparse.csr_matrix(parts, shape=(matrix.shape[0], max(1, len(columns))))
 
 
 def scaled_lines(ranges: Ranges, records: Records) -> Iterator[str]:

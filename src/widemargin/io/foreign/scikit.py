@@ -27,6 +27,7 @@ from widemargin.runtime.compat import libsvm_state
 from widemargin.samples.base import as_rows
 from widemargin.tables.model import TableModel
 from widemargin.tables.scaling import Scaling
+from widemargin.tables.trials import best_of
 
 _KERNEL_MACHINES = {kind.__name__: machine for machine, kind in MACHINES.items()}
 _LINEAR_MACHINES = {"LinearSVC": LinearSVC, "LinearSVR": LinearSVR}
@@ -58,7 +59,7 @@ def from_sklearn(model: BaseEstimator) -> BaseEstimator:
     ValueError
         A class had no weight in training.
     """
-    model = getattr(model, "best_estimator_", model)
+    model = best_of(model)
     if isinstance(model, Pipeline):
         return _from_pipeline(model)
     name, module = type(model).__name__, type(model).__module__
