@@ -64,7 +64,7 @@ def test_a_region_gets_its_chromosomes_coordinates(header, name, origin, model, 
     assert_allclose(found["score"], model.decision_function(windows))
     [said] = caplog.messages
     assert f"counts from {origin}" in said
-    assert "--relative" in said
+    assert "`relative`" in said
 
 
 @pytest.mark.parametrize(

@@ -201,7 +201,7 @@ def test_one_note_names_the_guess_and_the_other_readings(form, reading, others, 
         sequence_kernel(records(FORMS[form][0], rng))
     [said] = caplog.messages
     assert re.search(reading, said)
-    assert [repr(parse_kernel(text)) for text in re.findall('--kernel "(.*?)"', said)] == others
+    assert [repr(parse_kernel(text)) for text in re.findall('`kernel` "(.*?)"', said)] == others
 
 
 def held_out(strings, y, estimator=None):
