@@ -16,7 +16,6 @@ from widemargin.cluster.gram import ShardedGram
 from widemargin.cluster.jobs import run_group, spread_problems
 from widemargin.cluster.partitions import is_lazy
 from widemargin.cluster.rows import ShardedRows
-from widemargin.cluster.shard import Encoding
 from widemargin.estimators import kernel_choice
 from widemargin.estimators.fitting import diagnosis
 from widemargin.estimators.fitting.backend import Backend
@@ -24,6 +23,7 @@ from widemargin.estimators.fitting.plan import FitPlan
 from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.estimators.weights import without_weightless
 from widemargin.gram.base import require_finite
+from widemargin.gram.build import CentredKernel
 from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.threads import using_threads
@@ -84,7 +84,7 @@ class DaskBackend(Backend):
             index = without_weightless(index, weights)
         if type(kernel) is Linear and estimator._coefficients_sum_to_zero:
             centre = Vectors(rows[index[:: max(1, len(index) // 256)]]).centre()
-        gram = ShardedGram(rows, Encoding(kernel, centre), estimator.cache_size).subset(index)
+        gram = ShardedGram(rows, CentredKernel(kernel, centre), estimator.cache_size).subset(index)
         require_finite(gram.diag())
         diagnosis.check_is_kernel(kernel, gram)
         return Training(rows, targets, weights, kernel, gram, centre)
@@ -103,8 +103,8 @@ class DaskBackend(Backend):
             if problems >= max(2, len(find_workers(self._client))) and not is_followed:
                 return spread_problems(self._client, estimator, training, control, plan)
             rows = self._held = ShardedRows(self._client, training.rows, training.kernel._input)
-            encoding = Encoding(training.kernel, training.centre)
-            gram = ShardedGram(rows, encoding, estimator.cache_size)
+            centred = CentredKernel(training.kernel, training.centre)
+            gram = ShardedGram(rows, centred, estimator.cache_size)
         # With one thread, the problems take turns.
         with using_threads(1 if problems > 1 else None):
             fits = estimator._train(replace(training, gram=gram), control, plan)

@@ -30,7 +30,6 @@ class BroadcastGram:
         self._general = _General(kernel, own)
         self._preferred: _General | _Tiles = self._general
         self._cache: KernelCache | None = None
-        self.diag = self._general.diag
         if type(kernel) is Linear or has_table(kernel):
             return
         # The worker follows the choices that one machine would make for these rows.
@@ -40,6 +39,9 @@ class BroadcastGram:
             self._preferred = _Tiles(kernel, own, source._layout)
         if source is not square:
             self._cache = KernelCache(self._preferred, np.arange(len(own)), n_rows, budget)
+
+    def diag(self) -> Floats:
+        return self._general.diag()
 
     def receive(self, broadcast: Any, keys: Indices) -> None:
         """``keys`` are the broadcast rows' places among all rows, by which the cache knows them."""
@@ -63,9 +65,6 @@ class _General(BaseGram):
 
     def __init__(self, kernel: Any, own: Any) -> None:
         self._kernel, self._own, self._diag = kernel, own, kernel._diag(own)
-
-    def diag(self) -> Floats:
-        return self._diag
 
     def receive(self, broadcast: Any) -> bool:
         self._broadcast = broadcast
@@ -93,21 +92,21 @@ class _Tiles(FusedGram):
     def __init__(self, kernel: Any, own: Vectors, layout: TileLayout) -> None:
         super().__init__(kernel, own, layout)
         self._kernel = kernel
-        self._norm = self._own_norm = float(layout.scaled_norms.max())
+        self._own_norm = self._largest_norm
 
     def receive(self, broadcast: Vectors) -> bool:
         """Return whether the tiles and their error bounds hold for these rows."""
         layout = self._layout
-        self._broadcast, self._broadcast_diag = broadcast, self._kernel._diag(broadcast)
+        self._broadcast, self._column_diag = broadcast, self._kernel._diag(broadcast)
         self._laid_out: dict[type, Any] = {}
         if layout.is_quantized:  # If these are not quantised, own rows need another layout.
             return self._sides(np.float32)[0] is layout.rows(np.float32)
         norm = layout.params.factor * broadcast.shifted(layout.centre).squared_norms.max()
         is_near = norm <= _MOST_GROWTH * self._own_norm
-        if not (is_near and self._broadcast_diag.max() <= _DIAGONAL * self._diag.max()):
+        if not (is_near and self._column_diag.max() <= _DIAGONAL * self._diag.max()):
             return False
-        if norm > self._norm:
-            self._norm = norm
+        if norm > self._largest_norm:
+            self._largest_norm = norm
             vars(self).pop("_gaussian_error", None)
         return True
 
@@ -115,10 +114,3 @@ class _Tiles(FusedGram):
         if dtype not in self._laid_out:
             self._laid_out[dtype] = self._layout.pair_with(self._broadcast, dtype)[::-1]
         return self._laid_out[dtype]
-
-    @property
-    def _largest_norm(self) -> float:
-        return self._norm
-
-    def _column_diag(self, cols: Indices) -> Floats:
-        return self._broadcast_diag[cols]

@@ -2,16 +2,14 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from widemargin.cluster.actors import Call
 from widemargin.cluster.rows import ShardedRows
-from widemargin.cluster.shard import Encoding
 from widemargin.gram.base import BaseGram
-from widemargin.gram.build import build_gram
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.gram.build import CentredKernel
+from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
 from widemargin.runtime.threads import check_abandoned
 from widemargin.solvers.protocol import Gram
 
@@ -24,16 +22,16 @@ class ShardedGram(BaseGram):
     ``places`` has, for each worker with some of its rows, which they are.
     """
 
-    def __init__(self, rows: ShardedRows, encoding: Encoding, cache_size: float | str) -> None:
-        self.rows, self._encoding, self._cache_size = rows, encoding, cache_size
+    def __init__(self, rows: ShardedRows, centred: CentredKernel, cache_size: float | str) -> None:
+        self.rows, self._centred, self._cache_size = rows, centred, cache_size
         self._index = np.arange(rows.shape[0])
         self._diag = rows.with_retries(self._encode)
         self.places: dict[int, Indices] = {}
 
     def _encode(self) -> Floats:
         rows = self.rows
-        diagonals = rows.actors.ask_all(range(rows.count), ("encode", self._encoding))
-        rows.holding["encoding"] = self._encoding
+        diagonals = rows.actors.ask_all(range(rows.count), ("encode", self._centred))
+        rows.holding["kernel"] = self._centred
         return rows.interleave(diagonals)
 
     def select(self) -> None:
@@ -41,36 +39,32 @@ class ShardedGram(BaseGram):
         rows = self.rows
         if rows.holding.get("index") is self._index:
             return
-        if "encoding" not in rows.holding:
+        if "kernel" not in rows.holding:
             self._encode()
         self.places = rows.places_by_owner(self._index)
         rest = len(self), self._cache_size
         rows.actors.ask_each(
             {m: ("select", self._index[p] // rows.count, p, *rest) for m, p in self.places.items()}
         )
-        rows.holding = {"encoding": self._encoding, "index": self._index}
+        rows.holding = {"kernel": self._centred, "index": self._index}
 
     def batches(self, cols: Indices) -> Iterator[tuple[slice, Call]]:
         """Spans of ``cols``, each with the call that broadcasts its rows to the workers."""
-        for start in range(0, len(cols), _ROWS_A_MESSAGE):
+        for span in slices(len(cols), _ROWS_A_MESSAGE):
             check_abandoned()
-            span = slice(start, start + _ROWS_A_MESSAGE)
             yield span, ("receive", self.rows[self._index[cols[span]]], cols[span])
 
     def keep(self, old: Indices, new: list[tuple[Indices, Matrix]]) -> None:
         """Have the next block's rows at hand: some from the last, and those just received."""
         self.rows.keep(set(self._index[old].tolist()), new)
 
-    def diag(self) -> Floats:
-        return self._diag
-
     def subset(self, index: Indices, share: float = 1.0) -> Gram:
         part = copy.copy(self)
         part._index, part._diag = self._index[index], self._diag[index]
         return part
 
-    def _local_gram(self, index: Indices) -> Any:
-        return build_gram(self._encoding.kernel, self._encoding(self.rows[self._index[index]]), 0)
+    def _local_gram(self, index: Indices) -> Gram:
+        return self._centred.gram(self.rows[self._index[index]])
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         index, places = np.unique(np.concatenate([rows, cols]), return_inverse=True)

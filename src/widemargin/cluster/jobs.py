@@ -15,7 +15,7 @@ from widemargin.cluster.shard import worker_cache_bytes
 from widemargin.estimators.fitting.backend import Backend
 from widemargin.estimators.fitting.plan import FitPlan
 from widemargin.estimators.fitting.training import SubproblemResult, Training
-from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.arrays import Floats, Matrix, slices
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
 from widemargin.solvers.control import Control
 from widemargin.tuning.candidate_groups import CandidateGroup
@@ -88,7 +88,7 @@ def spread_rows(client: Client, compute: Callable[[Any], dict[str, Any]], X: Any
     """``compute(X)``, which gives columns with a value for each row, from slices of ``X``."""
     n, rows = X.shape[0], getattr(X, "iloc", X)
     size = max(1, min(_MOST_ROWS_A_JOB, -(-n // len(find_workers(client)))))
-    jobs = [rows[start : start + size] for start in range(0, max(1, n), size)]
+    jobs = [rows[part] for part in slices(max(1, n), size)]
     parts: dict[int, dict[str, Any]] = {}
     with closing(Pool(client, compute)) as pool:
         try:

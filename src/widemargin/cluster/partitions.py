@@ -16,11 +16,6 @@ def is_lazy(X: Any) -> bool:
     return bool(dask.is_dask_collection(X))
 
 
-def is_table(X: Any) -> bool:
-    """Whether ``X`` is a Dask data frame or series, as against an array."""
-    return hasattr(X, "map_partitions")
-
-
 def with_whole_rows(X: Any) -> Any:
     """A Dask array in which no row is divided among blocks."""
     return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if X.npartitions > X.numblocks[0] else X
@@ -35,7 +30,8 @@ class Partitions:
     def __init__(self, client: Client, X: Any, takes: Input) -> None:
         if not hasattr(X, "to_delayed") or not hasattr(X, "ndim"):
             raise TypeError(f"X must be a Dask array, data frame or series, not {type(X)}.")
-        blocks = X.to_delayed() if is_table(X) else with_whole_rows(X).to_delayed().ravel()
+        is_table = hasattr(X, "map_partitions")  # A data frame or series, and not an array.
+        blocks = X.to_delayed() if is_table else with_whole_rows(X).to_delayed().ravel()
         tasks = [dask.delayed(_check)(block, takes) for block in blocks]
         checked = client.compute(tasks)
         summaries = client.gather(client.map(_summary, checked, pure=False))

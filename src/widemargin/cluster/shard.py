@@ -7,6 +7,7 @@ from distributed import get_worker
 from scipy import sparse
 
 from widemargin.cluster.broadcast import BroadcastGram
+from widemargin.gram.build import CentredKernel
 from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
 from widemargin.runtime.memory import cache_bytes
 from widemargin.samples.checksums import row_checksums
@@ -16,17 +17,6 @@ from widemargin.solvers.dual.gradient import Gradient
 from widemargin.solvers.dual.problem import Problem
 
 ACTIVE, UNCERTAIN = -1, -2  # Which rows a product is for. From 0 up: the rows of one shrinking.
-
-
-class Encoding(NamedTuple):
-    """A kernel, and the point that a linear one is measured from."""
-
-    kernel: Any
-    centre: Floats | None
-
-    def __call__(self, rows: Matrix) -> Any:
-        samples = self.kernel._encode(rows)
-        return samples if self.centre is None else samples.shifted(self.centre)
 
 
 class ShardReport(NamedTuple):
@@ -87,26 +77,26 @@ class Shard:
         with np.errstate(over="ignore", invalid="ignore"):
             return Vectors(rows).column_moments(weights[used])
 
-    def encode(self, encoding: Encoding) -> Floats:
+    def encode(self, centred: CentredKernel) -> Floats:
         """Return the kernel's diagonal, which may have overflowed."""
         try:
-            self._encoding, self._samples = encoding, encoding(self._rows)
+            self._centred, self._samples = centred, centred.encode(self._rows)
         except SequenceError as error:
             index = self._first + self._step * error.index
             raise SequenceError(index, error.string, error.problem) from None
         with np.errstate(over="ignore", invalid="ignore"):
-            return encoding.kernel._diag(self._samples)
+            return centred.kernel._diag(self._samples)
 
     def select(self, index: Indices, places: Indices, n: int, cache_size: float | str) -> None:
         """The next problems have ``n`` rows, and those at ``places`` are this one's ``index``."""
         vars(self).pop("_gradient", None)  # It holds the old cache.
         is_all = np.array_equal(index, np.arange(len(self._samples)))
         own = self._samples if is_all else self._samples.take(index)
-        self._gram = BroadcastGram(self._encoding.kernel, own, n, worker_cache_bytes(cache_size))
+        self._gram = BroadcastGram(self._centred.kernel, own, n, worker_cache_bytes(cache_size))
         self._index, self._places, self._n = index, places, n
 
     def receive(self, broadcast: Matrix, keys: Indices) -> None:
-        self._gram.receive(self._encoding(broadcast), keys)
+        self._gram.receive(self._centred.encode(broadcast), keys)
 
     # A product with any columns, which come a batch at a time.
 

@@ -1,4 +1,4 @@
-"""The fitted attributes of every estimator whose model is a ``KernelExpansion``."""
+"""The input and the fitted attributes of each estimator whose model is a ``KernelExpansion``."""
 
 from typing import Any
 
@@ -7,13 +7,20 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from widemargin.estimators.expansion import KernelExpansion
+from widemargin.estimators.kernel_choice import input_of
+from widemargin.estimators.parameters import Estimator
 from widemargin.kernels import RBF, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Matrix, read_only
 from widemargin.runtime.compat import align_sparse
 
 
-class ExpansionAttributes:
+class ExpansionEstimator(Estimator):
     _machine: KernelExpansion
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = input_of(self.kernel) != "strings"
+        return tags
 
     def _fitted(self) -> KernelExpansion:
         if "_machine" not in vars(self):
@@ -43,3 +50,10 @@ class ExpansionAttributes:
         if not isinstance(kernel, RBF | Polynomial | Sigmoid):
             raise AttributeError("gamma_ is only available with an rbf, poly or sigmoid kernel")
         return kernel._gamma if isinstance(kernel, RBF) else float(kernel.gamma)
+
+    def _export(self) -> dict[str, Any]:
+        return super()._export() | {"machine": self._machine.__getstate__()}
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        super()._restore(fitted)
+        self._machine = KernelExpansion.restore(fitted["machine"], fitted.get("n_features_in_"))

@@ -13,7 +13,7 @@ from widemargin.gram.single import SingleExpansion
 from widemargin.gram.vector import FUSED_KERNELS
 from widemargin.kernels import Kernel, Linear
 from widemargin.kernels.base import Input
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
 from widemargin.samples.strings import SequenceError
 from widemargin.samples.vectors import Vectors
 
@@ -57,7 +57,7 @@ class KernelExpansion:
         if self.centre is None:
             return self.weights.T @ support.matrix
         step = max(1, _VALUES_A_CHUNK * len(support) // max(1, support.matrix.size))
-        parts = (slice(start, start + step) for start in range(0, max(1, len(support)), step))
+        parts = slices(max(1, len(support)), step)
         sums = (self.weights[p].T @ support.take(p).shifted(self.centre).matrix for p in parts)
         return reduce(operator.add, sums)
 

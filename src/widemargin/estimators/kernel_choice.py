@@ -123,9 +123,9 @@ def resolve_gamma(gamma: float | str, rows: Matrix, weights: Floats) -> float:
     return 1 / spread if spread > max(len(means) * (1e-15 * level) ** 2, 1e-300) else 1.0
 
 
-def checked_matrix(matrix: Matrix, columns: int) -> Floats:
+def checked_matrix(matrix: Matrix) -> Floats:
     """A precomputed kernel, with one column for each training sample."""
-    if matrix.shape[1] != columns:
+    if matrix.shape[1] != matrix.shape[0]:
         raise ValueError(
             f"A precomputed kernel must be a square matrix in fit, but X has shape {matrix.shape}."
         )

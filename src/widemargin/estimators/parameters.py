@@ -1,4 +1,4 @@
-"""The parameters that every machine has, and the ranges that several share."""
+"""The base of every machine, and the types and ranges of the parameters that several share."""
 
 from collections.abc import Callable
 from numbers import Integral, Real
@@ -6,10 +6,12 @@ from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
 
 from widemargin.estimators.origin import ModelOrigin
 from widemargin.kernels import Kernel
 from widemargin.runtime.compat import Interval, StrOptions
+from widemargin.solvers.certificate import Certificate
 
 KernelName: TypeAlias = Literal["rbf", "linear", "poly", "sigmoid", "precomputed"]
 KernelLike: TypeAlias = KernelName | Kernel | Callable[..., ArrayLike]
@@ -19,12 +21,13 @@ HingeLoss: TypeAlias = Literal["hinge", "squared_hinge"]
 TubeLoss: TypeAlias = Literal["epsilon_insensitive", "squared_epsilon_insensitive"]
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
+NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 C_RANGE = [Interval(Real, 0, None, closed="right")]
 NU_RANGE = [Interval(Real, 0, 1, closed="right")]
 KERNEL_RANGES = {
     "kernel": [StrOptions(set(get_args(KernelName))), callable],
     "degree": [Interval(Integral, 0, None, closed="left")],
-    "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
+    "gamma": [StrOptions({"scale", "auto"}), NOT_NEGATIVE],
     "coef0": [Interval(Real, None, None, closed="neither")],
     "cache_size": [StrOptions({"auto"}), POSITIVE],
 }
@@ -39,8 +42,27 @@ class Estimator(BaseEstimator):
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
     }
+    # The fitted attributes that are saved as they are: those that a file may lack, and the others.
+    _RECORDS: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
+    _REQUIRED_RECORDS: ClassVar[tuple[str, ...]] = ()
     _source: ModelOrigin | None = None  # Set in a model that another program trained.
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's ``locals()`` under their own names, as scikit-learn requires."""
         self.__dict__.update((k, v) for k, v in arguments.items() if k not in ("self", "__class__"))
+
+    def _rng(self) -> Any:
+        return check_random_state(0 if self.random_state is None else self.random_state)
+
+    def _export(self) -> dict[str, Any]:
+        names = self._RECORDS + self._REQUIRED_RECORDS
+        fitted = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        fitted["source"] = self._source and vars(self._source)
+        return fitted | {"certificate": self.certificate_._export()}
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        self._validate_params()
+        for name in (*(fitted.keys() & self._RECORDS), *self._REQUIRED_RECORDS):
+            setattr(self, name, fitted[name])
+        self.certificate_ = Certificate._restore(fitted["certificate"])
+        self._source = ModelOrigin.restore(fitted.get("source"), len(fitted.get("classes_", ())))

@@ -15,12 +15,7 @@ def sample_weights(sample_weight: Any, n: int) -> Floats:
     if np.isscalar(sample_weight):
         sample_weight = np.full(n, sample_weight)
     weights = check_array(
-        sample_weight,
-        ensure_2d=False,
-        dtype=np.float64,
-        order="C",
-        copy=True,
-        input_name="sample_weight",
+        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
     )
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n} samples.")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
 from widemargin.runtime.threads import run_in_slices, serial_blas
 from widemargin.solvers.protocol import Estimate, Gram
 
@@ -12,12 +12,13 @@ TILE = 512  # Rows and columns of one tile: 2 MB, which stays in the processor's
 
 
 class BaseGram(ABC):
-    """A ``Gram`` from ``diag`` and ``block`` alone. Subclasses replace what they can do faster."""
+    """A ``Gram`` from ``_diag`` and ``block`` alone. Subclasses replace what they do faster."""
 
     prefers_products = False
+    _diag: Floats  # Computed once, when the matrix is set up.
 
-    @abstractmethod
-    def diag(self) -> Floats: ...
+    def diag(self) -> Floats:
+        return self._diag
 
     @abstractmethod
     def block(self, rows: Indices, cols: Indices) -> Floats: ...
@@ -64,8 +65,7 @@ class BaseGram(ABC):
         """``store[slots[j], i] = K[rows[i], cols[j]]``."""
 
         def write(part: slice) -> None:
-            for start in range(0, len(cols), TILE):
-                span = slice(start, start + TILE)
+            for span in slices(len(cols), TILE):
                 store[slots[span], part] = self.block(cols[span], rows[part])
 
         run_in_slices(write, len(rows), TILE)
@@ -82,9 +82,6 @@ class SubsetGram(BaseGram):
         self._source, self._index = source, index
         self._diag = source.diag()[index]
         self.prefers_products = source.prefers_products
-
-    def diag(self) -> Floats:
-        return self._diag
 
     def features(self) -> Matrix | None:
         features = self._source.features()

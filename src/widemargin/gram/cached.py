@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from widemargin.gram.base import BaseGram, SubsetGram
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, slices
 from widemargin.runtime.jit import jit
 from widemargin.runtime.threads import run_in_slices, thread_count
 from widemargin.solvers.protocol import Estimate, Gram
@@ -67,7 +67,7 @@ class KernelCache:
         self._slot_of[evicted[evicted >= 0]] = -1
         self._key_in[slots] = -1  # In case the writing is interrupted.
         step = max(64, _BYTES_A_WRITE // self._store.strides[0])
-        for part in (slice(start, start + step) for start in range(0, len(slots), step)):
+        for part in slices(len(slots), step):
             self._source.write_columns(self._index, cols[missing[part]], self._store, slots[part])
         self._slot_of[keys[missing]], self._key_in[slots] = slots, keys[missing]
         self._last_used[slots] = self._clock

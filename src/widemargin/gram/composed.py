@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from widemargin.gram.plain import GramWithDiagonal
+from widemargin.gram.base import BaseGram
 from widemargin.kernels.base import Kernel, Scaled, Sum
 from widemargin.kernels.derived import Mapped, Normalized, OnColumns
 from widemargin.kernels.strings import StringKernel
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.solvers.protocol import Gram
+from widemargin.solvers.protocol import Estimate, Gram
 
 
 def has_table(kernel: Kernel) -> bool:
@@ -21,7 +21,7 @@ def has_table(kernel: Kernel) -> bool:
     return isinstance(kernel, StringKernel) and kernel._linear
 
 
-class RescaledGram(GramWithDiagonal):
+class RescaledGram(BaseGram):
     """``scales[i] * K[i, j] * scales[j]``."""
 
     def __init__(self, inner: Gram, scales: Floats) -> None:
@@ -44,9 +44,7 @@ class RescaledGram(GramWithDiagonal):
         product = self._inner.matvec(rows, cols, (weights.T * self._scales[cols]).T)
         return np.ascontiguousarray((product.T * self._scales[rows]).T)
 
-    def approx_matvec(
-        self, rows: Indices, cols: Indices, weights: Floats
-    ) -> tuple[Floats, Floats | None]:
+    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         product, error = self._inner.approx_matvec(rows, cols, weights * self._scales[cols])
         return product * self._scales[rows], None if error is None else error * self._scales[rows]
 
@@ -54,7 +52,7 @@ class RescaledGram(GramWithDiagonal):
         return RescaledGram(self._inner.subset(index, share), self._scales[index])
 
 
-class SumGram(GramWithDiagonal):
+class SumGram(BaseGram):
     def __init__(self, terms: Sequence[Gram]) -> None:
         self._terms = terms
         self._diag = np.sum([term.diag() for term in terms], axis=0)
@@ -69,9 +67,7 @@ class SumGram(GramWithDiagonal):
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         return _total([term.matvec(rows, cols, weights) for term in self._terms])
 
-    def approx_matvec(
-        self, rows: Indices, cols: Indices, weights: Floats
-    ) -> tuple[Floats, Floats | None]:
+    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         results = [term.approx_matvec(rows, cols, weights) for term in self._terms]
         errors = [error for _, error in results if error is not None]
         return _total([product for product, _ in results]), _total(errors) if errors else None

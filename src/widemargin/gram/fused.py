@@ -7,26 +7,26 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.gram import rounding, tiles
-from widemargin.gram.base import require_finite
+from widemargin.gram.base import BaseGram, require_finite
 from widemargin.gram.layouts import TileLayout
 from widemargin.gram.panels import COLUMNS
-from widemargin.gram.plain import GramWithDiagonal
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import VectorKernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import run_in_slices, serial_blas
 from widemargin.samples.rows import add_rows, dot_rows, dots_by_slices
 from widemargin.samples.vectors import WIDE, Vectors
+from widemargin.solvers.protocol import Estimate
 
 _SUM_ERROR = rounding.sum_error(COLUMNS)
 
 
-class FusedGram(GramWithDiagonal):
+class FusedGram(BaseGram):
     def __init__(self, kernel: VectorKernel, vectors: Vectors, layout: TileLayout) -> None:
         self._vectors, self._layout = vectors, layout
         self._transform = layout.params.transform
         with np.errstate(over="ignore", invalid="ignore"):
-            self._diag = require_finite(kernel._diag(vectors))
+            self._diag = self._column_diag = require_finite(kernel._diag(vectors))
 
     def originals(self) -> Indices | None:
         return self._vectors.originals
@@ -36,13 +36,10 @@ class FusedGram(GramWithDiagonal):
         rows = self._layout.rows(dtype)
         return rows, rows
 
-    @property
+    @cached_property
     def _largest_norm(self) -> float:
         """Among the columns."""
         return float(self._layout.scaled_norms.max())
-
-    def _column_diag(self, cols: Indices) -> Floats:
-        return self._diag[cols]
 
     @cached_property
     def column_type(self) -> type:
@@ -86,9 +83,7 @@ class FusedGram(GramWithDiagonal):
         data = self._layout.rows(np.float64)
         return expand(self._layout, data, rows, data, cols, sparse.csr_array(weights), np.float64)
 
-    def approx_matvec(
-        self, rows: Indices, cols: Indices, weights: Floats
-    ) -> tuple[Floats, Floats | None]:
+    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         size = np.abs(weights).max(initial=0.0)
         if self.column_type is np.float64 or not rounding.in_range(size):
             return self.matvec(rows, cols, weights), None
@@ -112,7 +107,7 @@ class FusedGram(GramWithDiagonal):
             return self._gaussian_error[rows] * mass + rounding.FAR_ERROR * sizes.sum()
         # Cauchy-Schwarz bounds every value, and each of its factors' errors, by the diagonal.
         relative = rounding.power_error(self._layout) + _SUM_ERROR
-        return relative * np.sqrt(self._diag[rows]) * (np.sqrt(self._column_diag(cols)) @ sizes)
+        return relative * np.sqrt(self._diag[rows]) * (np.sqrt(self._column_diag[cols]) @ sizes)
 
     @cached_property
     def _gaussian_error(self) -> Floats:
@@ -147,9 +142,7 @@ class FactoredGram(FusedGram):
         )
         return product
 
-    def approx_matvec(
-        self, rows: Indices, cols: Indices, weights: Floats
-    ) -> tuple[Floats, Floats | None]:
+    def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         return self.matvec(rows, cols, weights), None
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from widemargin.gram import rounding
 from widemargin.gram.base import require_finite
 from widemargin.gram.build import Expansion, build_expansion, build_gram
 from widemargin.gram.vector import FUSED_KERNELS
@@ -19,7 +20,6 @@ _PANEL = 256  # Columns of the triangular map that are multiplied at a time.
 _TILE_ROWS = 512
 _CHUNK_OUTPUTS, _CHUNK_INPUTS = 2**24, 2**19  # Kernel values, and values of X, in one task.
 _ALWAYS_FLOAT64 = 2**20  # Larger sets of features are rounded to float32.
-_SINGLE_RANGE = 1e12  # Kernel values of this size, or its inverse, are far inside float32's range.
 _SINGLE_GAIN = 300  # The most by which a float32 product may magnify its inputs' rounding.
 
 
@@ -49,7 +49,7 @@ class NystromMap:
             self._kernel_values = build_expansion(kernel, self.encoded, identity)
 
         size = float(np.abs(gram.diagonal()).max())
-        self._type = np.float32 if 1 / _SINGLE_RANGE < size < _SINGLE_RANGE else np.float64
+        self._type = np.float32 if rounding.in_range(size) else np.float64
         # Later features are differences of nearly equal kernel values, and magnify their rounding.
         magnification = np.linalg.norm(self._whitening, axis=0) * np.sqrt(size)
         self._panels = []

@@ -11,16 +11,7 @@ from widemargin.runtime.jit import jit_in_place
 from widemargin.runtime.threads import run_in_slices, serial_blas
 
 
-class GramWithDiagonal(BaseGram):
-    """A ``Gram`` that computes its diagonal once, when it is built."""
-
-    _diag: Floats
-
-    def diag(self) -> Floats:
-        return self._diag
-
-
-class TiledGram(GramWithDiagonal):
+class TiledGram(BaseGram):
     """Asks the kernel for one tile at a time."""
 
     def __init__(self, kernel: Kernel, samples: Any) -> None:
@@ -44,7 +35,7 @@ class TiledGram(GramWithDiagonal):
         return block
 
 
-class StoredGram(GramWithDiagonal):
+class StoredGram(BaseGram):
     """A matrix that already exists."""
 
     def __init__(self, matrix: Floats) -> None:

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from widemargin.gram.base import BaseGram
 from widemargin.gram.cached import CachedGram
-from widemargin.gram.plain import GramWithDiagonal
 from widemargin.kernels.strings import StringKernel
 from widemargin.kmers.bucketed import BucketedKmers
 from widemargin.kmers.counts import COMMON_SHARE, CountSpace, squared_lengths, weighted_products
@@ -13,7 +13,7 @@ from widemargin.kmers.hamming import HammingSpace, Kmers
 from widemargin.kmers.positional import PositionalSpace, bit_planes, rows_of
 from widemargin.kmers.tries import by_position
 from widemargin.kmers.walsh import empty_table
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, slices
 from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.rows import add_rows, dot_rows
 from widemargin.samples.strings import Ranks, Strings
@@ -38,7 +38,7 @@ def string_gram(kernel: StringKernel, samples: Strings | Kmers, budget: int) -> 
     raise TypeError(f"{kernel!r} did not encode these samples.")
 
 
-class _TableGram(GramWithDiagonal):
+class _TableGram(BaseGram):
     def _table_is_faster(self, rows: int, cols: int) -> bool:
         return True
 
@@ -57,9 +57,8 @@ class _TableGram(GramWithDiagonal):
 
 class CountGram(_TableGram):
     def __init__(self, space: CountSpace, strings: Strings, may_keep: bool) -> None:
-        vocabulary, self._counts = space.features(strings)
-        self._weights = vocabulary.weights
-        counts = self._counts
+        vocabulary, counts = space.features(strings)
+        self._counts, self._weights = counts, vocabulary.weights
         # A product is bound by memory, and three bytes an entry are usually enough.
         is_small = counts.shape[1] <= 2**16 and counts.data.max(initial=0) < 2**8
         self._storage = (
@@ -89,8 +88,7 @@ class CountGram(_TableGram):
 
     def _product(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         table, product = np.zeros(len(self._weights)), np.empty(len(rows))
-        for start in range(0, len(cols), 32 * self._task_rows):
-            span = slice(start, start + 32 * self._task_rows)
+        for span in slices(len(cols), 32 * self._task_rows):
             add_rows(self._storage, cols[span], weights[span], table)
         table *= self._weights
         run_in_slices(

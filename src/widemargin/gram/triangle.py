@@ -30,9 +30,6 @@ class TriangleGram(BaseGram):
 
         run_in_slices(fill, n, _BAND)
 
-    def diag(self) -> Floats:
-        return self._diag
-
     def block(self, rows: Indices, cols: Indices) -> Floats:
         block = np.empty((len(rows), len(cols)))
         _gather(self._values, self._origins, rows, cols, block)

@@ -10,7 +10,7 @@ from widemargin.gram.layouts import TileLayout
 from widemargin.gram.plain import TiledExpansion, TiledGram
 from widemargin.gram.tiles import EXP2
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKernel
-from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.arrays import Floats, Matrix, slices
 from widemargin.samples.vectors import Vectors
 from widemargin.solvers.protocol import Gram
 
@@ -58,8 +58,8 @@ class VectorExpansion:
                 return self._directly(samples)
             values = samples.matrix.size if self._layout.is_sparse else len(samples) * samples.width
             batch = max(1024, _VALUES_A_BATCH * len(samples) // max(1, values))
-            starts = range(0, len(samples), batch)
-            return np.concatenate([self._fused(samples.take(slice(s, s + batch))) for s in starts])
+            parts = map(samples.take, slices(len(samples), batch))
+            return np.concatenate([self._fused(part) for part in parts])
 
     @cached_property
     def _accurate(self) -> bool:

@@ -283,7 +283,8 @@ class Product(_Pair):
 class Wrapper(Composite):
     """A kernel made from one other. By default it has that one's input and values."""
 
-    kernel: Kernel
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
 
     @property
     def _input(self) -> Input:

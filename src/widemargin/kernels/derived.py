@@ -25,9 +25,6 @@ class Exp(Wrapper):
     array([[1.]])
     """
 
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
-
     def _transform(self, values: Floats) -> Floats:
         return np.exp(values)
 
@@ -48,9 +45,6 @@ class Normalized(Wrapper):
     >>> K.Normalized(K.Linear())([[3, 4]], [[1, 0]]).round(2)
     array([[0.6]])
     """
-
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
 
     def _encode(self, X: Any) -> Bundle:
         """The inner kernel's samples, and the reciprocal of each one's length."""

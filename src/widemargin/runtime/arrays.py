@@ -1,4 +1,4 @@
-"""Names for array types, and two small helpers."""
+"""Names for array types, and a few small helpers."""
 
 from typing import Any, TypeAlias
 
@@ -13,6 +13,11 @@ Matrix: TypeAlias = Any  # A NumPy array or a SciPy CSR matrix.
 
 def serial_dot(a: Floats, b: Floats) -> float:
     return float(np.einsum("i,i", a, b))  # Not BLAS, whose threads would spin beside ours.
+
+
+def slices(total: int, size: int) -> list[slice]:
+    """Consecutive slices of at most ``size`` that cover ``range(total)``."""
+    return [slice(start, start + size) for start in range(0, total, size)]
 
 
 def read_only(array: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
 from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.base import take_rows
 from widemargin.samples.rows import dots_by_slices, squared_norms
@@ -144,11 +144,9 @@ class Vectors:
             norms = left.squared_norms[:, None] + right.squared_norms
             distances = norms - 2 * left.dots(right)
             rows, cols = np.nonzero(~(distances > _CANCELLED * norms))
-            step = max(1, _CHUNK // self.width)
-            for start in range(0, len(rows), step):
-                i, j = rows[start : start + step], cols[start : start + step]
-                difference = self.matrix[i] - other.matrix[j]
-                distances[i, j] = squared_norms(difference)
+            for part in slices(len(rows), max(1, _CHUNK // self.width)):
+                i, j = rows[part], cols[part]
+                distances[i, j] = squared_norms(self.matrix[i] - other.matrix[j])
         return distances
 
     def centre(self) -> Floats:
@@ -166,7 +164,7 @@ class Vectors:
         else:
             mean = np.empty(self.width)
             step = max(1, _CHUNK // count)  # A sample of very wide rows is still large.
-            for part in (slice(start, start + step) for start in range(0, self.width, step)):
+            for part in slices(self.width, step):
                 mean[part] = (sample.matrix[:, part] / count).sum(axis=0)
             if sample.nonzeros > SPARSE_BELOW * count * self.width:
                 return mean
@@ -194,8 +192,7 @@ class Vectors:
         """Each column's weighted mean and variance."""
         share = weights / weights.sum()
         if not self.is_sparse:  # In chunks, which also serves an array on disk, of any type.
-            step = max(1, _CHUNK // self.width)
-            parts = [slice(start, start + step) for start in range(0, len(self), step)]
+            parts = slices(len(self), max(1, _CHUNK // self.width))
             mean: Any = sum(share[part] @ self.matrix[part] for part in parts)
             spread: Any = sum(share[part] @ np.square(self.matrix[part] - mean) for part in parts)
             return mean, spread

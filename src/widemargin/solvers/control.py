@@ -67,12 +67,11 @@ class Control:
         max_iter: int = -1,
         max_time: float | None = None,
         listener: Callable[[Progress], object] | None = None,
-        n_problems: int = 1,
     ) -> None:
         self.tol = tol
         self.max_iter = max_iter if max_iter >= 0 else 2**62
         self.limits_steps = max_iter >= 0
-        self.n_problems = n_problems
+        self.n_problems = 1
         self._max_time = math.inf if max_time is None else max_time
         self._listener = listener
         self._started = time.monotonic()

@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 
 Estimate = tuple[Floats, Floats | None]  # Values, and a bound on each one's error unless exact.
@@ -40,3 +42,9 @@ class Gram(Protocol):
 
     def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         """A faster ``matvec`` of one vector, and a bound on each entry's error (None if exact)."""
+
+
+def support_product(gram: Gram, rows: Indices, coef: Floats) -> Floats:
+    """``K[rows] @ coef`` in float64. It reads only the columns whose ``coef`` is not zero."""
+    support = np.flatnonzero(coef)
+    return gram.matvec(rows, support, coef[support]) if len(support) else np.zeros(len(rows))

@@ -22,10 +22,10 @@ from widemargin.runtime.threads import raise_if_interrupted, run_parallel
 from widemargin.solvers.control import Control, Progress
 from widemargin.tuning import scoring
 from widemargin.tuning.callbacks import CallbackTask
-from widemargin.tuning.paths import KernelPath, Prepared, Step, WeightsPath
+from widemargin.tuning.paths import KernelPath, Prepared, Step, WeightsPath, can_sweep
 from widemargin.tuning.preprocessing import Preprocessing, is_ours, locate, weight_name
 from widemargin.tuning.study import Outcome, Params, Study
-from widemargin.tuning.sweeps import Sweep, can_sweep
+from widemargin.tuning.sweeps import Sweep
 
 # Takes a candidate's number, and its outcome on each split.
 Report = Callable[[int, list[Outcome]], object]

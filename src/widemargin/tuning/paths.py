@@ -115,8 +115,7 @@ class KernelPath:
         """Each kernel value is computed once, for all steps and all their problems."""
         machine, training = self.prepared.machine, self.prepared.training
         fits = {id(fit): fit for step in steps for fit in step.fits}
-        order = machine._support_order(self.prepared.targets)
-        joint = assemble(training, list(fits.values()), order, machine.precision)
+        joint = assemble(machine, training, list(fits.values()))
         if training.kernel is None:
             joint = replace(joint, index=self._places()[joint.index])
         rows = kernel_choice.checked_rows(self._as_in_fold(machine), X, joint.takes, reset=False)
@@ -156,12 +155,22 @@ def with_params(machine: Any, params: dict[str, Any]) -> Any:
     return machine
 
 
+def can_sweep(machine: Any) -> bool:
+    """Whether each problem is a single solve, with no callback and no limit."""
+    limits = machine.max_iter, machine.max_time, machine.callback
+    return _is_single_solve(machine) and limits == (-1, None, None)
+
+
+def _is_single_solve(machine: Any) -> bool:
+    """Whether it is an ``SVC`` or ``SVR`` that solves each of its problems just once."""
+    if type(machine) is SVC:
+        return machine.slack_power == 1 and not wants_probabilities(machine)
+    return type(machine) is SVR
+
+
 def is_looser(machine: Any, earlier: Any) -> bool:
     """Whether the only change to each problem is a wider box."""
-    if type(machine) is SVC:
-        same = machine.slack_power == 1 and not wants_probabilities(machine)
-    else:
-        same = type(machine) is SVR and machine.epsilon == earlier.epsilon
+    same = machine.epsilon == earlier.epsilon if type(machine) is SVR else _is_single_solve(machine)
     return same and "squared" not in machine.loss and machine.C >= earlier.C
 
 

@@ -119,6 +119,7 @@ def _nu_axis(name: str, machine: Any, y: Any) -> Axis:
     limit = 1.0
     if is_classifier(machine) and machine.class_weight is None:
         counts = np.unique(y, return_counts=True)[1]
-        rival = counts.max() if machine.multi_class == "ovo" else counts.sum() - counts.min()
+        in_pairs = isinstance(machine.multi_class, str) and machine.multi_class == "ovo"
+        rival = counts.max() if in_pairs else counts.sum() - counts.min()
         limit = 2 * counts.min() / (counts.min() + rival)
     return Axis(name, float(f"{0.4 * limit:.1g}"), 0.5, -1, 7)

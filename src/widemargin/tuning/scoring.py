@@ -72,7 +72,7 @@ class Responses:
         return partial(type(self.machine).score, self) if name == "score" else found
 
 
-def failure(study: Study, seconds: float = 0.0) -> Outcome:
+def failure(study: Study, seconds: float) -> Outcome:
     """The outcome of the fit whose exception is being handled."""
     if study.error_score == "raise":
         raise

@@ -5,7 +5,6 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -19,6 +18,7 @@ from sklearn.utils import indexable
 
 from widemargin.estimators.fitting.feedback import fitting
 from widemargin.estimators.fitting.plan import current_plan, planning
+from widemargin.estimators.parameters import Estimator
 from widemargin.runtime import compat
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.notes import warn
@@ -120,7 +120,7 @@ class SVMSearchCV(GridSearchCV):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GridSearchCV._parameter_constraints,
         "param_grid": [dict, list, None],
-        "max_time": [compat.Interval(Real, 0, None, closed="both"), None],
+        "max_time": Estimator._parameter_constraints["max_time"],
     }
 
     def __init__(

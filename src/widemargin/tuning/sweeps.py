@@ -10,9 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.estimators.exact.classification import wants_probabilities
-from widemargin.estimators.exact.classifiers import SVC
-from widemargin.estimators.exact.regressors import SVR
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
 from widemargin.gram.plain import StoredGram
 from widemargin.runtime.arrays import Floats, Indices
@@ -67,15 +64,6 @@ class _StoredSubproblem(Subproblem):
             if solution.stop is Stop.CONVERGED:
                 return self.previous
         return super().solve(problem)
-
-
-def can_sweep(machine: Any) -> bool:
-    """Whether each problem is a single solve, with no callback and no limit."""
-    if type(machine) is SVC and (machine.slack_power != 1 or wants_probabilities(machine)):
-        return False
-    if type(machine) not in (SVC, SVR):
-        return False
-    return (machine.max_iter, machine.max_time, machine.callback) == (-1, None, None)
 
 
 class Sweep:

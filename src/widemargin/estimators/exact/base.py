@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from widemargin.estimators import kernel_choice
-from widemargin.estimators.attributes import ExpansionAttributes
-from widemargin.estimators.expansion import KernelExpansion
+from widemargin.estimators.attributes import ExpansionEstimator
 from widemargin.estimators.fitting import diagnosis
 from widemargin.estimators.fitting.backend import Backend
 from widemargin.estimators.fitting.feedback import controlling, fitting, warn_if_short
@@ -25,22 +24,19 @@ from widemargin.estimators.fitting.training import (
     certify,
     subset_of,
 )
-from widemargin.estimators.origin import ModelOrigin
 from widemargin.estimators.parameters import KERNEL_RANGES, Estimator
 from widemargin.estimators.weights import sample_weights
 from widemargin.kernels import Kernel, Linear
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
 from widemargin.runtime.compat import StrOptions
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.threads import using_threads
-from widemargin.solvers.certificate import Certificate
 from widemargin.solvers.control import Control, Stop
 
-_COLUMN_RECORDS = ("n_features_in_", "feature_names_in_")
 _VALUES_A_BATCH = 2**23
 
 
-class KernelEstimator(ExpansionAttributes, Estimator, ABC):
+class KernelEstimator(ExpansionEstimator, ABC):
     """A fit has three steps, so that a search can repeat only the second.
 
     ``_prepare`` checks the data and sets up its kernel matrix, ``_train`` solves the problems,
@@ -54,6 +50,7 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
         "warm_start": ["boolean"],
         "precision": [StrOptions({"float64", "float32"})],
     }
+    _REQUIRED_RECORDS = ("shape_fit_", "fit_status_", "n_iter_", "n_support_")
     _coefficients_sum_to_zero = True
     _fits: list[SubproblemResult] | None = None  # Kept for a warm start.
 
@@ -65,7 +62,6 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
-        tags.input_tags.sparse = kernel_choice.input_of(self.kernel) != "strings"
         return tags
 
     def fit(self, X: SamplesLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -141,17 +137,13 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
         return [solve(subproblem, training.targets[rows], training.weights[rows])]
 
     def _adopt(self, training: Training, fits: Sequence[SubproblemResult]) -> None:
-        order = self._support_order(training.targets)
-        self._machine = assemble(training, fits, order, self.precision)
+        self._machine = assemble(self, training, fits)
         self.certificate_ = certify(training, fits, self._machine)
         self._source = None
         self.shape_fit_ = tuple(training.rows.shape)
         self.fit_status_ = int(any(fit.solution.stop is not Stop.CONVERGED for fit in fits))
         self.n_iter_: Any = fits[0].solution.n_iter
         self.n_support_ = np.array([len(self._machine.index)], np.int32)
-
-    def _support_order(self, targets: Any) -> Any:
-        return None
 
     def _from_values(self, method: str, values: Floats) -> Any:
         """What the public ``method`` gives for rows with these (rows, problems) decision values."""
@@ -166,11 +158,10 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
             machine = self._machine = replace(machine, precision=self.precision)
         rows = kernel_choice.checked_rows(self, X, machine.takes, reset=False)
         with using_threads(self.n_jobs):
-            step = max(64, _VALUES_A_BATCH // len(machine.intercepts))
-            if rows.shape[0] <= step:
+            n_rows, step = rows.shape[0], max(64, _VALUES_A_BATCH // len(machine.intercepts))
+            if n_rows <= step:
                 return finish(machine.decision_values(rows))
-            starts = range(0, rows.shape[0], step)
-            batches = (machine.decision_values(rows[s : s + step], s) for s in starts)
+            batches = (machine.decision_values(rows[p], p.start) for p in slices(n_rows, step))
             return np.concatenate([finish(values) for values in batches])
 
     @property
@@ -200,26 +191,8 @@ class KernelEstimator(ExpansionAttributes, Estimator, ABC):
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._shown(self._machine.hyperplanes)
 
-    def _export(self) -> dict[str, Any]:
-        return {
-            "machine": self._machine.__getstate__(),
-            "certificate": self.certificate_._export(),
-            "source": self._source and vars(self._source),
-            **{name: getattr(self, name) for name in self._records() if hasattr(self, name)},
-        }
-
-    def _records(self) -> tuple[str, ...]:
-        """The fitted attributes that are saved as they are."""
-        return (*_COLUMN_RECORDS, "shape_fit_", "fit_status_", "n_iter_", "n_support_")
-
     def _restore(self, fitted: dict[str, Any]) -> None:
-        self._validate_params()
-        for name in self._records():
-            if name in fitted or name not in _COLUMN_RECORDS:
-                setattr(self, name, fitted[name])
-        self._machine = KernelExpansion.restore(fitted["machine"], fitted.get("n_features_in_"))
-        self.certificate_ = Certificate._restore(fitted["certificate"])
-        self._source = ModelOrigin.restore(fitted.get("source"), len(fitted.get("classes_", ())))
+        super()._restore(fitted)
         if not len(self.certificate_) == len(self._machine.intercepts) == self._n_problems():
             raise ValueError("it has the wrong number of problems")
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators.exact import unreached
@@ -68,6 +67,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     have none.
     """
 
+    _REQUIRED_RECORDS = (*KernelEstimator._REQUIRED_RECORDS, "classes_", "class_weight_")
     class_weight_: Any = _ReadOnlyArray()
     n_support_: Any = _ReadOnlyArray()
     _sigmoids: Floats | None = None
@@ -88,9 +88,6 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         shape = len(self.classes_), len(labels)
         self._code = strategies.choose_code(self.multi_class, *shape, self._rng)
         return labels
-
-    def _rng(self) -> Any:
-        return check_random_state(0 if self.random_state is None else self.random_state)
 
     def _check_sides(self, totals: Floats, code: sparse.csc_array) -> None:
         """Refuse, before any work, problems that the classes' total weights make infeasible."""
@@ -168,9 +165,6 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         self._tempering = None
         if self._sigmoids is not None and self._code is not None:
             self._tempering = fit_tempering(fits, self._sigmoids, self._code)
-
-    def _support_order(self, targets: Indices) -> Indices:
-        return targets
 
     def _adopt(self, training: Training, fits: Sequence[SubproblemResult]) -> None:
         if unreached.has_unreached(fits):
@@ -349,9 +343,6 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         return calibration.probabilities(
             values, self._sigmoids, self._code, self._present, self._tempering
         )
-
-    def _records(self) -> tuple[str, ...]:
-        return (*super()._records(), "classes_", "class_weight_")
 
     def _export(self) -> dict[str, Any]:
         own = {"code": self._code, "present": self._present, "sigmoids": self._sigmoids}

@@ -122,8 +122,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
                 f"With nu={self.nu} the optimum is w = 0, so every score is zero and outliers "
                 "cannot be told apart. One class is separated from the origin, and in this "
                 "kernel's feature space the samples surround it. Use kernel='rbf', leave the "
-                "features uncentred, or raise nu.",
-                UserWarning,
+                "features uncentred, or raise nu."
             )
             solved = replace(solution, stop=Stop.CONVERGED)
             # The offset is below any score that rounding can give, so that nothing is flagged.

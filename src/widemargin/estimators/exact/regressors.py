@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,6 +12,7 @@ from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.parameters import (
     C_RANGE,
+    NOT_NEGATIVE,
     NU_RANGE,
     POSITIVE,
     Gamma,
@@ -22,7 +22,7 @@ from widemargin.estimators.parameters import (
 from widemargin.estimators.shared_docs import CommonDocs, ExactDocs
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Matrix
-from widemargin.runtime.compat import Interval, StrOptions
+from widemargin.runtime.compat import StrOptions
 from widemargin.runtime.docstrings import fill_docstring
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.notes import warn
@@ -43,9 +43,8 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
         # The intercept absorbs a common offset, which would otherwise swamp the gradient's digits.
         middle = float(np.median(targets))
         problem = self._formulate(targets - middle, weights)
-        if (
-            not subproblem.same_gram
-        ):  # A search's own fits are only scored, and show no certificate.
+        # A search's own fits are only scored, and show no certificate.
+        if not subproblem.same_gram:
             problem = replace(problem, largest_gap=max(_LARGEST_GAP, 10 * self.tol))
         fit = subproblem.solve(problem)
         return SubproblemResult(fit.rows, fit.problem, fit.solution, fit.intercept + middle)
@@ -102,7 +101,7 @@ class SVR(KernelRegressor):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelEstimator._parameter_constraints,
         "C": C_RANGE,
-        "epsilon": [Interval(Real, 0, None, closed="left")],
+        "epsilon": [NOT_NEGATIVE],
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
     }
 
@@ -134,8 +133,7 @@ class SVR(KernelRegressor):
             warn(
                 f"The targets span only {np.ptp(targets):.3g}, and errors up to epsilon="
                 f"{self.epsilon:g} are free, so predictions will be constant. Lower epsilon, or "
-                "scale the targets.",
-                UserWarning,
+                "scale the targets."
             )
         squared = self.loss == "squared_epsilon_insensitive"
         return formulations.svr(targets, costs(self.C, weights), self.epsilon, squared)

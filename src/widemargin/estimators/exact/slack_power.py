@@ -12,6 +12,7 @@ from widemargin.runtime.arrays import Floats, Mask
 from widemargin.solvers.certificate import Objectives
 from widemargin.solvers.control import Stop
 from widemargin.solvers.dual.formulations import c_svc
+from widemargin.solvers.protocol import support_product
 
 _STRIDE = math.log(10)
 _LARGEST_ERROR = 1e-3  # Of the margin.
@@ -22,7 +23,7 @@ def solve_slack_power(
 ) -> SubproblemResult:
     """Find the soft margin whose cost solves ``cost = power * C * sum(slacks) ** (power - 1)``."""
     subproblem, signs, steps = replace(subproblem), np.where(positive, 1.0, -1.0), 0
-    everyone, gram, control = np.arange(len(signs)), subproblem.gram, subproblem.control
+    all_rows, gram, control = np.arange(len(signs)), subproblem.gram, subproblem.control
     fits: dict[float, tuple[SubproblemResult, float | None]] = {}
 
     @cache
@@ -31,10 +32,10 @@ def solve_slack_power(
         nonlocal steps
         fit = subproblem.solve(c_svc(positive, math.exp(log_cost) * weights))
         subproblem.previous, subproblem.same_gram, steps = fit, True, steps + fit.solution.n_iter
-        support, slack = np.flatnonzero(fit.coef), None
+        slack = None
         if not control.is_overdue():
             with control.until_overdue():
-                values = gram.matvec(everyone, support, fit.coef[support]) + fit.intercept
+                values = support_product(gram, all_rows, fit.coef) + fit.intercept
                 slack = float(weights @ np.maximum(0, 1 - signs * values))
         if slack is None:
             fit = fit.stopped_by(Stop.MAX_TIME)

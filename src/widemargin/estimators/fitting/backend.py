@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from widemargin.estimators import kernel_choice
 from widemargin.estimators.fitting import diagnosis
-from widemargin.estimators.fitting.training import SubproblemResult, Training, gram_of
+from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.estimators.weights import without_weightless
+from widemargin.gram.build import CentredKernel
 from widemargin.gram.deferred import DeferredGram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Linear
@@ -43,13 +44,12 @@ class Backend:
         kernel, centre = kernel_choice.resolve_kernel(estimator, rows, weights), None
         gram: Gram
         if kernel is None:
-            matrix = kernel_choice.checked_matrix(rows, rows.shape[0])
-            gram = StoredGram(diagnosis.symmetrised(matrix))
+            gram = StoredGram(diagnosis.symmetrised(kernel_choice.checked_matrix(rows)))
             diagnosis.check_is_kernel(kernel, gram)
             return Training(rows, targets, weights, kernel, gram)
         if type(kernel) is Linear and estimator._coefficients_sum_to_zero:
             centre = Vectors(rows).centre()
-        build = partial(gram_of, kernel, rows, centre, cache_bytes(estimator.cache_size))
+        build = partial(CentredKernel(kernel, centre).gram, rows, cache_bytes(estimator.cache_size))
         with control.until_overdue():
             gram = build()
             diagnosis.check_is_kernel(kernel, gram)

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
-from widemargin.runtime.arrays import Floats, Indices, serial_dot
+from widemargin.runtime.arrays import Floats, Indices, serial_dot, slices
 from widemargin.runtime.notes import note, warn
 from widemargin.runtime.threads import serial_blas
 from widemargin.solvers.certificate import Certificate, relative_gap
@@ -35,8 +35,7 @@ def _is_symmetric(block: Floats) -> bool:
 
 def symmetrised(matrix: Floats) -> Floats:
     """A precomputed kernel as the solver needs it: on an asymmetric one it could cycle for ever."""
-    step = max(1, 2**20 // len(matrix))
-    parts = [slice(start, start + step) for start in range(0, len(matrix), step)]
+    parts = slices(len(matrix), max(1, 2**20 // len(matrix)))
     skew = max(np.abs(matrix[part] - matrix[:, part].T).max() for part in parts)
     size = max(matrix.max(), -matrix.min())
     if skew > _ASYMMETRY * size:

@@ -7,10 +7,11 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import ClassifierMixin
 
 from widemargin.estimators.expansion import KernelExpansion
 from widemargin.gram.base import SubsetGram
-from widemargin.gram.build import build_gram
+from widemargin.gram.build import CentredKernel, build_gram
 from widemargin.gram.deferred import DeferredGram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel
@@ -178,19 +179,15 @@ def _refuse_if_unbounded(problem: Problem, solution: DualSolution) -> None:
         )
 
 
-def gram_of(kernel: Kernel, rows: Matrix, centre: Floats | None, budget: int) -> Gram:
-    samples = kernel._encode(rows)
-    return build_gram(kernel, samples if centre is None else samples.shifted(centre), budget)
-
-
 def subset_of(gram: Gram, rows: Indices, share: float = 1.0) -> Gram:
     return gram if len(rows) == len(gram) else gram.subset(rows, share)
 
 
 def assemble(
-    training: Training, fits: Sequence[SubproblemResult], order: Any, precision: str
+    estimator: Any, training: Training, fits: Sequence[SubproblemResult]
 ) -> KernelExpansion:
-    """The machine that the fits make. Its support vectors are sorted by their ``order``, if any."""
+    """The expansion that the fits make. A classifier's support vectors are sorted by class."""
+    order = training.targets if isinstance(estimator, ClassifierMixin) else None
     values = np.concatenate([fit.coef for fit in fits])
     used = np.flatnonzero(values)
     rows, values = np.concatenate([fit.rows for fit in fits])[used], values[used]
@@ -207,7 +204,7 @@ def assemble(
     support = align_sparse(support)
     intercepts = np.array([fit.intercept for fit in fits])
     machine = KernelExpansion(
-        training.kernel, index, support, weights, intercepts, training.centre, precision
+        training.kernel, index, support, weights, intercepts, training.centre, estimator.precision
     )
     if training.centre is not None and len(index):
         intercepts -= machine.hyperplanes @ training.centre
@@ -250,17 +247,17 @@ def certify(
 
 def kept_for_later(training: Training, machine: KernelExpansion) -> Gram:
     """The kernel matrix with no cache, on a copy of the rows: the caller may change its own."""
-    kernel, centre, n = training.kernel, training.centre, len(training.gram)
+    centred, n = CentredKernel(training.kernel, training.centre), len(training.gram)
     everyone = np.arange(n)
-    if kernel is None:
+    if training.kernel is None:
         return StoredGram(training.gram.block(everyone, everyone))
     if type(training.rows) is not np.ndarray:
-        return DeferredGram(partial(gram_of, kernel, training.rows[everyone], centre, 0), n)
+        return DeferredGram(partial(centred.gram, training.rows[everyone]), n)
     # An array can be large, and the machine has copied its support vectors already.
     others = np.setdiff1d(everyone, machine.index, assume_unique=True)
     parts = machine.support, take_rows(training.rows, others)
     order = np.argsort(np.append(machine.index, others))
-    return DeferredGram(lambda: gram_of(kernel, np.concatenate(parts)[order], centre, 0), n)
+    return DeferredGram(lambda: centred.gram(np.concatenate(parts)[order]), n)
 
 
 def _checked_on_first_use(fit: SubproblemResult, whole: Gram, convex: bool | None) -> Certificate:

@@ -2,23 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.fitting.feedback import controlling, fitting, warn_if_short
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.labels import classes_and_labels, require_two_weighted
-from widemargin.estimators.origin import ModelOrigin
-from widemargin.estimators.parameters import POSITIVE, Estimator
+from widemargin.estimators.parameters import NOT_NEGATIVE, POSITIVE, Estimator
 from widemargin.estimators.weights import class_weights, sample_weights
 from widemargin.runtime.arrays import Floats, Matrix
-from widemargin.runtime.compat import Interval, StrOptions
+from widemargin.runtime.compat import StrOptions
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.threads import serial_blas, using_threads
 from widemargin.solvers.certificate import Certificate
@@ -34,6 +32,16 @@ class Problems(NamedTuple):
     loss: Callable[[int], AnyLoss]
 
 
+class LinearTraining(NamedTuple):
+    """One fit's checked rows and their weights, its losses, its limits and its seed."""
+
+    X: Matrix
+    weights: Floats
+    problems: Problems
+    control: Control
+    seed: int
+
+
 class BaseLinearSVM(Estimator, ABC):
     """The steps of a fit. One subclass supplies the rows and the model, and another the losses."""
 
@@ -42,7 +50,7 @@ class BaseLinearSVM(Estimator, ABC):
         "C": [POSITIVE],
         "random_state": ["random_state"],
     }
-    _RECORDS = ("n_features_in_", "feature_names_in_", "classes_", "n_iter_")
+    _RECORDS = (*Estimator._RECORDS, "classes_", "n_iter_")
 
     def fit(self, X: SamplesLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on ``X`` and ``y``. If that fails or is interrupted, the estimator is unchanged.
@@ -65,9 +73,8 @@ class BaseLinearSVM(Estimator, ABC):
             rows = self._checked_rows(X, reset=True)
             weights = sample_weights(sample_weight, rows.shape[0])
             problems = self._problems(checked_targets(self, y, rows), weights)
-            control.n_problems = problems.size
-            random = check_random_state(0 if self.random_state is None else self.random_state)
-            solutions = self._train(rows, weights, problems, control, random.randint(2**31 - 1))
+            control.n_problems, seed = problems.size, self._rng().randint(2**31 - 1)
+            solutions = self._train(LinearTraining(rows, weights, problems, control, seed))
             self.certificate_ = Certificate._worst_of([each.certificate for each in solutions])
             self._source = None
             self.n_iter_ = max(each.n_iter for each in solutions)
@@ -81,9 +88,7 @@ class BaseLinearSVM(Estimator, ABC):
     def _problems(self, y: Any, weights: Floats) -> Problems: ...
 
     @abstractmethod
-    def _train(
-        self, X: Matrix, weights: Floats, problems: Problems, control: Control, seed: int
-    ) -> Sequence[LinearSolution]:
+    def _train(self, training: LinearTraining) -> Sequence[LinearSolution]:
         """Solve the problems, and set the attributes that hold the model."""
 
     @abstractmethod
@@ -97,17 +102,6 @@ class BaseLinearSVM(Estimator, ABC):
 
     def _n_outputs(self) -> int:
         return 1
-
-    def _export(self) -> dict[str, Any]:
-        fitted = {name: getattr(self, name) for name in self._RECORDS if hasattr(self, name)}
-        fitted["source"] = self._source and vars(self._source)
-        return fitted | {"certificate": self.certificate_._export()}
-
-    def _restore(self, fitted: dict[str, Any]) -> None:
-        self._validate_params()
-        self.__dict__.update((name, fitted[name]) for name in self._RECORDS if name in fitted)
-        self.certificate_ = Certificate._restore(fitted["certificate"])
-        self._source = ModelOrigin.restore(fitted.get("source"), len(fitted.get("classes_", ())))
 
 
 class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
@@ -179,7 +173,7 @@ class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
 class BaseLinearRegressor(RegressorMixin, BaseLinearSVM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
-        "epsilon": [Interval(Real, 0, None, closed="left")],
+        "epsilon": [NOT_NEGATIVE],
     }
 
     def _problems(self, y: Any, weights: Floats) -> Problems:

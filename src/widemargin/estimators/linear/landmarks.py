@@ -8,12 +8,11 @@ import math
 
 import numpy as np
 
-from widemargin.estimators.linear.base import Problems
+from widemargin.estimators.linear.base import LinearTraining
 from widemargin.gram.nystrom import NystromMap
 from widemargin.kernels import Kernel
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.threads import run_parallel
-from widemargin.solvers.control import Control
 from widemargin.solvers.linear.solve import solve
 
 _POOL = 20  # Rows that the pilot sees, for each landmark wanted.
@@ -21,17 +20,9 @@ _PILOT_SHARE, _PILOT_TOL = 8, 0.05
 _UNIFORM_SHARE = 0.1  # The pilot may be wrong, so every row keeps a chance.
 
 
-def choose_landmarks(
-    kernel: Kernel,
-    X: Matrix,
-    weights: Floats,
-    problems: Problems,
-    rank: int,
-    control: Control,
-    seed: int,
-    budget: int,
-) -> Indices:
+def choose_landmarks(training: LinearTraining, kernel: Kernel, rank: int, budget: int) -> Indices:
     """``rank`` rows that have weight, or all of those if there are no more."""
+    X, weights, problems, control, seed = training
     pool = np.flatnonzero(weights)
     if len(pool) <= rank:
         return pool

@@ -10,13 +10,13 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from widemargin.estimators import kernel_choice
-from widemargin.estimators.attributes import ExpansionAttributes
+from widemargin.estimators.attributes import ExpansionEstimator
 from widemargin.estimators.expansion import KernelExpansion
 from widemargin.estimators.linear.base import (
     BaseLinearClassifier,
     BaseLinearRegressor,
     BaseLinearSVM,
-    Problems,
+    LinearTraining,
 )
 from widemargin.estimators.linear.landmarks import choose_landmarks
 from widemargin.estimators.parameters import (
@@ -30,30 +30,25 @@ from widemargin.estimators.parameters import (
 from widemargin.estimators.shared_docs import CommonDocs, LinearDocs, LowRankDocs
 from widemargin.gram.nystrom import NystromMap, StreamedRows, rows_a_chunk
 from widemargin.kernels.strings import StringKernel
-from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.arrays import Floats, Matrix, slices
 from widemargin.runtime.compat import Interval, align_sparse
 from widemargin.runtime.docstrings import fill_docstring
 from widemargin.runtime.inputs import RandomState
 from widemargin.runtime.memory import cache_bytes, require_memory
 from widemargin.runtime.threads import run_parallel
-from widemargin.solvers.control import Control, Progress
+from widemargin.solvers.control import Progress
 from widemargin.solvers.linear.problem import LinearSolution
 from widemargin.solvers.linear.solve import solve
 
 _SQUARES_HELD = 6  # Matrices of rank by rank that a fit may hold at once.
 
 
-class LowRankEstimator(ExpansionAttributes, BaseLinearSVM):
+class LowRankEstimator(ExpansionEstimator, BaseLinearSVM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseLinearSVM._parameter_constraints,
         **KERNEL_RANGES,
         "rank": [Interval(Integral, 1, None, closed="left")],
     }
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = kernel_choice.input_of(self.kernel) != "strings"
-        return tags
 
     def _checked_rows(self, X: Any, reset: bool) -> Matrix:
         takes = kernel_choice.input_of(self.kernel) if reset else self._machine.takes
@@ -62,9 +57,8 @@ class LowRankEstimator(ExpansionAttributes, BaseLinearSVM):
             return np.asarray(validate_data(self, X, reset=reset, dtype=None))
         return kernel_choice.checked_rows(self, X, takes, reset)
 
-    def _train(
-        self, X: Matrix, weights: Floats, problems: Problems, control: Control, seed: int
-    ) -> Sequence[LinearSolution]:
+    def _train(self, training: LinearTraining) -> Sequence[LinearSolution]:
+        X, weights, problems, control, seed = training
         kernel = kernel_choice.resolve_kernel(self, X, weights)
         if kernel is None:
             raise ValueError(
@@ -83,8 +77,7 @@ class LowRankEstimator(ExpansionAttributes, BaseLinearSVM):
         budget = cache_bytes(self.cache_size)
         rows = None
         with control.until_overdue():
-            index = choose_landmarks(kernel, X, weights, problems, rank, control, seed, budget)
-            mapping = NystromMap(kernel, X, index)
+            mapping = NystromMap(kernel, X, choose_landmarks(training, kernel, rank, budget))
             rows = mapping.rows(X, budget)
         if rows is None:  # The model will be a constant, which any landmark serves.
             mapping = NystromMap(kernel, X, weights.argmax(keepdims=True))
@@ -106,9 +99,8 @@ class LowRankEstimator(ExpansionAttributes, BaseLinearSVM):
         return solutions
 
     def _scores(self, rows: Matrix) -> Floats:
-        expansion, size = self._machine, rows_a_chunk(rows, 1)
-        starts = range(0, rows.shape[0], size)
-        return np.concatenate([expansion.decision_values(rows[s : s + size], s) for s in starts])
+        parts = slices(rows.shape[0], rows_a_chunk(rows, 1))
+        return np.concatenate([self._machine.decision_values(rows[p], p.start) for p in parts])
 
     @property
     def landmarks_(self) -> Matrix:
@@ -120,12 +112,8 @@ class LowRankEstimator(ExpansionAttributes, BaseLinearSVM):
         """Each problem's weight on each landmark's kernel value."""
         return self._fitted().weights.T.toarray(order="C")
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"machine": self._machine.__getstate__()}
-
     def _restore(self, fitted: dict[str, Any]) -> None:
         super()._restore(fitted)
-        self._machine = KernelExpansion.restore(fitted["machine"], fitted.get("n_features_in_"))
         if self._machine.kernel is None or len(self._machine.intercepts) != self._n_outputs():
             raise ValueError("its kernel, problems and classes do not agree")
 

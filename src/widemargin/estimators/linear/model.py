@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
 from widemargin.estimators.kernel_choice import checked_rows
-from widemargin.estimators.linear.base import BaseLinearSVM, Problems
+from widemargin.estimators.linear.base import BaseLinearSVM, LinearTraining
 from widemargin.estimators.parameters import POSITIVE
 from widemargin.estimators.weights import without_weightless
 from widemargin.runtime.arrays import Floats, Matrix
@@ -39,7 +39,7 @@ class LinearEstimator(BaseLinearSVM):
         "penalize_intercept": ["boolean"],
         "warm_start": ["boolean"],
     }
-    _RECORDS = (*BaseLinearSVM._RECORDS, "coef_", "intercept_")  # type: ignore[assignment]
+    _RECORDS = (*BaseLinearSVM._RECORDS, "coef_", "intercept_")
     _multipliers: list[Floats] | None = None
 
     def __sklearn_tags__(self) -> Any:
@@ -60,9 +60,8 @@ class LinearEstimator(BaseLinearSVM):
         """The settings are the rest of ``solve``'s arguments."""
         return solve(rows, loss, *settings)
 
-    def _train(
-        self, X: Matrix, weights: Floats, problems: Problems, control: Control, seed: int
-    ) -> Sequence[LinearSolution]:
+    def _train(self, training: LinearTraining) -> Sequence[LinearSolution]:
+        X, weights, problems, control, seed = training
         shape = f"{self._n_outputs():,} weight vectors for {X.shape[0]:,} x {X.shape[1]:,} data"
         require_memory(
             8 * ((2 * self._n_outputs() + 4) * X.shape[1] + self._n_outputs() * X.shape[0]),
@@ -97,7 +96,7 @@ class LinearEstimator(BaseLinearSVM):
         finished = all(each.stop in (Stop.CONVERGED, Stop.PRECISION) for each in solutions)
         if 0 < variance < math.inf and finished:
             with control.until_overdue():
-                self._check_intercept(vectors, rows, problems, solutions, seed)
+                self._check_intercept(training, vectors, rows, solutions)
         return solutions
 
     def _adopt(self, coef: Floats, intercept: Floats) -> None:
@@ -124,22 +123,18 @@ class LinearEstimator(BaseLinearSVM):
         return Point(weights, intercept * float(self.fit_intercept), loss.feasible(multipliers))
 
     def _check_intercept(
-        self,
-        vectors: Vectors,
-        rows: Rows,
-        problems: Problems,
-        solutions: Sequence[LinearSolution],
-        seed: int,
+        self, training: LinearTraining, vectors: Vectors, rows: Rows, solved: list[LinearSolution]
     ) -> None:
         """Warn if the penalty on the intercept spoils the fit. A bound settles most cases at once.
 
         The optimum, as a function of the intercept, is convex with slope ``costs @ multipliers``.
         So freeing the intercept gains at most that slope times how far it can move.
         """
+        problems = training.problems
         offset = float(np.linalg.norm(rows.combine(np.full(len(rows), 1 / len(rows)))))
 
         def possible_gain(number: int) -> float:
-            loss, (point, certificate, *_) = problems.loss(number), solutions[number]
+            loss, (point, certificate, *_) = problems.loss(number), solved[number]
             distance = offset * math.sqrt(2 * certificate.primal) + abs(loss.centre) + loss.scale
             gain = np.abs(point.multipliers @ loss.costs) * (distance + np.abs(point.intercept))
             return min(float(np.sum(gain)), certificate.primal) / (loss.null_loss or math.inf)
@@ -147,9 +142,11 @@ class LinearEstimator(BaseLinearSVM):
         number = max(range(problems.size), key=possible_gain)
         if possible_gain(number) < _OF_NULL:
             return
-        loss, point = problems.loss(number), solutions[number].point
+        loss, point = problems.loss(number), solved[number].point
         centred = Rows(vectors.shifted(vectors.centre()).matrix)
-        free = self._solve(centred, loss, math.inf, Control(0.03, 100), 0, seed, None).point
+        free = self._solve(
+            centred, loss, math.inf, Control(0.03, 100), 0, training.seed, None
+        ).point
         left, freed = (
             loss.totals(np.asarray(each.matrix @ at.weights.T + at.intercept).T, at.multipliers)[0]
             for each, at in ((rows, point), (centred, free))
@@ -158,8 +155,7 @@ class LinearEstimator(BaseLinearSVM):
             warn(
                 f"{type(self).__name__} penalises its intercept, and on this data that spoils the "
                 f"fit: the training loss is {left / self.C:.3g}, and would be {freed / self.C:.3g} "
-                "without it. Set penalize_intercept=False, or centre the features and targets.",
-                UserWarning,
+                "without it. Set penalize_intercept=False, or centre the features and targets."
             )
 
     def _scores(self, rows: Matrix) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.runtime.arrays import Floats, Indices, Mask
-from widemargin.runtime.memory import machine_bytes
+from widemargin.runtime.memory import require_memory
 from widemargin.runtime.threads import serial_blas
 
 MOST_PAIRED_CLASSES = 1000
@@ -32,11 +32,8 @@ def choose_code(multi_class: Any, n_classes: int, n_rows: int, make_rng: Any) ->
         return None
     if multi_class == "ecoc":
         return _generated_code(n_classes, make_rng())
-    if (size := 100 * n_classes * n_rows) > machine_bytes():
-        raise ValueError(
-            f"{n_classes:,} problems on {n_rows:,} rows need about {size / 2**30:,.0f} GB. Use "
-            f"multi_class='ecoc', which needs {_code_length(n_classes)} problems."
-        )
+    remedy = f"Use multi_class='ecoc', which needs {_code_length(n_classes)} problems."
+    require_memory(100 * n_classes * n_rows, f"{n_classes:,} problems on {n_rows:,} rows", remedy)
     return one_against_rest(n_classes)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Floats, slices
 
 SUREST = 1e-7  # Coupling needs each pairwise probability strictly between 0 and 1. It is LIBSVM's.
 
@@ -13,9 +13,8 @@ _ENTRIES_AT_ONCE = 2**20
 def couple(wins: Floats, count: int, as_libsvm: bool = False) -> Floats:
     """(rows, classes) by their second method: exactly, or with LIBSVM's error of about 0.005."""
     minimise = _iterate if as_libsvm else _solve
-    step = max(1, _ENTRIES_AT_ONCE // count**2)
-    starts = range(0, len(wins), step)
-    return np.concatenate([minimise(_quadratic_form(wins[s : s + step], count)) for s in starts])
+    parts = slices(len(wins), max(1, _ENTRIES_AT_ONCE // count**2))
+    return np.concatenate([minimise(_quadratic_form(wins[part], count)) for part in parts])
 
 
 def _quadratic_form(wins: Floats, count: int) -> Floats:

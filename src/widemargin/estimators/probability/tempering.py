@@ -75,7 +75,9 @@ def fit_tempering(fits: Sequence[SubproblemResult], sigmoids: Floats, code: Indi
     if sampled and not any(fit.solution.stop is Stop.MAX_TIME for fit in fits):
         sample = sampled[0].sample
         unknown = np.zeros(len(sample.rows))  # For a problem with an empty side.
-        values = np.column_stack([getattr(fit, "held_out", unknown) for fit in fits])
+        values = np.column_stack(
+            [f.held_out if isinstance(f, SampledFit) else unknown for f in fits]
+        )
         known, present = ~np.isnan(values).any(axis=1), sample.shares > 0
         labels, weights = (np.cumsum(present) - 1)[sample.labels[known]], sample.weights[known]
         code, shares = code[present], sample.shares[present]

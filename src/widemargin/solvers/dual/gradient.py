@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.solvers.dual import selection
 from widemargin.solvers.dual.problem import DualSolution, Problem
-from widemargin.solvers.protocol import Gram
+from widemargin.solvers.protocol import Gram, support_product
 
 EPS = float(np.finfo(np.float64).eps)
 
@@ -145,8 +145,7 @@ class Gradient:
         """Recompute in float64 each row that might affect the violation. True if there was one."""
         rows = self._uncertain_rows(selected.b_up, selected.b_low, negligible)
         if len(rows):
-            support = np.flatnonzero(self._row_coef)
-            self.product[rows] = self._gram.matvec(rows, support, self._row_coef[support])
+            self.product[rows] = support_product(self._gram, rows, self._row_coef)
             self.error_bound[rows] = 0
         return bool(len(rows))
 

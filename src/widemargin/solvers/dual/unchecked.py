@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.runtime.arrays import Floats
 from widemargin.solvers.control import GRACE, Control, Stop
 from widemargin.solvers.dual.problem import DualSolution, Problem
-from widemargin.solvers.protocol import Gram
+from widemargin.solvers.protocol import Gram, support_product
 
 _SAMPLE = 128  # Variables of a group, enough to estimate its rho.
 
@@ -45,11 +45,8 @@ def _sampled_rho(problem: Problem, gram: Gram) -> Floats:
     members = [np.flatnonzero(problem.group == group) for group in groups]
     sample = np.concatenate([own[:: (len(own) // _SAMPLE) | 1] for own in members])
     rows, places = np.unique(sample % problem.n_rows, return_inverse=True)
-    weights = problem.by_row(coef)
-    support = np.flatnonzero(weights)
     gradient = (problem.p + problem.ridge * coef)[sample]
-    if len(support):
-        gradient += gram.matvec(rows, support, weights[support])[places]
+    gradient += support_product(gram, rows, problem.by_row(coef))[places]
     height = (coef > problem.lower) / 2 + (coef >= problem.upper) / 2
     own_gradients = (gradient[problem.group[sample] == group] for group in groups)
     return np.array(list(map(np.quantile, own_gradients, (height[own].mean() for own in members))))
@@ -57,8 +54,7 @@ def _sampled_rho(problem: Problem, gram: Gram) -> Floats:
 
 def checked(problem: Problem, gram: Gram, solution: DualSolution) -> DualSolution:
     """With every row's product and the violation in float64. The model stays as it is."""
-    n, coef, weights = problem.n_rows, solution.coef, problem.by_row(solution.coef)
-    support = np.flatnonzero(weights)
-    product = gram.matvec(np.arange(n), support, weights[support]) if len(support) else np.zeros(n)
+    n, coef = problem.n_rows, solution.coef
+    product = support_product(gram, np.arange(n), problem.by_row(coef))
     violation = problem.check_optimality(coef, problem.gradient(coef, product))[2]
     return replace(solution, product=product, error_bound=np.zeros(n), violation=violation)
