@@ -218,3 +218,9 @@ def test_ctrl_c_in_the_refit_keeps_the_scores():
         found.fit(*moons())
     assert found.best_params_ == {"C": 10}
     assert not hasattr(found, "best_estimator_")
+
+
+def test_nu_has_an_automatic_range_under_a_code_given_as_an_array():
+    X, y = make_classification(90, n_informative=4, n_classes=3, class_sep=2, random_state=0)
+    machine = wm.NuSVC(multi_class=2 * np.eye(3, dtype=int) - 1)
+    assert wm.SVMSearchCV(machine, {"nu": None}, cv=3).fit(X, y).best_score_ > 0.5

@@ -29,7 +29,7 @@ class WorkerLost(ConnectionError):
     """What that worker held is gone."""
 
 
-class Losses:
+class LostWorkers:
     """Tells the user of each lost worker, and gives up if nothing gets done between them."""
 
     def __init__(self) -> None:
@@ -195,7 +195,7 @@ class Pool:
 
     def run(self, jobs: Sequence[Any], report: Callable[[int, Any], object]) -> None:
         """Call it on each job. ``report`` gets each one's place and result, as they finish."""
-        left, losses = {place: ("run", job) for place, job in enumerate(jobs)}, Losses()
+        left, losses = {place: ("run", job) for place, job in enumerate(jobs)}, LostWorkers()
         while left:
             try:
                 for place, result in self._ready().map(dict(left)):

@@ -27,8 +27,8 @@ class BroadcastGram:
 
     def __init__(self, kernel: Any, own: Any, n_rows: int, budget: int) -> None:
         """``n_rows`` counts the problem's rows on all workers."""
-        self._general = _General(kernel, own)
-        self._preferred: _General | _Tiles = self._general
+        self._general = _AnyKernelGram(kernel, own)
+        self._preferred: _AnyKernelGram | _Tiles = self._general
         self._cache: KernelCache | None = None
         if type(kernel) is Linear or has_table(kernel):
             return
@@ -60,7 +60,7 @@ class BroadcastGram:
         return self._cache.cached_matvec(rows, cols, self._keys[cols], weights)
 
 
-class _General(BaseGram):
+class _AnyKernelGram(BaseGram):
     """Computes as a prediction does, which serves every kernel and any broadcast rows."""
 
     def __init__(self, kernel: Any, own: Any) -> None:

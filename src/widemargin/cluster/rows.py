@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from distributed import Client
 
-from widemargin.cluster.actors import ActorGroup, Losses, WorkerLost, find_workers
+from widemargin.cluster.actors import ActorGroup, LostWorkers, WorkerLost, find_workers
 from widemargin.cluster.partitions import Partitions, is_lazy
 from widemargin.cluster.shard import Shard, stack
 from widemargin.kernels.base import Input
@@ -39,7 +39,7 @@ class ShardedRows:
         """Do ``action`` with the rows in place, from its start again whenever a worker is lost."""
         if self._is_retrying:
             return action()
-        losses, self._is_retrying = Losses(), True
+        losses, self._is_retrying = LostWorkers(), True
         try:
             while True:
                 try:

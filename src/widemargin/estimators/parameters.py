@@ -1,5 +1,6 @@
 """The base of every machine, and the types and ranges of the parameters that several share."""
 
+from collections import ChainMap
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, TypeAlias, get_args
@@ -43,9 +44,15 @@ class Estimator(BaseEstimator):
         "verbose": ["verbose"],
     }
     # The fitted attributes that are saved as they are: those that a file may lack, and the others.
-    _RECORDS: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
-    _REQUIRED_RECORDS: ClassVar[tuple[str, ...]] = ()
+    _RECORDS: tuple[str, ...] = ("n_features_in_", "feature_names_in_")
+    _REQUIRED_RECORDS: tuple[str, ...] = ()
     _source: ModelOrigin | None = None  # Set in a model that another program trained.
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A class lists the ranges of its own parameters, and inherits those of all its bases."""
+        super().__init_subclass__(**options)
+        ranges = (vars(base).get("_parameter_constraints", {}) for base in cls.__mro__)
+        cls._parameter_constraints = dict(ChainMap(*ranges))
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's ``locals()`` under their own names, as scikit-learn requires."""

@@ -22,7 +22,7 @@ from widemargin.runtime.threads import raise_if_interrupted, run_parallel
 from widemargin.solvers.control import Control, Progress
 from widemargin.tuning import scoring
 from widemargin.tuning.callbacks import CallbackTask
-from widemargin.tuning.paths import KernelPath, Prepared, Step, WeightsPath, can_sweep
+from widemargin.tuning.paths import KernelPath, LinearPath, PreparedMachine, Step, can_sweep
 from widemargin.tuning.preprocessing import Preprocessing, is_ours, locate, weight_name
 from widemargin.tuning.study import Outcome, Params, Study
 from widemargin.tuning.sweeps import Sweep
@@ -32,7 +32,7 @@ Report = Callable[[int, list[Outcome]], object]
 Candidates = list[tuple[int, Params]]  # Each one's number and parameters.
 
 # The parameters that leave the kernel matrix as it is, each with the direction of harder problems.
-_ALONG = {"epsilon": -1, "nu": -1, "C": 1}
+_PATH_PARAMS = {"epsilon": -1, "nu": -1, "C": 1}
 
 _FOLDS_AT_ONCE = 10  # Each holds a solution, and perhaps its own encoded rows.
 _SECONDS_A_BATCH = 2.0  # Steps wait this long to be scored together.
@@ -56,8 +56,8 @@ class CandidateGroup:
         Whether the machine is ours. If not, there is one candidate, and a plain fit.
     deadline
         By ``time.time()``, which other machines can read too.
-    is_first
-        Whether its first candidate outlasts the deadline, so that there is a result.
+    must_finish
+        Whether the next candidate may outlast the deadline, so that the search has a result.
     memory_share
         Its part of the machine's ``cache_size``.
     tasks
@@ -67,25 +67,24 @@ class CandidateGroup:
     candidates: Candidates
     is_path: bool
     deadline: float = math.inf
-    is_first: bool = False
+    must_finish: bool = False
     memory_share: float = 1.0
     tasks: list[CallbackTask] | None = None
 
     def check_time(self) -> None:
-        if time.time() >= self.deadline:
+        if not self.must_finish and time.time() >= self.deadline:
             raise OutOfTime
 
     def run(self, study: Study, report: Report) -> None:
         """``report`` each candidate that finishes in time, as soon as it does."""
         with suppress(OutOfTime), config_context(**study.config):
-            if not self.is_first:
-                self.check_time()
+            self.check_time()
             if self.is_path:
                 _PathSearch(study, self, report).run()
                 return
             ((number, params),) = self.candidates
             splits = list(range(len(study.splits)))
-            seconds = None if self.is_first else self.deadline - time.time()
+            seconds = None if self.must_finish else self.deadline - time.time()
             with Control(0, max_time=seconds).until_overdue(0):  # It reaches inside any wrapper.
                 report(number, _in_parallel(study, partial(_fit, study, self, params), splits))
 
@@ -101,7 +100,7 @@ def group_candidates(study: Study, candidates: Candidates, may_share: bool) -> l
         if is_path and _is_valid(machine):
             rest = {n: v for n, v in params.items() if n.removeprefix(prefix) not in along}
             key: Any = (_key_of(rest), tuple(along))
-            difficulty[number] = [_ALONG[name] * value for name, value in along.items()]
+            difficulty[number] = [_PATH_PARAMS[name] * value for name, value in along.items()]
         else:
             key, is_path, difficulty[number] = number, False, []
         groups.setdefault(key, CandidateGroup([], is_path)).candidates.append((number, params))
@@ -120,7 +119,7 @@ def _is_valid(machine: Any) -> bool:
 
 def _path_params(params: Params, prefix: str) -> Params:
     """Those that vary along a path, under the machine's own names."""
-    return {name: params[prefix + name] for name in _ALONG if prefix + name in params}
+    return {name: params[prefix + name] for name in _PATH_PARAMS if prefix + name in params}
 
 
 def _key_of(params: Params) -> tuple[Any, ...]:
@@ -169,7 +168,6 @@ class _PathSearch:
         self.machine.n_jobs, self.machine.verbose = None, False
         self.only_predictions = scoring.needs_only_predictions(study)
         self.sample_weight = next(iter(study.fit_params.values()), None)
-        self._must_finish = group.is_first
         self._may_sweep = self.only_predictions and can_sweep(self.machine)
         self.whole = self._prepare_whole()
 
@@ -179,7 +177,7 @@ class _PathSearch:
         machine.cache_size = max(size, 1) / MEGABYTE
         return machine
 
-    def _prepare_whole(self) -> Prepared | None:
+    def _prepare_whole(self) -> PreparedMachine | None:
         """One kernel matrix for all folds, unless each has its own encoding or its own gamma."""
         machine, study = self.machine, self.study
         if machine is not self.model or not isinstance(machine, KernelEstimator):
@@ -188,24 +186,20 @@ class _PathSearch:
             return None
         try:
             data = (study.X, study.y, self.sample_weight, study.trained_rows)
-            return Prepared(self.with_memory(machine, 1), *data)
+            return PreparedMachine(self.with_memory(machine, 1), *data)
         except Exception as error:  # The folds that hold the cause will report it.
             raise_if_interrupted(error)
             return None
 
     def listen(self, progress: Progress) -> object:
-        self._check_time()
+        self.group.check_time()
         return self.machine.callback is not None and self.machine.callback(progress)
-
-    def _check_time(self) -> None:
-        if not self._must_finish:
-            self.group.check_time()
 
     def run(self) -> None:
         candidates = self.group.candidates
-        if self._must_finish and self.group.deadline < math.inf:
+        if self.group.must_finish and self.group.deadline < math.inf:
             self._follow(candidates[:1])
-            candidates, self._must_finish = candidates[1:], False
+            candidates, self.group.must_finish = candidates[1:], False
         self._follow(candidates)
 
     def _follow(self, candidates: Candidates) -> None:
@@ -217,7 +211,7 @@ class _PathSearch:
             scored, done, since = 0, 0, time.monotonic()
             while done < len(candidates):
                 try:
-                    self._check_time()
+                    self.group.check_time()
                     done += self._sweep(folds, settings[done:]) or self._step(folds, settings[done])
                 except OutOfTime:
                     self._score(folds if is_last else [], candidates[scored:done])
@@ -251,7 +245,7 @@ class _PathSearch:
         sharing: dict[int, list[_Fold]] = {}
         for fold, path in zip(folds, paths, strict=True):
             sharing.setdefault(id(path.prepared), []).append(fold)
-        sweeps = [Sweep([fold.path for fold in own], self._check_time) for own in sharing.values()]
+        sweeps = [Sweep([f.path for f in own], self.group.check_time) for own in sharing.values()]
         if count := min(sweep.steps_at_once(len(settings), len(sweeps)) for sweep in sweeps):
             found = _in_parallel(self.study, lambda sweep: sweep.run(settings[:count]), sweeps)
             seconds = (time.perf_counter() - started) / (count * len(folds))
@@ -288,7 +282,7 @@ class _Fold:
         self._search, self._number = search, number
         self._pending: list[tuple[Step | None, Outcome]] = []
         self._split: _Split
-        self._path: KernelPath | WeightsPath | None = None
+        self._path: KernelPath | LinearPath | None = None
 
     @property
     def path(self) -> Any:
@@ -305,19 +299,19 @@ class _Fold:
             kept = study.folds[self._number] = key, _Split(search, self._number)
         return kept[1]
 
-    def _start(self) -> KernelPath | WeightsPath:
+    def _start(self) -> KernelPath | LinearPath:
         search, splits = self._search, self._search.study.splits
         self._split = self._find_split()
         preprocessing, train = self._split.preprocessing, splits[self._number][0]
         machine = preprocessing.adapt(search.machine)
         data = (preprocessing.rows, preprocessing.target, self._split.sample_weight)
         if not isinstance(machine, KernelEstimator):
-            return WeightsPath(machine, *data, search.listen)
+            return LinearPath(machine, *data, search.listen)
         prepared = search.whole
         if prepared is None or not prepared.can_serve(train):
             share = 1 / min(len(splits), _FOLDS_AT_ONCE)
             train = np.arange(len(train))
-            prepared = Prepared(search.with_memory(machine, share), *data, train)
+            prepared = PreparedMachine(search.with_memory(machine, share), *data, train)
         return KernelPath(prepared, train, search.listen, search.only_predictions)
 
     def step(self, params: Params) -> None:

@@ -36,7 +36,7 @@ class Step:
     converged: bool
 
 
-class Prepared:
+class PreparedMachine:
     """A kernel machine with its rows checked and its matrix set up, for folds among ``used``."""
 
     def __init__(
@@ -44,25 +44,26 @@ class Prepared:
     ) -> None:
         self.machine = machine = copy.copy(machine)
         machine._validate_params()
-        self.training = machine._prepare(X, y, sample_weight, Backend(), Control(machine.tol))
-        self.targets, self.weights = self.training.targets, self.training.weights
+        self.training = training = machine._prepare(
+            X, y, sample_weight, Backend(), Control(machine.tol)
+        )
         # A code's problems are not pairs, and there may be too many sets of classes to keep.
         in_pairs = is_classifier(machine) and machine._code is None
-        labels = self.targets if in_pairs else np.zeros(len(self.weights), np.intp)
-        self.shared = SharedGram(self.training.gram, labels, used)
+        labels = training.targets if in_pairs else np.zeros(len(training.weights), np.intp)
+        self.shared = SharedGram(training.gram, labels, used)
 
     def can_serve(self, train: Indices) -> bool:
         """Whether weights of zero on the other rows give the model that ``train`` alone would."""
-        if np.bincount(train).max() > 1 or not self.weights[train].any():
+        if np.bincount(train).max() > 1 or not self.training.weights[train].any():
             return False
         if not is_classifier(self.machine):
             return True
         if wants_probabilities(self.machine) and (np.diff(train) < 0).any():
             return False  # The calibration's folds follow the order of the rows.
-        return len(np.unique(self.targets[train])) == len(self.machine.classes_)
+        return len(np.unique(self.training.targets[train])) == len(self.machine.classes_)
 
 
-class _Unbuilt(SubsetGram):
+class _PlaceholderGram(SubsetGram):
     """Stands in for the matrices that ``_train`` takes subsets of. The path supplies real ones."""
 
     def subset(self, index: Indices, share: float = 1.0) -> Gram:
@@ -76,7 +77,7 @@ class KernelPath:
     With ``may_repeat``, a fit can stand for another with the same decision function.
     """
 
-    prepared: Prepared
+    prepared: PreparedMachine
     train: Indices
     listener: Listener
     may_repeat: bool
@@ -94,13 +95,13 @@ class KernelPath:
 
     def train_subproblems(self, machine: Any, solve: Callable[..., Any]) -> list[Any]:
         """Let ``machine`` divide the fold into problems, and hand each of them to ``solve``."""
-        prepared, previous = self.prepared, self._last.fits if self._last else None
-        weights = np.zeros(len(prepared.weights))
-        weights[self.train] = prepared.weights[self.train]
+        whole, previous = self.prepared.training, self._last.fits if self._last else None
+        weights = np.zeros(len(whole.weights))
+        weights[self.train] = whole.weights[self.train]
         control = Control(machine.tol, machine.max_iter, machine.max_time, self.listener)
-        gram = _Unbuilt(prepared.training.gram, np.arange(len(weights)))
+        gram = _PlaceholderGram(whole.gram, np.arange(len(weights)))
         plan = FitPlan(previous=previous, same_gram=True, solve=solve)
-        return machine._train(replace(prepared.training, weights=weights, gram=gram), control, plan)
+        return machine._train(replace(whole, weights=weights, gram=gram), control, plan)
 
     def _solve(self, machine: Any, only_looser: bool, subproblem: Subproblem, *data: Any) -> Any:
         number, previous = subproblem.options.number, subproblem.previous
@@ -137,7 +138,7 @@ class KernelPath:
         return machine
 
     def _places(self) -> Indices:
-        places = np.zeros(len(self.prepared.weights), np.intp)
+        places = np.zeros(len(self.prepared.training.weights), np.intp)
         places[self.train] = np.arange(len(self.train))
         return places
 
@@ -181,7 +182,7 @@ def ignores_its_bounds(fit: SubproblemResult) -> bool:
     return fit.solution.stop is Stop.CONVERGED and not reached.any()
 
 
-class WeightsPath:
+class LinearPath:
     """A fold for the linear and low-rank machines, whose own warm start does the sharing."""
 
     def __init__(

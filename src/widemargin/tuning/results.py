@@ -50,7 +50,7 @@ class SearchResults:
         for group in groups:
             if self.tasks is not None:
                 group.tasks = list(islice(self.tasks, len(self.study.splits)))
-            group.deadline, group.is_first = self.deadline, needs_one and group is groups[0]
+            group.deadline, group.must_finish = self.deadline, needs_one and group is groups[0]
         self.on_progress(self)
         self.backend.run_groups(self.study, groups, self._record)
 

@@ -67,7 +67,7 @@ class _StoredSubproblem(Subproblem):
 
 
 class Sweep:
-    """The problems of folds that share one ``Prepared``, grouped by the matrix that they need."""
+    """The problems of folds that share a ``PreparedMachine``, grouped by the matrix they need."""
 
     def __init__(self, paths: Sequence[KernelPath], check_time: Callable[[], None]) -> None:
         self._prepared, self._listener = paths[0].prepared, paths[0].listener

@@ -24,7 +24,7 @@ from widemargin.estimators.fitting.training import (
     certify,
     subset_of,
 )
-from widemargin.estimators.parameters import KERNEL_RANGES, Estimator
+from widemargin.estimators.parameters import KERNEL_RANGES
 from widemargin.estimators.weights import sample_weights
 from widemargin.kernels import Kernel, Linear
 from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
@@ -44,13 +44,12 @@ class KernelEstimator(ExpansionEstimator, ABC):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Estimator._parameter_constraints,
         **KERNEL_RANGES,
         "shrinking": ["boolean"],
         "warm_start": ["boolean"],
         "precision": [StrOptions({"float64", "float32"})],
     }
-    _REQUIRED_RECORDS = ("shape_fit_", "fit_status_", "n_iter_", "n_support_")
+    _REQUIRED_RECORDS: tuple[str, ...] = ("shape_fit_", "fit_status_", "n_iter_", "n_support_")
     _coefficients_sum_to_zero = True
     _fits: list[SubproblemResult] | None = None  # Kept for a warm start.
 

@@ -74,7 +74,6 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     _tempering: Floats | None = None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **KernelEstimator._parameter_constraints,
         "class_weight": [StrOptions({"balanced"}), dict, None],
         "multi_class": [StrOptions({"ovo", "ovr", "ecoc"}), "array-like"],
         "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],  # scikit-learn's default.

@@ -60,7 +60,6 @@ class SVC(KernelClassifier):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **KernelClassifier._parameter_constraints,
         "C": C_RANGE,
         "loss": [StrOptions({"hinge", "squared_hinge"})],
         "slack_power": [Interval(Real, 1, None, closed="left")],
@@ -137,10 +136,7 @@ class NuSVC(KernelClassifier):
     True
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **KernelClassifier._parameter_constraints,
-        "nu": NU_RANGE,
-    }
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"nu": NU_RANGE}
 
     def __init__(
         self,

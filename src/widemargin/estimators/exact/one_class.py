@@ -17,7 +17,6 @@ from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.docstrings import fill_docstring
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.notes import warn
-from widemargin.solvers.certificate import Objectives
 from widemargin.solvers.control import Progress, Stop
 from widemargin.solvers.dual import formulations
 from widemargin.solvers.dual.problem import DualSolution
@@ -29,10 +28,6 @@ _NOISE_FACTOR = 1e4
 def _is_zero_solution(solution: DualSolution) -> bool:
     """Whether every training score is as small as its own rounding error."""
     return bool(np.abs(solution.product).max() <= _NOISE_FACTOR * solution.noise)
-
-
-def _zero(_: Objectives) -> Objectives:
-    return 0.0, 0.0
 
 
 @fill_docstring(CommonDocs, ExactDocs)
@@ -65,10 +60,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     array([ 1, -1])
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **KernelEstimator._parameter_constraints,
-        "nu": NU_RANGE,
-    }
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"nu": NU_RANGE}
     _coefficients_sum_to_zero = False
 
     def __init__(
@@ -126,9 +118,8 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
             )
             solved = replace(solution, stop=Stop.CONVERGED)
             # The offset is below any score that rounding can give, so that nothing is flagged.
-            return replace(
-                fit, solution=solved, intercept=_NOISE_FACTOR * solution.noise, restate=_zero
-            )
+            offset = -_NOISE_FACTOR * solution.noise
+            return replace(fit, solution=solved, intercept=-offset, restate=lambda _: (0.0, 0.0))
         # Rows on the boundary would fall on either side of their mean score. Just below the least
         # of them, only rows at their upper bound are outside, and those are at most a share nu.
         offset = min(solution.rho[0], solution.b_up[0])

@@ -99,7 +99,6 @@ class SVR(KernelRegressor):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **KernelEstimator._parameter_constraints,
         "C": C_RANGE,
         "epsilon": [NOT_NEGATIVE],
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
@@ -170,11 +169,7 @@ class NuSVR(KernelRegressor):
     array([ 1., -1.])
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **KernelEstimator._parameter_constraints,
-        "nu": NU_RANGE,
-        "C": [POSITIVE],
-    }
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"nu": NU_RANGE, "C": [POSITIVE]}
 
     def __init__(
         self,

@@ -46,7 +46,6 @@ class BaseLinearSVM(Estimator, ABC):
     """The steps of a fit. One subclass supplies the rows and the model, and another the losses."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Estimator._parameter_constraints,
         "C": [POSITIVE],
         "random_state": ["random_state"],
     }

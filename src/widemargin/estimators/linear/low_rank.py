@@ -45,7 +45,6 @@ _SQUARES_HELD = 6  # Matrices of rank by rank that a fit may hold at once.
 
 class LowRankEstimator(ExpansionEstimator, BaseLinearSVM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **BaseLinearSVM._parameter_constraints,
         **KERNEL_RANGES,
         "rank": [Interval(Integral, 1, None, closed="left")],
     }
@@ -150,11 +149,6 @@ class LowRankSVC(BaseLinearClassifier, LowRankEstimator):
     True
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **LowRankEstimator._parameter_constraints,
-        **BaseLinearClassifier._parameter_constraints,
-    }
-
     def __init__(
         self,
         *,
@@ -212,11 +206,6 @@ class LowRankSVR(BaseLinearRegressor, LowRankEstimator):
     >>> wm.LowRankSVR(rank=20, epsilon=0.01).fit(X, y).score(X, y) > 0.99
     True
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **LowRankEstimator._parameter_constraints,
-        **BaseLinearRegressor._parameter_constraints,
-    }
 
     def __init__(
         self,

@@ -66,8 +66,6 @@ class LinearSVC(BaseLinearClassifier, LinearEstimator):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **LinearEstimator._parameter_constraints,
-        **BaseLinearClassifier._parameter_constraints,
         "penalty": [StrOptions({"l1", "l2"})],
         "multi_class": [StrOptions({"ovr", "crammer_singer"})],
     }
@@ -182,11 +180,6 @@ class LinearSVR(BaseLinearRegressor, LinearEstimator):
     >>> wm.LinearSVR().fit(X, X @ [2, -1]).coef_.round(2)
     array([ 2., -1.])
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **LinearEstimator._parameter_constraints,
-        **BaseLinearRegressor._parameter_constraints,
-    }
 
     def __init__(
         self,

@@ -32,7 +32,6 @@ class LinearEstimator(BaseLinearSVM):
     """``_multipliers`` holds each problem's, times the costs, for a warm start."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **BaseLinearSVM._parameter_constraints,
         "dual": ["boolean", StrOptions({"auto"})],
         "fit_intercept": ["boolean"],
         "intercept_scaling": [POSITIVE],

@@ -7,7 +7,7 @@ from widemargin.estimators.fitting.training import Subproblem, SubproblemResult,
 from widemargin.estimators.multiclass.strategies import side_totals
 from widemargin.estimators.probability.calibration import DEFAULT_SLOPE, fit_sigmoid
 from widemargin.estimators.probability.held_out import draw_folds, held_out_values
-from widemargin.estimators.probability.tempering import Sample, SampledFit
+from widemargin.estimators.probability.tempering import SampledFit, Subsample
 from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
 from widemargin.solvers.control import Stop
 
@@ -32,7 +32,7 @@ class Calibrator:
         self._folds[used] = folds = draw_folds(labels[used], rng.random_sample(len(used)))
         self._sample = None
         if tempers:
-            self._sample = Sample.of(used, labels[used], weights[used], folds, code.shape[0])
+            self._sample = Subsample.of(used, labels[used], weights[used], folds, code.shape[0])
 
     def calibrate(
         self, subproblem: Subproblem, fit: SubproblemResult, positive: Mask

@@ -25,7 +25,7 @@ _MOST_STEPS = 30
 
 
 @dataclass(frozen=True)
-class Sample:
+class Subsample:
     """The training rows that the tempering is fitted to.
 
     ``rows`` ascend. ``shares`` has each class's share of the weight of all training rows.
@@ -39,7 +39,7 @@ class Sample:
     @classmethod
     def of(
         cls, rows: Indices, labels: Indices, weights: Floats, folds: Indices, count: int
-    ) -> "Sample":
+    ) -> "Subsample":
         """From the first folds, as a large problem solves only those."""
         ranks, most = ranks_in_class(labels, folds), _MOST_ENTRIES // count
         kept = np.flatnonzero(ranks < max(1, most // count))
@@ -52,12 +52,12 @@ class Sample:
 class SampledFit(SubproblemResult):
     """A fit with its held-out values on the sample, wherever it was solved. NaN where unknown."""
 
-    sample: Sample
+    sample: Subsample
     held_out: Floats
 
     @classmethod
     def of(
-        cls, fit: SubproblemResult, held_out: Floats, sample: Sample, gram: Gram
+        cls, fit: SubproblemResult, held_out: Floats, sample: Subsample, gram: Gram
     ) -> "SampledFit":
         """``held_out`` is of the fit's own rows. The fit has not seen the other rows."""
         inside, values = np.isin(sample.rows, fit.rows), np.full(len(sample.rows), fit.intercept)

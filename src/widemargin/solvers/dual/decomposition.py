@@ -82,7 +82,7 @@ def solve_approx(
     return _Decomposition(problem, gram, control, options).solve(known, 0)
 
 
-def _verdict(violation: float, noise: float, target: float, stop: Stop | None) -> Stop:
+def _stop_reason(violation: float, noise: float, target: float, stop: Stop | None) -> Stop:
     if max(violation, noise) <= target or violation == noise == 0:
         return Stop.CONVERGED
     return stop or (Stop.PRECISION if violation < 1e4 * noise else Stop.STALLED)
@@ -153,7 +153,7 @@ class _Decomposition:
             control.report(number, self._steps, violation, target)
         coef, product, error_bound = gradient.snapshot()
         error_bound = np.where(error_bound > negligible, error_bound, 0.0)
-        end = violation, noise, self._steps, _verdict(violation, noise, target, stop)
+        end = violation, noise, self._steps, _stop_reason(violation, noise, target, stop)
         return DualSolution(coef, product, error_bound, gradient.rho(selected), selected.b_up, *end)
 
     def _gap_is_wide(self, selected: Selection) -> bool:
@@ -239,5 +239,5 @@ def _solve_small(problem: Problem, gram: Gram, control: Control, number: int) ->
                 steps += newton(K, variables, tol, control.max_iter - steps)
 
     product: Floats = (gradient - problem.p - problem.ridge * coef)[:n]
-    verdict = _verdict(violation, noise, target, stop)
-    return DualSolution(coef, product, np.zeros(n), rho, b_up, violation, noise, steps, verdict)
+    stop = _stop_reason(violation, noise, target, stop)
+    return DualSolution(coef, product, np.zeros(n), rho, b_up, violation, noise, steps, stop)
