@@ -84,10 +84,11 @@ def lay_out(
     if header and width > 1:
         rows = _without_repeated_tops(path, rows, top[: len(top) - len(head)], names, ends)
     frame = _gather(path, rows, names, "the header" if header else "most rows")
-    while frame.shape[1] > 1 and not names[-1] and (frame.iloc[:, -1] == "").all():
+    while len(names) > 1 and not names[-1] and (frame[len(names) - 1] == "").all():
         if not header and str(len(names)) in expected:
             break
-        frame, names = frame.iloc[:, :-1], names[:-1]  # Left by a separator at each line's end.
+        names = names[:-1]  # Left by a separator at each line's end.
+    frame = frame.iloc[:, : len(names)]  # Once: a spreadsheet may leave thousands.
     if frame.shape[1] == 1 and (gaps := [n for n in blanks if head[0][0] < n < frame.index[-1]]):
         warn(f'{path}: skipped line {listed(gaps)} as blank. Write "" for a cell that is empty.')
     unnamed = "unnamed {}" if header else "{}"
