@@ -67,6 +67,6 @@ def _flag(group: type[Options], field: dataclasses.Field[Any]) -> inspect.Parame
     name = field.name.replace("_", "-")
     is_switch = field.type in (bool, bool | None) and field.default is not False
     names = [f"--{name}" + f"/--no-{name}" * is_switch, *filter(None, [settings.pop("short", "")])]
-    home: Any = next(base for base in group.__mro__ if field.name in inspect.get_annotations(base))
-    flag = typer.Option(*names, rich_help_panel=home.title, **settings)
+    home = next(base for base in group.__mro__ if field.name in inspect.get_annotations(base))
+    flag = typer.Option(*names, rich_help_panel=vars(home).get("title"), **settings)
     return as_parameter(field, Annotated[field.type, flag])

@@ -183,7 +183,10 @@ class ActorGroup:
 
 class _PoolMember:
     def load(self, function: Callable[..., Any]) -> None:
-        self.run = function
+        self._function = function
+
+    def run(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
 
 
 class Pool:

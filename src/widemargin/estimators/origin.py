@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from widemargin.estimators.multiclass.strategies import pairs, tally
-from widemargin.estimators.probability.coupling import SUREST, couple
+from widemargin.estimators.probability.coupling import MIN_PROB, couple
 from widemargin.runtime.arrays import Floats, Indices
 
 
@@ -69,7 +69,7 @@ class ModelOrigin:
         """(rows, classes), with the program's own error of up to about 0.005."""
         count, (numbers, signs) = len(self.order), self.problems()
         odds = -(values * sigmoids[:, 0] + sigmoids[:, 1])
-        wins = np.clip(expit(odds[:, numbers] * signs), SUREST, 1 - SUREST)
+        wins = np.clip(expit(odds[:, numbers] * signs), MIN_PROB, 1 - MIN_PROB)
         probabilities = np.empty((len(values), count))
         if count == 2 and not self.couples_two:
             probabilities[:, self.order] = np.hstack([wins, 1 - wins])

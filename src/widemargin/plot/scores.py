@@ -10,16 +10,7 @@ from sklearn.calibration import CalibrationDisplay
 
 from widemargin.explain import label_issues
 from widemargin.fitted.model import FittedModel
-from widemargin.plot.style import (
-    BLUE,
-    INK,
-    MOST_IN_LEGEND,
-    axes,
-    class_colours,
-    legend,
-    number_ticks,
-    plain,
-)
+from widemargin.plot import style
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.inputs import Label, SamplesLike
 
@@ -51,15 +42,16 @@ def margins(
     """
     fitted, values = FittedModel(model), label_issues.margins(model, X, y)
     known = np.isfinite(values)
-    ax, groups, colours, entries = axes(ax), [values[known]], [BLUE], []
-    if 0 < len(fitted.classes) <= MOST_IN_LEGEND:
-        places, colours = fitted.targets(y, values), list(class_colours(len(fitted.classes)))
+    ax, groups, colours, entries = style.axes(ax), [values[known]], [style.BLUE], []
+    if 0 < len(fitted.classes) <= style.MOST_IN_LEGEND:
+        places, colours = fitted.targets(y, values), list(style.class_colours(len(fitted.classes)))
         groups = [values[known & (places == place)] for place in range(len(colours))]
         entries = [
-            (Patch(color=c), plain(n, 18)) for c, n in zip(colours, fitted.classes, strict=True)
+            (Patch(color=c), style.plain(n, 18))
+            for c, n in zip(colours, fitted.classes, strict=True)
         ]
     ax.hist(groups, _edges(values[known]), stacked=True, color=colours, rwidth=0.92)
-    zero, edges = ax.axvline(0, color=INK, linewidth=1.2), []
+    zero, edges = ax.axvline(0, color=style.INK, linewidth=1.2), []
     if fitted.is_regression:
         title, name = "Target less prediction", "tube"
         edges = [-fitted.tube, fitted.tube] if fitted.tube else []
@@ -70,11 +62,11 @@ def margins(
         title = f"Score: {np.mean(values < 0):.1%} of rows are outliers"
     if not fitted.is_regression:
         entries.append((zero, "boundary"))
-    lines = [ax.axvline(edge, color=INK, linewidth=1, linestyle="--") for edge in edges]
-    legend(ax, entries + [(line, name) for line in lines[:1]])
+    lines = [ax.axvline(edge, color=style.INK, linewidth=1, linestyle="--") for edge in edges]
+    style.legend(ax, entries + [(line, name) for line in lines[:1]])
     ax.set(xlabel=title, ylabel="Rows")
     ax.yaxis.get_major_locator().set_params(integer=True)
-    number_ticks(ax.xaxis, 7)
+    style.number_ticks(ax.xaxis, 7)
     return ax
 
 
@@ -130,8 +122,8 @@ def calibration(
         places, whose = probabilities.argmax(axis=1), "the predicted class"
     else:
         place = 1 if label is None else fitted.class_index(label)
-        places, whose = np.full(len(probabilities), place), plain(fitted.classes[place])
-    ax = axes(ax)
+        places, whose = np.full(len(probabilities), place), style.plain(fitted.classes[place])
+    ax = style.axes(ax)
     display = CalibrationDisplay.from_predictions(
         targets == places,
         np.clip(probabilities[np.arange(len(places)), places], 0, 1),
@@ -140,8 +132,8 @@ def calibration(
         pos_label=True,
         ax=ax,
     )
-    display.line_.set(color=BLUE, marker="o")
+    display.line_.set(color=style.BLUE, marker="o")
     ideal = Line2D([], [], color="black", linestyle=":")
-    legend(ax, [(display.line_, "model"), (ideal, "ideal")])
+    style.legend(ax, [(display.line_, "model"), (ideal, "ideal")])
     ax.set(xlabel=f"Probability of {whose}", ylabel="Share of rows that are of that class")
     return ax

@@ -5,7 +5,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from widemargin.sequences.residues import UNLABELLED
-from widemargin.tables.cells import first_bad, name_key
+from widemargin.tables.cells import first_bad
+from widemargin.tables.names import name_key
 
 _SHORTEST_MEAN_CHAIN = 8
 

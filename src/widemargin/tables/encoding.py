@@ -10,11 +10,12 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from widemargin.runtime.arrays import Indices, Matrix
-from widemargin.tables.cells import blanked, listed, match_names
+from widemargin.tables.cells import blanked, listed
 from widemargin.tables.column import Column, Encoded
 from widemargin.tables.columns import CLASSES, new_column
 from widemargin.tables.embeddings import spread, spread_vectors
 from widemargin.tables.kinds import column_kinds
+from widemargin.tables.names import match_names
 from widemargin.tables.scaling import Scaling
 
 _WIDEST_DENSE = 512  # With more category features than this, rows are sparse.

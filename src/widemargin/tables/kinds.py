@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import as_text, listed, match_name, reading_as
+from widemargin.tables.cells import as_text, listed, reading_as
 from widemargin.tables.columns import KINDS, TRUTH
 from widemargin.tables.dates import SERIAL_OF_1970, is_date
+from widemargin.tables.names import match_name
 from widemargin.tables.numerals import NO_NUMBER, Numerals
 from widemargin.tables.spellings import alike, are_slips, loose_key, plain_spellings
 from widemargin.tables.tokens import tokens

@@ -10,14 +10,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 
 from widemargin.estimators.fitting.training import subset_of
-from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.multiclass import strategies
 from widemargin.fitted.model import FittedModel
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.build import build_gram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel, Linear, Polynomial
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import using_threads
@@ -83,8 +82,8 @@ def margin_report(model: BaseEstimator, X: SamplesLike, y: ArrayLike) -> MarginR
         return _report(fitted, fitted.encode(X), y)
 
 
-def _hyperplanes(model: FittedModel, rows: Matrix) -> tuple[Floats, Floats, strategies.Sides]:
-    """Of the binary problems: decision values (samples by problems), ``|w|^2``, and classes."""
+def _hyperplanes(model: FittedModel, rows: Matrix) -> tuple[Floats, Floats, sparse.csc_array]:
+    """Of the binary problems: decision values (samples by problems), ``|w|^2``, and code."""
     machine, estimator, n_classes = model.machine, model.estimator, len(model.classes)
     if model.is_precomputed and rows.shape[0] != rows.shape[1]:
         raise ValueError(f"X must be the square kernel matrix of the fit, not shape {rows.shape}.")
@@ -104,21 +103,15 @@ def _hyperplanes(model: FittedModel, rows: Matrix) -> tuple[Floats, Floats, stra
         squared_norms = weights.squared_distances(weights)[first, second]
     else:
         squared_norms = Linear()._diag(Linear()._encode(model.hyperplanes))
-    return values, squared_norms, strategies.sides(code, n_classes)
-
-
-def _class_indices(y: Any, classes: Any) -> Indices:
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    try:
-        return np.array([places[label] for label in y.tolist()])
-    except KeyError as error:
-        raise ValueError(f"y holds {error}, but the classes are {classes.tolist()}.") from None
+    return values, squared_norms, strategies.as_matrix(code, n_classes)
 
 
 def _report(model: FittedModel, samples: Matrix, y: ArrayLike) -> MarginReport:
     estimator, machine = model.estimator, model.machine
-    values, squared_norms, sides = _hyperplanes(model, samples)
-    labels = _class_indices(checked_targets(estimator, y, samples), model.classes)
+    values, squared_norms, code = _hyperplanes(model, samples)
+    if (labels := model.targets(y, samples)).min() < 0:
+        unknown = np.ravel(y).tolist()[labels.argmin()]
+        raise ValueError(f"y holds {unknown!r}, but the classes are {model.classes.tolist()}.")
     kernel = Linear() if machine is None else machine.kernel
     support = machine.weights.tocsc() if machine and model.has_support_vectors else None
     budget = cache_bytes("auto" if machine is None else estimator.cache_size)
@@ -129,10 +122,10 @@ def _report(model: FittedModel, samples: Matrix, y: ArrayLike) -> MarginReport:
     # The fit leaves samples that belong on the margin this far from it.
     tolerance = float(np.clip(1.001 * estimator.certificate_.kkt_violation, 1e-7, 0.02))
     parts, worst = [], np.full(n, np.inf)
-    for number, (positive, negative) in enumerate(sides):
-        signs = np.isin(labels, positive).astype(int) - np.isin(labels, negative)
-        rows = np.flatnonzero(signs)
-        margins = signs[rows] * values[rows, number]
+    for number in range(code.shape[1]):
+        signs = code[:, [number]].toarray().ravel()
+        rows = np.flatnonzero(signs[labels])
+        margins = signs[labels[rows]] * values[rows, number]
         worst[rows] = np.minimum(worst[rows], margins)
         if len(rows) == n or math.isnan(whole_radius):
             radius = whole_radius
@@ -143,7 +136,7 @@ def _report(model: FittedModel, samples: Matrix, y: ArrayLike) -> MarginReport:
             int(np.sum(margins <= 1 + tolerance)) if support is None else support[:, [number]].nnz
         )
         # How many samples one problem of several had is known only from the training labels.
-        n_own = n_trained if len(sides) == 1 else len(rows) if n == n_trained else math.nan
+        n_own = n_trained if code.shape[1] == 1 else len(rows) if n == n_trained else math.nan
         parts.append(
             MarginReport(
                 weight_norm=norm,
@@ -154,7 +147,7 @@ def _report(model: FittedModel, samples: Matrix, y: ArrayLike) -> MarginReport:
                 n_support=count,
                 rows=rows,
                 functional_margins=margins,
-                sides=(classes[positive].tolist(), classes[negative].tolist()),
+                sides=(classes[signs > 0].tolist(), classes[signs < 0].tolist()),
                 _tolerance=tolerance,
             )
         )

@@ -12,9 +12,10 @@ from widemargin.estimators.exact.regressors import NuSVR
 from widemargin.estimators.linear.low_rank import LowRankSVC, LowRankSVR
 from widemargin.kernels.expression import parse_kernel, parse_value
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import listed, name_key
+from widemargin.tables.cells import listed
 from widemargin.tables.defaults import EXACT, LINEAR, default_class, new_machine
 from widemargin.tables.labels import find_label
+from widemargin.tables.names import name_key
 from widemargin.tables.targets import Task
 from widemargin.workflow.option import pairs
 from widemargin.workflow.options import EstimatorOptions, TrainOptions

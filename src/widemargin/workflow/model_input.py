@@ -17,18 +17,11 @@ from widemargin.io.data.written import WrittenTable
 from widemargin.runtime.notes import note
 from widemargin.sequences.chains import chain_column
 from widemargin.sequences.residues import ResidueLabeler
-from widemargin.tables.cells import (
-    MISSING,
-    find_column,
-    is_headerless,
-    listed,
-    match_name,
-    name_key,
-    row_name,
-)
+from widemargin.tables.cells import MISSING, listed, row_name
 from widemargin.tables.embeddings import spread_vectors, vector_columns
 from widemargin.tables.encoding import TableEncoding
 from widemargin.tables.labels import find_label, model_labels
+from widemargin.tables.names import find_column, is_headerless, match_name, name_key
 from widemargin.tables.numerals import numbers_in, to_numbers
 from widemargin.tables.shift import describe_shift
 from widemargin.workflow.dataset import Data, Dataset, labels_of, naming, read_data

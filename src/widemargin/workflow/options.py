@@ -33,6 +33,8 @@ class Residues(Options):
 
 @dataclass
 class Windows(Residues):
+    title = Residues.title
+
     window: int | None = option("How many residues are seen. By default 13.", "N")
 
 
@@ -131,6 +133,8 @@ class ClusterOptions(Options):
 
 @dataclass
 class LongFit(ClusterOptions):
+    title = ClusterOptions.title
+
     checkpoint: Path | None = option("Save the fit here each minute, and resume from it.", "FILE")
 
 
@@ -153,19 +157,14 @@ class EvaluateOptions(Residues, Positive, InputOptions):
 
 
 @dataclass
-class Predicting(Options):
+class PredictOptions(ClusterOptions, Reading, Positive):
     keep: list[str] | None = option("Copy a column, such as an identifier. Repeatable.", "COLUMN")
     scores: bool = option("Add the decision values.", "", False)
     target: str | None = option("A column of labels, which is not a feature.", "COLUMN", short="-t")
 
 
 @dataclass
-class PredictOptions(ClusterOptions, Reading, Positive, Predicting):
-    """The options of ``predict``."""
-
-
-@dataclass
-class Explaining(Options):
+class ExplainOptions(InputOptions):
     row: list[int] | None = option("Explain this row, counted from 1. Repeatable.", "N", min=1)
     words: bool = option("List the words or k-mers that weigh most.", "", False)
     mislabeled: bool = option("List the rows whose labels look wrong.", "", False)
@@ -173,11 +172,6 @@ class Explaining(Options):
     label: str | None = option("The class whose score is meant.", "CLASS")
     top: int = option("How many to list.", "N", 10, min=1)
     output: Path | None = option("Also write the whole result as CSV.", short="-o")
-
-
-@dataclass
-class ExplainOptions(InputOptions, Explaining):
-    """The options of ``explain``."""
 
 
 @dataclass

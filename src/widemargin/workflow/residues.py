@@ -10,7 +10,8 @@ from widemargin.runtime.arrays import Indices
 from widemargin.runtime.notes import note, warn
 from widemargin.sequences.chains import chain_column, confusion, masked
 from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, default_classifier
-from widemargin.tables.cells import find_column, reading_as
+from widemargin.tables.cells import reading_as
+from widemargin.tables.names import find_column
 from widemargin.validation.folds import out_of_fold
 from widemargin.validation.splitters import make_splitter, splits_of
 from widemargin.workflow.dataset import Dataset

@@ -3,8 +3,9 @@
 from typing import Any
 
 from widemargin.io.data.written import WrittenTable
-from widemargin.tables.cells import is_headerless, listed
+from widemargin.tables.cells import listed
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+from widemargin.tables.names import is_headerless
 from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.log import notable_settings, settings_text, table_text, tell
 from widemargin.workflow.options import Reading

@@ -10,17 +10,11 @@ from widemargin.io.data.libsvm_text import Records
 from widemargin.io.data.written import WrittenTable
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import (
-    distinct_values,
-    find_column,
-    first_bad,
-    is_headerless,
-    listed,
-    name_key,
-)
+from widemargin.tables.cells import distinct_values, first_bad, listed
 from widemargin.tables.columns import WRITTEN_KINDS
 from widemargin.tables.embeddings import spread_vectors
 from widemargin.tables.kinds import column_kinds, infer_kind
+from widemargin.tables.names import find_column, is_headerless, name_key
 from widemargin.tables.numerals import to_numbers
 from widemargin.tables.spellings import plain_spellings
 from widemargin.tables.targets import infer_task

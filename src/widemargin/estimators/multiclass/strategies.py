@@ -15,8 +15,6 @@ MOST_PAIRED_CLASSES = 1000
 
 _CANDIDATE_CODES = 200
 
-Sides = list[tuple[Any, Any]]  # For each problem, its positive and its negative classes.
-
 
 def choose_code(multi_class: Any, n_classes: int, n_rows: int, make_rng: Any) -> Indices | None:
     """Classes by problems, of -1, 0 and 1. None for one against one, or for just two classes."""
@@ -92,13 +90,6 @@ def pairs(n_classes: int) -> tuple[Indices, Indices]:
     """Each pair's positive and negative class. With two classes the second is the positive one."""
     first, second = np.triu_indices(n_classes, 1)
     return (second, first) if n_classes == 2 else (first, second)
-
-
-def sides(code: Indices | None, n_classes: int) -> Sides:
-    if code is None:
-        positive, negative = pairs(n_classes)
-        return list(zip(positive[:, None], negative[:, None], strict=True))
-    return [(np.flatnonzero(column > 0), np.flatnonzero(column < 0)) for column in code.T]
 
 
 def as_matrix(code: Indices | None, n_classes: int) -> sparse.csc_array:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, log_expit, softmax
 
 from widemargin.estimators.multiclass.strategies import pairs
-from widemargin.estimators.probability.coupling import SUREST, couple
+from widemargin.estimators.probability.coupling import MIN_PROB, couple
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.jit import jit
 
@@ -142,7 +142,7 @@ def probabilities(
     if len(present) == 2:
         return np.column_stack([expit(-odds), expit(odds)])
     first, second = pairs(len(present))
-    wins = np.clip(expit(odds[:, present[first] & present[second]]), SUREST, 1 - SUREST)
+    wins = np.clip(expit(odds[:, present[first] & present[second]]), MIN_PROB, 1 - MIN_PROB)
     coupled = np.zeros((len(values), len(present)))
     coupled[:, present] = couple(wins, int(present.sum()))
     return coupled

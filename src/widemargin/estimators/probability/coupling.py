@@ -4,7 +4,7 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats, slices
 
-SUREST = 1e-7  # LIBSVM's. Coupling needs each pair's to be strictly between 0 and 1.
+MIN_PROB = 1e-7  # LIBSVM's. Coupling needs each pair's to be strictly between 0 and 1.
 
 _ROUGHNESS = 0.005  # LIBSVM stops at a violation of this, over the number of classes.
 _ENTRIES_AT_ONCE = 2**20

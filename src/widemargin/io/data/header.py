@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from widemargin.runtime.arrays import Floats
-from widemargin.tables.cells import MISSING, name_key
+from widemargin.tables.cells import MISSING
 from widemargin.tables.dates import DATE
+from widemargin.tables.names import name_key
 from widemargin.tables.numerals import NO_NUMBER
 from widemargin.tables.spellings import number_key
 

@@ -18,7 +18,8 @@ from widemargin.io.data.delimited import Row
 from widemargin.io.streams import check_size
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import listed, match_name
+from widemargin.tables.cells import listed
+from widemargin.tables.names import match_name
 
 _Cells: TypeAlias = dict[int, list[Any]]  # By line.
 _Range: TypeAlias = tuple[int, int, int, int]  # Left, top, right and bottom, from 1.

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 from widemargin.estimators.multiclass import strategies
 from widemargin.estimators.origin import ModelOrigin
-from widemargin.estimators.probability.coupling import SUREST
+from widemargin.estimators.probability.coupling import MIN_PROB
 from widemargin.fitted.model import FittedModel
 from widemargin.io.atomic import replacing
 from widemargin.io.foreign.onnx_graph import Graph, Tensor, kernel_values
@@ -197,7 +197,7 @@ def _probabilities(estimator: Any, values: Tensor) -> Tensor:
         return graph("Exp", _log_sigmoid(odds * [-1.0, 1.0]))
     first, second = strategies.pairs(len(present))
     odds = odds.take(np.flatnonzero(present[first] & present[second]))
-    wins = graph("Clip", graph("Exp", _log_sigmoid(odds)), SUREST, 1 - SUREST)
+    wins = graph("Clip", graph("Exp", _log_sigmoid(odds)), MIN_PROB, 1 - MIN_PROB)
     return _coupled(wins, int(present.sum())) @ np.eye(len(present))[present]
 
 
