@@ -1,5 +1,6 @@
 """The base of every machine, and the types and ranges of the parameters that several share."""
 
+import inspect
 from collections import ChainMap
 from collections.abc import Callable
 from numbers import Integral, Real
@@ -53,6 +54,8 @@ class Estimator(BaseEstimator):
         super().__init_subclass__(**options)
         ranges = (vars(base).get("_parameter_constraints", {}) for base in cls.__mro__)
         cls._parameter_constraints = dict(ChainMap(*ranges))
+        if inspect.isfunction(init := cls.__init__):  # Every fit asks, and finding it is slow.
+            vars(init)["__signature__"] = inspect.signature(init)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's ``locals()`` under their own names, as scikit-learn requires."""
