@@ -19,7 +19,7 @@ from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.gram.deferred import DeferredGram
 from widemargin.io.atomic import replacing
 from widemargin.kernels import Kernel
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Floats, spread_over
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
 from widemargin.samples.checksums import row_checksums
@@ -89,7 +89,7 @@ def _identity(estimator: Any, training: Training) -> tuple[dict[str, str], Float
     names = {name: joblib.hash(np.ascontiguousarray(values)) for name, values in data.items()}
     names["estimator"] = type(estimator).__name__
     names |= {n: _spelled(v) for n, v in estimator.get_params().items() if n not in _FREE}
-    probes = np.arange(0, len(weights), -(-len(weights) // _PROBES))
+    probes = spread_over(len(weights), _PROBES)
     return names, training.gram.block(probes, probes)
 
 

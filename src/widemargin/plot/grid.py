@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from widemargin.fitted.feature_groups import short
 from widemargin.plot.style import BLUE, ORANGE, axes, plain
+from widemargin.runtime.arrays import spread_over
 from widemargin.tables.trials import Trials
 
 _MOST_TICKS = 12
@@ -99,7 +100,7 @@ def _rank(name: str) -> int:
 
 
 def _ticks(axis: Any, values: pd.Index) -> None:
-    places = np.arange(0, len(values), -(-len(values) // _MOST_TICKS))
+    places = spread_over(len(values), _MOST_TICKS)
     labels = [plain(v, 16) if isinstance(v, str) else _number(v) for v in values[places]]
     turned = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     is_crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 36

@@ -25,3 +25,8 @@ def read_only(array: Any) -> Any:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def spread_over(n: int, most: int) -> Indices:
+    """At most ``most`` of ``range(n)``, evenly spaced from 0."""
+    return np.arange(0, n, -(-n // most))

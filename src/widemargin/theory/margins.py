@@ -16,7 +16,7 @@ from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.build import build_gram
 from widemargin.gram.plain import StoredGram
 from widemargin.kernels import Kernel, Linear, Polynomial
-from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.arrays import Floats, Matrix, spread_over
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import using_threads
@@ -186,7 +186,7 @@ def _feature_space(kernel: Any, rows: Matrix, budget: int) -> tuple[Gram, float]
 def _is_positive_semidefinite(kernel: Kernel | None, gram: Gram) -> bool:
     if kernel is not None and kernel._convex:
         return True
-    probes = np.arange(0, len(gram), -(-len(gram) // _PROBES))
+    probes = spread_over(len(gram), _PROBES)
     return bool(check_matrix(gram.block(probes, probes).astype(np.float32), probes, len(gram)))
 
 

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
-from widemargin.runtime.arrays import Floats, Indices, serial_dot, slices
+from widemargin.runtime.arrays import Floats, Indices, serial_dot, slices, spread_over
 from widemargin.runtime.notes import note, warn
 from widemargin.runtime.threads import serial_blas
 from widemargin.solvers.certificate import Certificate, relative_gap
@@ -23,10 +23,6 @@ _FLAT = 1e-3
 _LOW = 0.1  # Flat enough to be the cause, if nearly all training rows get one label.
 _ISOLATED = 1e-6
 _FAR = 0.06  # A similarity that no ordinary sample has to its nearest neighbours.
-
-
-def _spread_over(n: int, count: int) -> Indices:
-    return np.arange(0, n, -(-n // count))
 
 
 def _is_symmetric(block: Floats) -> bool:
@@ -50,7 +46,7 @@ def check_is_kernel(kernel: Any, gram: Gram) -> None:
     """Look at a sample of any kernel that is not positive semi-definite by construction."""
     if kernel is not None and kernel._convex:
         return
-    probes = _spread_over(len(gram), _PROBES)
+    probes = spread_over(len(gram), _PROBES)
     block = gram.block(probes, probes)
     if not _is_symmetric(block):
         raise ValueError("The kernel is not symmetric: k(x, z) must equal k(z, x).")
@@ -84,7 +80,7 @@ def check_is_useful(
     n, kernel, first = len(training.gram), training.kernel, fits[0]
     if kernel is None or n < 10:
         return
-    probes = _spread_over(n, 12)
+    probes = spread_over(n, 12)
     widths = [f"gamma={part._gamma:.3g}" for part in kernel._walk() if isinstance(part, RBF)]
     value_range = np.ptp(first.solution.product) / first.divisor
     if not widths:
@@ -101,7 +97,7 @@ def check_is_useful(
                 "may be constant. Standardise the features, or raise gamma."
             )
     elif np.count_nonzero(first.solution.coef) > 0.8 * len(first.rows):
-        similarities = _cosines(training.gram, probes, _spread_over(n, 4096))
+        similarities = _cosines(training.gram, probes, spread_over(n, 4096))
         nearest = np.where(similarities < 1 - 1e-9, np.abs(similarities), 0).max(axis=1)
         if np.median(nearest) < _ISOLATED and np.median(similarities) < _ISOLATED:
             warn(
@@ -147,7 +143,7 @@ def check_flags_outliers(gram: Gram, fit: SubproblemResult, nu: float) -> None:
     own = np.where(is_inside, coef * diagonal, 0.0)  # Its part of its own score.
     isolated = np.argsort(-own)[:8]
     if len(isolated := isolated[own[isolated] > offset / 4]):
-        others = fit.rows[_spread_over(len(coef), 1024)]
+        others = fit.rows[spread_over(len(coef), 1024)]
         similarities = _cosines(gram, fit.rows[isolated], others)
         similarities[fit.rows[isolated, None] == others] = 0
         nearest = np.sort(similarities, axis=1)[:, -2]  # Outliers may come in pairs.
@@ -173,7 +169,7 @@ def check_flags_outliers(gram: Gram, fit: SubproblemResult, nu: float) -> None:
 
 def _typical(gram: Gram, rows: Indices) -> float:
     """The median similarity of two of these rows."""
-    probes = rows[_spread_over(len(rows), _PROBES)]
+    probes = rows[spread_over(len(rows), _PROBES)]
     return float(np.median(_cosines(gram, probes, probes)))
 
 
