@@ -1,23 +1,47 @@
 PYTHON ?= python3
 BIN := .venv/bin
-COMPILED := tests/runtime/test_runtime.py tests/solvers tests/gram tests/kmers
+OLDEST := build/oldest/bin
+CORE := tests/solvers tests/gram tests/kmers
+ESTIMATOR_CHECKS := tests/estimators/exact/test_parity.py tests/estimators/linear/test_linear_behaviour.py
+PACKAGE := pyproject.toml hatch_build.py $(shell find src -type f -not -path '*/__pycache__/*')
 
-.PHONY: demo test test-portable test-install lint docs bench
+.PHONY: demo test test-portable test-install test-oldest test-levels test-arm wheel lint docs bench
 
 demo: .venv/installed
 	$(BIN)/widemargin demo
 
+# Compiling first keeps the tests' processes from each compiling the same code.
 test: .venv/installed-test
+	$(BIN)/python -m widemargin.runtime.native.precompile
 	$(BIN)/pytest -q -n auto
 
-# Code for the plainest processor, with every index checked. Numba's cache ignores the checks, so
-# this needs a cache of its own.
-test-portable: .venv/installed-test
-	NUMBA_CPU_NAME=generic NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/portable $(BIN)/pytest -q -n auto $(COMPILED)
+# Compiled as it runs, by the oldest Numba, for the plainest processor, with every index checked.
+test-portable: build/oldest/installed
+	WIDEMARGIN_CPU=generic NUMBA_BOUNDSCHECK=1 $(OLDEST)/pytest -q -n auto tests/runtime $(CORE)
 
-# Trains and predicts from a built wheel, outside the checkout.
-test-install: .venv/installed
-	PYTHON=$(abspath $(BIN)/python) .ci/check-wheel
+# A wheel for this processor does every job without compiling.
+test-install: build/host/installed .venv/installed-test
+	.ci/test-wheel build/host $(BIN)/python -n auto tests/release/test_precompiled.py
+
+test-oldest: build/host/installed build/oldest/installed
+	.ci/test-wheel build/host $(OLDEST)/python -n auto tests/runtime/test_compat.py $(CORE) $(ESTIMATOR_CHECKS)
+
+# These two need Debian's qemu-user-static, and take too long for CI.
+test-levels: build/release/installed .venv/installed-test
+	.ci/test-levels $(BIN)/python $(CORE)
+
+test-arm: build/release/installed
+	.ci/test-arm $(BIN)/python $(CORE)
+
+wheel: build/release/installed
+	@ls build/release/*.whl
+
+build/release/installed: CPUS := x86-64-v2 x86-64-v3 x86-64-v4 aarch64
+build/host/installed build/release/installed: $(PACKAGE) | .venv/installed
+	rm -rf $(@D)
+	WIDEMARGIN_BUILD_CPUS="$(CPUS)" $(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir $(@D) .
+	$(BIN)/python -m pip install --quiet --no-deps --target $(@D)/site $(@D)/*.whl
+	touch $@
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
@@ -31,11 +55,19 @@ docs: .venv/installed-docs
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.suite
 
+# An editable installation is not precompiled, so it need not wait for what compiling requires.
+INSTALL := HATCH_BUILD_NO_HOOKS=true $(BIN)/python -m pip install --quiet --editable
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) .
 	touch $@
 
 .venv/installed-%: .venv/installed
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(INSTALL) ".[$*]"
+	touch $@
+
+build/oldest/installed: pyproject.toml .ci/oldest.txt
+	$(PYTHON) -m venv build/oldest
+	HATCH_BUILD_NO_HOOKS=true $(OLDEST)/python -m pip install --quiet -c .ci/oldest.txt --editable ".[test]"
 	touch $@

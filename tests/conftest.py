@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytest_plugins = [f"tests.fixtures.{name}" for name in ("command", "models", "peers", "sequences")]
+FIXTURES = "command", "compiled", "models", "peers", "sequences"
+pytest_plugins = [f"tests.fixtures.{name}" for name in FIXTURES]
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ import pytest
 import widemargin as wm
 from widemargin import kernels as K
 from widemargin.cli.console import announcing_compilation
+from widemargin.runtime.jit import jit
 from widemargin.kernels.expression import parse_kernel
 from widemargin.workflow import duration
 
@@ -166,14 +167,14 @@ def test_a_long_fit_is_announced_with_the_alternatives(run, fruit, monkeypatch):
     assert "may take" not in run(*TRAIN, *ONCE, "--machine", "linear").err
 
 
-def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
-    numba = pytest.importorskip("numba")
-    double = numba.njit(lambda x: 2 * x)
+def test_compiling_is_announced_once_and_only_when_it_happens(capsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    double = jit(lambda x: 2 * x)
     with announcing_compilation():
         double(1), double(1.0)
     with announcing_compilation():
         double(1)
-    assert capsys.readouterr().err.count("Compiling") == (not numba.config.DISABLE_JIT)
+    assert capsys.readouterr().err.count("Compiling") == 1
 
 
 def test_help_imports_nothing_heavy():

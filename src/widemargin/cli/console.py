@@ -5,12 +5,13 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TextIO
 
 from widemargin.io.data.output import check_table_output, printable, write_table
+from widemargin.runtime.native.watch import watching_compilation
 from widemargin.workflow.log import STEP
 from widemargin.workflow.options import ConvertOptions, ExplainOptions, TrainOptions
 
@@ -76,24 +77,11 @@ def loaded(model: Path, output: Path | None, *inputs: Path | None) -> Iterator[A
         yield load(model)
 
 
-@contextmanager
-def announcing_compilation() -> Iterator[None]:
-    """Say so, once, if Numba compiles. Loading from its cache raises no such event."""
-    from widemargin.runtime.compat import numba_event
-
-    class Announcer(numba_event.Listener):
-        announced = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.announced:
-                self.announced = True
-                note("Compiling for this processor. Later runs reuse the result and start sooner.")
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with numba_event.install_listener("numba:compile", Announcer()):
-        yield
+def announcing_compilation() -> AbstractContextManager[object]:
+    """Say so, once, if some code was not precompiled."""
+    return watching_compilation(
+        lambda: note("Compiling for this processor. Later runs reuse the result and start sooner.")
+    )
 
 
 def _with_flags(text: str) -> str:

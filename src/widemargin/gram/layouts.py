@@ -154,11 +154,11 @@ class TileLayout:
         if encoded is None:
             return None
         unit = -self.params.norm_factor * quantizer.step**2
-        return DenseRows(encoded[0], -encoded[1], np.int32(2), unit)
+        return DenseRows(encoded[0], -encoded[1], 2.0, unit)
 
     def _float_rows(self, vectors: Vectors, dtype: type) -> DenseRows | SparseRows:
         offsets: Floats = self.params.offsets(vectors).astype(dtype)
-        factor = dtype(self.params.factor)
+        factor = self.params.factor
         if not self.is_sparse:
             values = np.require(vectors.dense(), dtype, ["C", "A", "W"])
             return DenseRows(values, offsets, factor, 1.0)

@@ -8,11 +8,9 @@ reads one feature of many rows. ``arguments`` fills a small tile with
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.jit import jit, jit_in_place
+from widemargin.runtime.jit import by_type, jit, jit_in_place
 from widemargin.runtime.simd import (
     REGISTER_BYTES,
     REGISTER_COUNT,
@@ -37,14 +35,14 @@ class DenseRows(NamedTuple):
 
     values: Any
     offsets: Any
-    factor: Any
+    factor: float
     unit: float
 
 
 class SparseRows(NamedTuple):
     values: Any
     offsets: Any
-    factor: Any
+    factor: float
     features: Any
     starts: Any
     width: int
@@ -74,11 +72,12 @@ def _new_dense(left: DenseRows) -> Any:
 def _pack_dense(left: DenseRows, rows: Indices, panel: Any) -> None:
     values, offsets = panel
     width, lanes = left.values.shape[1], lane_count(load(offsets, 0, _STRIP))
+    factor = values.dtype.type(left.factor)
     for i in range(len(rows)):
         row, start = np.uint64(rows[i]), (i - i % lanes) * width + i % lanes
         offsets[i] = left.offsets[row]
         for feature in range(width):
-            values[np.uint64(start + feature * lanes)] = left.values[row, feature] * left.factor
+            values[np.uint64(start + feature * lanes)] = left.values[row, feature] * factor
 
 
 def _arguments_dense(panel: Any, right: DenseRows, cols: Indices, tile: Floats) -> None:
@@ -112,19 +111,16 @@ def _arguments_dense(panel: Any, right: DenseRows, cols: Indices, tile: Floats) 
             _put(tile, at + 5 * PANEL, s5, right.unit)
 
 
-def _put(tile: Floats, at: int, sums: Any, unit: float) -> None:
-    """Store sums in the tile's type."""
+def _put_integers(tile: Floats, at: int, sums: Any, unit: float) -> None:
+    values = converted(sums, tile)
+    store(tile, at, values * splat(unit, values))
 
 
-@overload(_put, strict=False)
-def _put_by_type(tile: Any, at: Any, sums: Any, unit: Any) -> Any:
-    def of_integers(tile: Any, at: Any, sums: Any, unit: Any) -> Any:
-        values = converted(sums, tile)
-        store(tile, at, values * splat(unit, values))
+def _put_floats(tile: Floats, at: int, sums: Any, unit: float) -> None:
+    store(tile, at, sums)
 
-    if isinstance(sums.dtype, types.Integer):
-        return of_integers
-    return lambda tile, at, sums, unit: store(tile, at, sums)
+
+_put = by_type(lambda _, at, sums, unit: sums.dtype.name == "int32", _put_integers, _put_floats)
 
 
 @jit_in_place
@@ -145,7 +141,7 @@ def _pack_sparse(left: SparseRows, rows: Indices, panel: Any) -> None:
     values, offsets, line_of, feature_in = panel
     for line in range(1, feature_in[0] + 1):  # Place 0 counts the lines in use.
         line_of[feature_in[line]] = 0
-    used = np.int64(0)
+    used, factor = np.int64(0), values.dtype.type(left.factor)
     for i in range(len(rows)):
         offsets[i] = left.offsets[rows[i]]
         for place in range(left.starts[rows[i]], left.starts[rows[i] + 1]):
@@ -154,7 +150,7 @@ def _pack_sparse(left: SparseRows, rows: Indices, panel: Any) -> None:
                 used += 1
                 line_of[feature], feature_in[used] = used, feature
                 _clear(values, used)
-            values[np.uint64(line_of[feature] * PANEL + i)] = left.values[place] * left.factor
+            values[np.uint64(line_of[feature] * PANEL + i)] = left.values[place] * factor
     feature_in[0] = used
 
 

@@ -2,15 +2,7 @@
 
 from typing import Any
 
-from numba.extending import intrinsic
-
 from widemargin.runtime.jit import jit
-
-
-@intrinsic
-def popcount(_: Any, integer: Any) -> Any:
-    """How many bits of an unsigned integer are set, in that integer's type."""
-    return integer(integer), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
 @jit

@@ -37,9 +37,8 @@ class BucketedKmers:
                 entries = np.empty(edges[-1], np.uint64)
             for span in spans_of_about(kmers.starts, _KMERS_A_CALL):
                 check_abandoned()
-                _fill_buckets(
-                    kmers.storage, span, bits, space.reverse_length, placing, (edges, entries)
-                )
+                rows, buckets = (span.start, span.stop), (edges, entries)
+                _fill_buckets(kmers.storage, rows, bits, space.reverse_length, placing, buckets)
         self._buckets = edges, entries
 
     def multiply(self, weights: Floats, table: Floats) -> Floats:
@@ -58,12 +57,17 @@ class BucketedKmers:
 
 @jit
 def _fill_buckets(
-    storage: Storage, rows: slice, bits: int, reverse_length: int, placing: bool, buckets: Buckets
+    storage: Storage,
+    rows: tuple[int, int],
+    bits: int,
+    reverse_length: int,
+    placing: bool,
+    buckets: Buckets,
 ) -> None:
     """Count each bucket's k-mers, or with those counts summed, put the k-mers in place."""
     weights, kmers, starts = storage
     edges, entries = buckets
-    for row in range(rows.start, rows.stop):
+    for row in range(*rows):
         for i in range(starts[row], starts[row + 1]):
             kmer = np.int64(kmers[i])
             owner = np.uint64(row) << _OWNER_SHIFT | np.uint64(weights[i]) << _WEIGHT_SHIFT

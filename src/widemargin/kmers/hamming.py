@@ -231,19 +231,25 @@ def _scatter(
                 table[np.uint64(reverse_complement(np.int64(kmers[i]), reverse_length))] += value
 
 
-@jit
 def _index(storage: Storage, length: int, both_strands: bool) -> tuple[Indices, ...]:
     """Put each k-mer in two buckets: one for its low half, and a later one for its high half.
 
     Gives where each bucket starts, and for each entry its other half, its row and its weight.
     """
-    weights, kmers, starts = storage
+    bits, size = 2 * (length // 2), 2 * (1 + both_strands) * len(storage[1])
+    edges = np.zeros((1 << bits) + (1 << 2 * length - bits) + 2, np.uint64)
+    index = edges, np.empty(size, np.uint16), np.empty(size, np.uint32), np.empty(size, np.uint8)
+    _fill_index(storage, length, both_strands, index)
+    return index
+
+
+@jit
+def _fill_index(
+    storage: Storage, length: int, both_strands: bool, index: tuple[Indices, ...]
+) -> None:
+    (weights, kmers, starts), (edges, others, owners, values) = storage, index
     bits = 2 * (length // 2)
     lows = 1 << bits
-    edges = np.zeros(lows + (1 << 2 * length - bits) + 2, np.uint64)
-    size = 2 * (1 + both_strands) * len(kmers)
-    others, owners = np.empty(size, np.uint16), np.empty(size, np.uint32)
-    values = np.empty(size, np.uint8)
     one = np.uint64(1)
     for placing in (False, True):
         for row in range(len(starts) - 1):
@@ -261,7 +267,6 @@ def _index(storage: Storage, length: int, both_strands: bool) -> tuple[Indices, 
         if not placing:
             for edge in range(1, len(edges)):
                 edges[edge] += edges[edge - 1]
-    return edges, others, owners, values
 
 
 @jit

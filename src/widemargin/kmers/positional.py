@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.kmers.bits import popcount
 from widemargin.kmers.space import Table
 from widemargin.kmers.tries import PositionTries, by_position
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.jit import jit
+from widemargin.runtime.simd import popcount
 from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.strings import Codes, Ranks, SequenceError, Strings
 
@@ -75,7 +75,12 @@ class PositionalSpace:
         weights = np.array(self.weights + (0.0,) * (_LEVELS - len(self.weights)))
 
         def fill(part: slice) -> None:
-            _compare(left, part, columns, (shifts, factors, weights), left is right, (block, slots))
+            # The longest rows of a triangle go first, so that the threads finish together.
+            rows, space = (
+                (len(left) - part.stop, len(left) - part.start),
+                (shifts, factors, weights),
+            )
+            _compare(left, rows, columns, space, left is right, (block, slots))
 
         cost = len(right) * left.shape[1] * len(shifts)
         run_in_slices(fill, len(left), 8 * (1 + _WORD_PAIRS_A_TASK // (8 * cost)))
@@ -228,11 +233,9 @@ def _add_matches(
 
 @jit
 def _compare(
-    left: Indices, part: slice, columns: Indices, space: Any, symmetric: bool, out: Any
+    left: Indices, rows: tuple[int, int], columns: Indices, space: Any, symmetric: bool, out: Any
 ) -> None:
-    (shifts, factors, weights), (block, slots) = space, out
-    # The longest rows of a triangle go first, so that the threads finish together.
-    first, last = len(left) - part.stop, len(left) - part.start
+    (first, last), (shifts, factors, weights), (block, slots) = rows, space, out
     words, planes, width = columns.shape
     matches = np.empty((words + _LEVELS, _TILE), np.uint64)
     scratch, moved = np.empty((2, _TILE), np.uint64), np.empty((words, planes), np.uint64)

@@ -7,9 +7,10 @@ The string is read as a ring: a k-mer that wraps around holds the closing 0, and
 
 import numpy as np
 
-from widemargin.kmers.bits import popcount, reverse_complement
+from widemargin.kmers.bits import reverse_complement
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
+from widemargin.runtime.simd import popcount
 from widemargin.samples.rows import Storage
 from widemargin.samples.strings import Codes
 

@@ -69,8 +69,13 @@ class PositionTries:
 
     def _build(self, group: int) -> Tries:
         first = self._firsts[group]
-        last = min(self._firsts.stop, first + self._firsts.step)
-        return _build(self._text, self._source, self._shape, first, last)
+        count = min(self._firsts.stop - first, self._firsts.step)
+        (_, weights, shifts, _), (base, depth, level_weights) = self._source, self._shape
+        most = 1 + count * len(weights) * len(shifts) * (1 + len(level_weights) - depth)
+        top = np.zeros((count, base**depth)), np.zeros((count, base**depth), np.int32)
+        nodes, node_weights = np.empty((most, 4), np.int32), np.empty(most)
+        used = _build(self._text, self._source, self._shape, first, (*top, nodes, node_weights))
+        return *top, nodes[:used], node_weights[:used]
 
     def __call__(self, queries: Codes, rows: Indices) -> Floats:
         """The inner product with these ``rows`` of ``queries``, which is laid out by position."""
@@ -94,13 +99,12 @@ class PositionTries:
 
 
 @jit
-def _build(text: Codes, source: Any, shape: Shape, first: int, last: int) -> Tries:
+def _build(text: Codes, source: Any, shape: Shape, first: int, tries: Tries) -> int:
+    """Fill the ``tries`` of the positions from ``first`` on. Return the nodes used."""
     length, weights, shifts, factors = source
     base, depth, level_weights = shape
-    size = base**depth
-    top_sums, top_nodes = np.zeros((last - first, size)), np.zeros((last - first, size), np.int32)
-    most = 1 + (last - first) * len(weights) * len(shifts) * (1 + len(level_weights) - depth)
-    nodes, node_weights, used = np.empty((most, 4), np.int32), np.empty(most), 1
+    top_sums, top_nodes, nodes, node_weights = tries
+    size, last, used = base**depth, first + len(top_sums), 1
     upper_size = 1 + (size - 1) // max(1, base - 1) + depth
     upper = np.empty(upper_size)  # The levels above the top table's, in the order of a heap.
     for position in range(first, last):
@@ -142,7 +146,7 @@ def _build(text: Codes, source: Any, shape: Shape, first: int, last: int) -> Tri
         for key in range(size // base):
             for letter in range(base):
                 sums[key * base + letter] += upper[parents + key]
-    return top_sums, top_nodes, nodes[:used], node_weights[:used]
+    return used
 
 
 @jit

@@ -86,7 +86,7 @@ def filter_columns(
     factors = eigenvalues(length - (matching is not None), similarity) / grid.size
 
     def along_columns(part: slice) -> None:
-        _filter_columns(grid, part, row_digits, column_digits, factors)
+        _filter_columns(grid, part.start, part.stop, row_digits, column_digits, factors)
 
     run_in_slices(along_columns, width, _ENTRIES_A_TASK // height)
 
@@ -129,17 +129,22 @@ def transform_rows(grid: Floats) -> None:
 
 @jit
 def _filter_columns(
-    grid: Floats, part: slice, row_digits: Indices, column_digits: Indices, factors: Floats
+    grid: Floats,
+    first: int,
+    last: int,
+    row_digits: Indices,
+    column_digits: Indices,
+    factors: Floats,
 ) -> None:
     """Transform down the columns, multiply and transform back, while each strip is in the cache."""
     height, width = grid.shape
     if height == 1:
-        for j in range(part.start, part.stop):
+        for j in range(first, last):
             grid[0, j] *= factors[column_digits[j]]
         return
     strip = np.empty(height * _STRIP)
-    scales = np.empty((row_digits.max() + 1, _STRIP))
-    for start in range(part.start, part.stop, _STRIP):
+    scales = np.empty((max(row_digits) + 1, _STRIP))
+    for start in range(first, last, _STRIP):
         for digits in range(len(scales)):
             for j in range(_STRIP):
                 scales[digits, j] = factors[digits + column_digits[start + j]]

@@ -1,28 +1,27 @@
-"""The one decorator that compiles: lazy, cached on disk, serial, GIL released, strict floats."""
+"""The decorators that compile: serial, with the GIL released, and with strict floating point.
 
-import sys
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+A compiled function takes numbers, arrays of numbers and tuples of these, all by position. It can
+return them too, but arrays come back as copies, so a large result is better written into an
+argument. Nothing stops it writing to an array that is marked read-only.
+"""
+
+from collections.abc import Callable
+from functools import update_wrapper
+from types import MethodType, ModuleType
 from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.extending import is_jitted
-
-from widemargin.runtime.compat import WITHOUT_REFERENCE_COUNTS
-from widemargin.runtime.compile_cache import CheckedCache
+from widemargin.runtime.native import store
+from widemargin.runtime.native.definitions import Definition
+from widemargin.runtime.native.loader import Entry, load
+from widemargin.runtime.native.signatures import name_of, signature_of
+from widemargin.runtime.native.watch import compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = __name__.partition(".")[0]
-_COMPILING_DECORATORS = {"jit", "jit_in_place", "intrinsic", "overload"}
-
 
 def jit(function: Function) -> Function:
-    """Compile ``function`` on its first call. Division by zero follows NumPy and never raises."""
-    return _compile(function)
+    """Run ``function`` as machine code. Division by zero follows NumPy and never raises."""
+    return cast(Function, Compiled(function))
 
 
 def jit_in_place(function: Function) -> Function:
@@ -30,36 +29,69 @@ def jit_in_place(function: Function) -> Function:
 
     It counts no references. Those counts can cost more than the work in a loop over short rows.
     """
-    return _compile(function, **WITHOUT_REFERENCE_COUNTS)
+    return cast(Function, Compiled(function, counts_references=False))
 
 
-def _compile(function: Function, **options: bool) -> Function:
-    compiled = njit(nogil=True, error_model="numpy", **options)(function)
-    if not is_jitted(compiled):  # NUMBA_DISABLE_JIT is set.
-        return function
-    # Numba's cache notices edits to the function's own file only, and names its entries after the
-    # function. Putting the callees' sources into that name makes an edit to them a cache miss.
-    name = function.__qualname__
-    function.__qualname__ = f"{name}_{_digest_of_callees(function.__module__):08x}"
-    with suppress(RuntimeError):  # No folder is writable: compile in every process.
-        compiled._cache = CheckedCache(function)
-    function.__qualname__ = name
-    return cast(Function, compiled)
+def by_type(test: Callable[..., bool], then: Any, otherwise: Any, **options: bool) -> Any:
+    """For compiled code: ``then`` or ``otherwise``, by a ``test`` of its arguments' Numba types."""
+    return _ByType(test, then, otherwise, **options)
 
 
-@cache
-def _digest_of_callees(module: str) -> int:
-    digest = 0
-    for callee in sorted(set(_compiled_imports(module))):
-        source = Path(sys.modules[callee].__file__ or "").read_bytes()
-        digest = zlib.crc32(source, digest ^ _digest_of_callees(callee))
-    return digest
+def intrinsic(declaration: Function) -> Function:
+    """For compiled code: the instructions of this name in ``native/intrinsics.py``."""
+    return cast(Function, _Intrinsic(declaration))
 
 
-def _compiled_imports(module: str) -> Iterator[str]:
-    """Our other modules that hold compiled code, and from which ``module`` imports a name."""
-    for value in list(vars(sys.modules[module]).values()):
-        home = getattr(value, "__module__", None) or ""
-        ours = home != module and home.startswith(f"{_PACKAGE}.")
-        if ours and vars(sys.modules[home]).keys() & _COMPILING_DECORATORS:
-            yield home
+class Compiled(Definition):
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        super().__init__(function, **options)
+        update_wrapper(self, function)
+        self._entries: dict[str, Entry] = {}
+        self._tried_in_turn: tuple[Entry, ...] = ()
+
+    def __call__(self, *arguments: Any) -> Any:
+        for entry in self._tried_in_turn:
+            if (result := entry(arguments)) is not NotImplemented:
+                return result
+        signature = signature_of(self.functions[0], arguments)
+        if signature not in self._entries:
+            key = self.key(signature)
+            self._entries[signature] = load(store.find(key) or self._compile(key))
+            self._tried_in_turn = tuple(self._entries.values())
+        if (result := self._entries[signature](arguments)) is NotImplemented:
+            raise TypeError(f"An argument of {name_of(self)} does not convert to {signature}.")
+        return result
+
+    def __get__(self, instance: Any, _: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> str:
+        return self.functions[0].__qualname__
+
+    def key(self, signature: str) -> store.Key:
+        return store.Key(name_of(self.functions[0]), signature, self.source_digest)
+
+    def define(self, compiler: ModuleType) -> Any:
+        return compiler.dispatcher(*self.functions, **self.options)
+
+    def _compile(self, key: store.Key) -> bytes:
+        from widemargin.runtime.native import compiler
+
+        with compiler.compiler_lock:
+            if code := store.find(key):  # Another thread compiled it while this one waited.
+                return code
+            with compiling():
+                code, helpers = compiler.object_code(self, key.signature)
+            if not helpers:
+                store.keep(key, code)
+            return code
+
+
+class _ByType(Definition):
+    def define(self, compiler: ModuleType) -> Any:
+        return compiler.overloaded(*self.functions, **self.options)
+
+
+class _Intrinsic(Definition):
+    def define(self, compiler: ModuleType) -> Any:
+        return compiler.intrinsic(self.functions[0].__name__)

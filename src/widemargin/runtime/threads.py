@@ -62,7 +62,7 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
         _context.budget = n_jobs if n_jobs > 0 else max(1, thread_count() + 1 + n_jobs)
     try:
         yield
-    except (SystemError, RuntimeError) as error:
+    except RuntimeError as error:
         raise_if_interrupted(error)
         raise
     finally:
@@ -70,13 +70,9 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
 
 
 def raise_if_interrupted(error: BaseException | None) -> None:
-    """Numba wraps a Ctrl-C in SystemErrors if it is felt while a result is being returned."""
+    """LLVM's callback swallows a Ctrl-C during a compilation, which then fails in this way."""
     if isinstance(error, RuntimeError) and str(error).startswith("no compiled object yet"):
-        raise KeyboardInterrupt from error  # LLVM's callback swallowed it during a compilation.
-    while isinstance(error, SystemError):
-        error = error.__cause__
-        if isinstance(error, KeyboardInterrupt):
-            raise error from None
+        raise KeyboardInterrupt from error
 
 
 def check_abandoned() -> None:

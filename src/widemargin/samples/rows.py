@@ -4,14 +4,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic, overload
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
-from widemargin.runtime.jit import jit_in_place
-from widemargin.runtime.simd import prefetch_to_read
+from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.jit import by_type, jit_in_place
+from widemargin.runtime.simd import add_unordered, prefetch_to_read
 from widemargin.runtime.threads import check_abandoned, run_in_slices, run_parallel, thread_count
 from widemargin.samples.base import take_rows
 
@@ -26,32 +24,17 @@ _ALL = slice(None)
 Storage = Any  # A 2-D array, or a CSR matrix's (values, columns, row starts).
 
 
-@intrinsic
-def add_unordered(_: Any, total: Any, term: Any) -> Any:
-    """``total + term``, in a sum that may be reordered, and so can be vectorised."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fadd(*values, flags=("reassoc", "contract"))
-
-    return types.float64(types.float64, types.float64), emit
-
-
 def by_storage(dense: Any, sparse: Any, position: int = 0, **options: Any) -> Any:
     """A function for compiled code that is ``dense`` or ``sparse``, by one argument's type.
 
     That argument is an array of values, or a tuple that starts with one. Dense values are 2-D.
     """
 
-    def either(*arguments: Any) -> Any:
-        raise TypeError("Only compiled code can call this.")
-
-    @overload(either, strict=False, jit_options={"error_model": "numpy", **options})
-    def choose(*arguments: Any) -> Any:
+    def is_dense(*arguments: Any) -> bool:
         rows = arguments[position]
-        return dense if (rows if isinstance(rows, types.Array) else rows[0]).ndim == 2 else sparse
+        return bool((rows if hasattr(rows, "ndim") else rows[0]).ndim == 2)
 
-    either.__module__ = dense.__module__  # So that an edit there recompiles the callers.
-    return either
+    return by_type(is_dense, dense, sparse, **options)
 
 
 def _prefetch_dense(storage: Storage, row: int) -> None:
@@ -314,15 +297,10 @@ class Rows:
 
 def _storage(matrix: Matrix) -> Storage:
     if not sparse.issparse(matrix):
-        return _frozen(matrix)
+        return np.ascontiguousarray(matrix)
     # Unsigned, so that compiled code does not test each index for being negative.
-    places = (_frozen(a).view(f"u{a.itemsize}") for a in (matrix.indices, matrix.indptr))
-    return _frozen(matrix.data), *places
-
-
-def _frozen(array: Any) -> Any:
-    """A read-only view. Numba would compile once for writable arrays and again for the others."""
-    return read_only(np.ascontiguousarray(array))
+    columns, starts = np.ascontiguousarray(matrix.indices), matrix.indptr.astype(np.uint64)
+    return np.ascontiguousarray(matrix.data), columns.view(f"u{columns.itemsize}"), starts
 
 
 def _slice_size(count: int, work: float) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from widemargin.runtime.compat import numba_event
+from widemargin.runtime.native.watch import watching_compilation
 from widemargin.runtime.notes import note, warn
 from widemargin.tables.model import TableModel
 from widemargin.tables.trials import Trials
@@ -114,15 +114,14 @@ class _Trainer:
 
     def _choose(self, data: Dataset) -> TableModel:
         """The model with the best setting for ``data``, not yet fitted."""
-        compiling: list[float] = []
-        with numba_event.install_timer("numba:compile", compiling.append):
+        with watching_compilation() as compiling:
             started, search = time.monotonic(), self._search(data, self.seconds_left)
-        if search.stopped_ == "max_time" and sum(compiling) > 1:
+        if search.stopped_ == "max_time" and compiling.seconds > 1:
             # Or else the first model after installing would be worse than all later ones.
             note("Compiling took the search's time, so the search starts again.")
             started, search = time.monotonic(), self._search(data, self.seconds_left)
         else:
-            started += sum(compiling)
+            started += compiling.seconds
         self.seconds_left = max(0.0, self.seconds_left - (time.monotonic() - started))
         search.scoring = self.folds.measure.name  # For the record.
         self.was_interrupted, self.trials = search.stopped_ == "interrupt", Trials.of(search)

@@ -90,9 +90,7 @@ def test_ctrl_c_leaves_the_estimator_as_it_was(classes):
 
 def test_a_ctrl_c_that_numba_has_wrapped_is_still_a_ctrl_c():
     def as_numba_raises_it(progress):
-        inner = SystemError("returned a result with an exception set")
-        inner.__cause__ = KeyboardInterrupt()
-        raise SystemError("returned a result with an exception set") from inner
+        raise RuntimeError("no compiled object yet for <Library 'smo'>")
 
     with pytest.raises(KeyboardInterrupt):
         wm.SVC(callback=as_numba_raises_it).fit(*blobs(30))

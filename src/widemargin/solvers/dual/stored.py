@@ -8,6 +8,7 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
+from widemargin.runtime.simd import as_matrix
 from widemargin.solvers.control import Stop
 from widemargin.solvers.dual.decomposition import SMALL_ROWS
 from widemargin.solvers.dual.problem import DualSolution, Problem
@@ -88,7 +89,7 @@ def _decompose(
 def _block(K: Floats, rows: Indices, ridge: Floats, space: Floats) -> Floats:
     """The working set's Hessian, padded as ``smo`` needs it, in the memory of ``space``."""
     size, width = len(rows), len(rows) + -len(rows) % LANES
-    block = space[: size * width].reshape(size, width)
+    block = as_matrix(space, size, width)
     for a in range(size):
         source, out = K[rows[a]], block[a]
         for b in range(size):

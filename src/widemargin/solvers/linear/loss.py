@@ -12,7 +12,7 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.jit import jit, jit_in_place
-from widemargin.samples.rows import add_unordered
+from widemargin.runtime.simd import add_unordered
 
 
 class Loss(NamedTuple):

@@ -1,0 +1,92 @@
+"""Compiles one function for one signature into an object file that does not depend on Numba."""
+
+import json
+import re
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock as compiler_lock
+from numba.core.registry import cpu_target
+from numba.extending import overload
+
+from widemargin.runtime.compat import WITHOUT_REFERENCE_COUNTS
+from widemargin.runtime.native import intrinsics
+from widemargin.runtime.native.definitions import Definition
+from widemargin.runtime.native.entry_point import wrapper_module
+from widemargin.runtime.native.levels import target_machine
+from widemargin.runtime.native.loader import ENTRY
+
+_NUMBERS = {"bool": types.boolean, "int": types.int64, "float": types.float64}
+_NUMBAS_OWN = re.compile("numba|nrt_", re.IGNORECASE)
+_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def dispatcher(function: Callable[..., Any], counts_references: bool = True) -> Any:
+    if numba.config.DISABLE_JIT:
+        raise RuntimeError("widemargin has to compile some code. Unset NUMBA_DISABLE_JIT.")
+    options = {} if counts_references else WITHOUT_REFERENCE_COUNTS
+    return numba.njit(**_OPTIONS, **options)(function)
+
+
+def overloaded(test: Callable[..., bool], then: Any, otherwise: Any, **options: bool) -> Any:
+    def either(*arguments: Any) -> None:
+        """Only a name, under which Numba keeps the two."""
+
+    choose = overload(either, strict=False, jit_options={"error_model": "numpy", **options})
+    choose(lambda *arguments: then if test(*arguments) else otherwise)
+    return either
+
+
+def intrinsic(name: str) -> Any:
+    return getattr(intrinsics, name)
+
+
+def type_of(defined: Any) -> Any:
+    cpu_target.typing_context.refresh()  # It has not yet heard of what was just defined.
+    return cpu_target.typing_context.resolve_value_type(defined)
+
+
+def object_code(definition: Definition, signature: str) -> tuple[bytes, list[str]]:
+    """The object file, and any of Numba's C functions that it calls.
+
+    Code that calls one must not be stored: a process without Numba would abort on loading it.
+    """
+    kinds = tuple(map(_numba_type, json.loads(signature)))
+    with compiler_lock:
+        compiled = definition.for_numba
+        compiled.compile(kinds)
+        module = binding.parse_assembly(str(wrapper_module(compiled.overloads[kinds])))
+        module.link_in(binding.parse_assembly(intrinsics.revealed(compiled.inspect_llvm(kinds))))
+        machine = target_machine()
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        _keep_only_entry(module, machine)
+        outside = (value.name for value in module.functions if value.is_declaration)
+        return machine.emit_object(module), list(filter(_NUMBAS_OWN.match, outside))
+
+
+def _numba_type(spelt: Any) -> Any:
+    if isinstance(spelt, list):
+        return types.BaseTuple.from_types([_numba_type(item) for item in spelt])
+    if isinstance(spelt, dict):
+        [(name, items)] = spelt.items()
+        return types.BaseTuple.from_types([_numba_type(item) for item in items], resolve_name(name))
+    if spelt in _NUMBERS:
+        return _NUMBERS[spelt]
+    dtype, _, axes = spelt.partition("[")
+    element = numba.from_dtype(np.dtype(dtype))
+    return types.Array(element, axes.count(",") + 1, "C" if "::1" in axes else "A")
+
+
+def _keep_only_entry(module: Any, machine: Any) -> None:
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != ENTRY:
+            value.linkage = "internal"
+    passes = binding.create_new_module_pass_manager()
+    passes.add_global_dead_code_eliminate_pass()
+    options = binding.create_pipeline_tuning_options()
+    passes.run(module, binding.create_pass_builder(machine, options))
