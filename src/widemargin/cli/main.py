@@ -66,8 +66,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run(command: Callable[[], object]) -> int:
     """Call ``command``. Bad input becomes one message and a non-zero status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A label must not end a finished fit.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            if not stream.isatty():
+                # Windows would use its locale's encoding, and double the CR of a CRLF in a cell.
+                stream.reconfigure(encoding="utf-8", newline="\n")
+            stream.reconfigure(errors="backslashreplace")  # A label must not end a finished fit.
     atexit.register(gc.freeze)  # Collecting the libraries' objects at exit is a tenth of a start.
     try:
         with redirect_stderr(LastingStream(sys.stderr)), listening(show, shows_warnings=False):
