@@ -1,23 +1,22 @@
 """How much memory a fit may spend."""
 
-import os
 from functools import cache
-from pathlib import Path
 
 MEGABYTE = 2**20
 
 _MOST_AUTOMATIC = 4096 * MEGABYTE
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_IF_UNKNOWN = 8192 * MEGABYTE
 
 
 @cache
 def machine_bytes() -> int:
-    """This machine's memory, or its container's if that is less."""
-    if not hasattr(os, "sysconf"):  # Windows.
-        return 8192 * MEGABYTE
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else "max"
-    return min(total, int(limit)) if limit.isdecimal() else total
+    """This machine's memory, or the limit of its container or batch job if that is less."""
+    import proclimits  # Here, so that a command which needs no memory does not wait for it.
+
+    # Its `memory_budget` would drop a limit wherever the memory in use cannot be read.
+    found = proclimits.describe()
+    sizes = found.machine_memory_bytes, found.raw_memory_limit
+    return min(filter(None, sizes), default=_IF_UNKNOWN)
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:
