@@ -17,7 +17,7 @@ import numpy as np
 from widemargin.estimators.fitting.plan import planning
 from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.gram.deferred import DeferredGram
-from widemargin.io.atomic import replacing
+from widemargin.io.atomic import check_writable, replacing
 from widemargin.kernels import Kernel
 from widemargin.runtime.arrays import Floats, spread_over
 from widemargin.runtime.inputs import FilePath
@@ -59,7 +59,8 @@ def checkpointing(path: FilePath, *, every: float = 60.0) -> Iterator[None]:
     Warns
     -----
     UserWarning
-        If the block fitted no machine that keeps checkpoints.
+        If the block fitted no machine that keeps checkpoints. Once, if the file could not be
+        replaced or removed, as when another program has it open on Windows: the fit goes on.
 
     Examples
     --------
@@ -78,7 +79,7 @@ def checkpointing(path: FilePath, *, every: float = 60.0) -> Iterator[None]:
             "fitted by the thread that entered the block."
         )
     elif checkpoint.is_finished:
-        Path(path).unlink(missing_ok=True)
+        checkpoint.remove()
 
 
 def _identity(estimator: Any, training: Training) -> tuple[dict[str, str], Floats]:
@@ -111,7 +112,7 @@ class CheckpointFile:
         self._keys: dict[int, str] = {}  # Of the problems that are running.
         self._saved_at: dict[int, float] = {}
         self._lock = threading.RLock()
-        self.was_opened = self.is_finished = self._replaces_file = False
+        self.was_opened = self.is_finished = self._replaces_file = self._has_warned = False
 
     def open(self, estimator: Any, training: Training) -> "CheckpointFile | None":
         """Begin a fit. None if ``max_time`` ran out in its set-up, and left nothing to record."""
@@ -121,7 +122,8 @@ class CheckpointFile:
         self._names, self._probes = _identity(estimator, training)
         self._states = self._read() if self._path.exists() and not self._replaces_file else {}
         self._replaces_file = False
-        self._write()  # A path that cannot be written is found before any work is done.
+        check_writable(self._path)
+        self._write()
         return self
 
     def load(self, number: int, problem: Problem) -> DualSolution | None:
@@ -152,12 +154,32 @@ class CheckpointFile:
         # The block's next fit may write over a finished one.
         self.is_finished = self._replaces_file = not any(f.solution.stop.is_limit for f in fits)
 
+    def remove(self) -> None:
+        with self._warning_once("removed", "Its fit is finished, so you may delete it."):
+            self._path.unlink(missing_ok=True)
+
     def _write(self) -> None:
         header = json.dumps({"format": _FORMAT, "names": self._names})
-        with self._lock, replacing(self._path) as scratch, scratch.open("wb") as file:
+        with (
+            self._lock,
+            self._warning_once("saved", "The fit goes on, and tries again at each save."),
+            replacing(self._path) as scratch,
+            scratch.open("wb") as file,
+        ):
             arrays: dict[str, Any] = {"header": header, "probes": self._probes, **self._states}
             np.savez(file, **arrays)
         self._written = time.monotonic()
+
+    @contextmanager
+    def _warning_once(self, action: str, outlook: str) -> Iterator[None]:
+        """A checkpoint is there to protect a fit, so its own failure must not end one."""
+        try:
+            yield
+        except OSError as error:
+            if not self._has_warned:
+                self._has_warned = True
+                reason = error.strerror or error
+                warn(f"The checkpoint {self._path} could not be {action}: {reason}. {outlook}")
 
     def _read(self) -> dict[str, Floats]:
         way_out = "Delete it to start afresh, or give another path."

@@ -41,6 +41,9 @@ def save(model: BaseEstimator, path: FilePath) -> None:
         The model holds a function or a class of your own.
     ValueError
         It is a search that was not refitted, or its estimators nest over four deep.
+    PermissionError
+        The file cannot be written. If only the last step, replacing it, was refused, the model is
+        saved beside it under the name that the message gives.
 
     Examples
     --------
@@ -64,7 +67,7 @@ def save(model: BaseEstimator, path: FilePath) -> None:
             archive.writestr(zipfile.ZipInfo(f"arrays/{index}"), array)
     content = buffer.getbuffer()
     content[-_CHECKSUM_SIZE:] = _checksum(content)
-    with replacing(path) as scratch:
+    with replacing(path, is_costly=True) as scratch:
         scratch.write_bytes(content)
 
 

@@ -335,7 +335,10 @@ def write_model(model: Pairwise, indices: Indices, path: FilePath) -> None:
     vectors = _formatted_rows(model.support, indices)
     if model.kernel is None:
         vectors = (f"0:{row + 1} " for row in model.index.tolist())
-    with replacing(path) as scratch, open_file(scratch, "wt", encoding="ascii", newline="") as file:
+    with (
+        replacing(path, is_costly=True) as scratch,
+        open_file(scratch, "wt", encoding="ascii", newline="") as file,
+    ):
         file.write(f"svm_type {model.machine}\nkernel_type {name}\n")
         file.writelines(f"{keyword} {formatted(*values)}\n" for keyword, values in numbers.items())
         file.write("SV\n")
