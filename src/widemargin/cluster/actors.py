@@ -14,6 +14,7 @@ from typing import Any
 import cloudpickle
 from distributed import Client, Future, get_worker, wait
 
+from widemargin.cluster.demand import Demand, threads_by_worker
 from widemargin.runtime.compat import actor_keys
 from widemargin.runtime.notes import warn
 from widemargin.runtime.threads import serial_blas, until_abandoned, using_threads
@@ -47,26 +48,16 @@ class LostWorkers:
 
 def find_workers(client: Client, patience: float = _WAIT_FOR_WORKERS) -> list[str]:
     deadline = time.monotonic() + patience
-    while not (workers := _threads_by_worker(client)):
+    while not (workers := threads_by_worker(client)):
         if time.monotonic() > deadline:
             address = client.scheduler.address
             raise ConnectionError(
                 f"The scheduler at {address} has had no workers for {patience:g} seconds. Start "
-                f"some with `dask worker {address}`."
+                f"some with `dask worker {address}`. If they are on their way, give `connect` a "
+                "longer timeout."
             )
         time.sleep(_POLL)
     return sorted(workers)
-
-
-def _threads_by_worker(client: Client) -> dict[str, int]:
-    """The number of threads of each worker."""
-    if client.status == "running":
-        with suppress(OSError):
-            return client.nthreads()
-    raise ConnectionError(
-        "The connection to the Dask scheduler was lost. To be able to resume a fit after that, "
-        "run it under `checkpointing`."
-    )
 
 
 class Host:
@@ -98,26 +89,37 @@ class ActorGroup:
     def __init__(
         self, client: Client, workers: Sequence[str], kind: type, arguments: Sequence[Call] = ()
     ) -> None:
-        self._client, self.workers, threads = client, workers, _threads_by_worker(client)
-        self._held: list[Future] = [
-            client.submit(Host, threads.get(w, 1), kind, *own, workers=[w], actor=True, pure=False)
+        self._client, self._kind = client, kind
+        self.workers: list[str] = []
+        self._held: list[Future] = []
+        self._actors: list[Any] = []
+        self.add(workers, arguments)
+
+    def add(self, workers: Sequence[str], arguments: Sequence[Call] = ()) -> range:
+        """Take in more workers. Returns their numbers as members."""
+        members = range(len(self.workers), len(self.workers) + len(workers))
+        threads, submit = threads_by_worker(self._client), self._client.submit
+        self.workers += workers
+        self._held += [
+            submit(Host, threads.get(w, 1), self._kind, *own, workers=[w], actor=True, pure=False)
             for w, own in zip(workers, arguments or [()] * len(workers), strict=True)
         ]
         try:
-            self._actors = [self._actor(member) for member in range(len(workers))]
+            self._actors += [self._actor(member) for member in members]
         except BaseException:
             self.close()
             raise
+        return members
 
     def _actor(self, member: int) -> Any:
         held = self._held[member]
         while held.status not in ("finished", "error"):
             # A task that is tied to a worker which has gone would wait for ever.
-            if held.cancelled() or self.workers[member] not in _threads_by_worker(self._client):
+            if held.cancelled() or self.workers[member] not in threads_by_worker(self._client):
                 raise self._loss(member)
             with suppress(TimeoutError, futures.CancelledError), self._client.as_current():
                 wait(held, _POLL)
-        if held.status == "error" and self.workers[member] not in _threads_by_worker(self._client):
+        if held.status == "error" and self.workers[member] not in threads_by_worker(self._client):
             raise self._loss(member)
         with self._client.as_current():  # A copy binds to this client, and not to the default one.
             return copy.copy(held.result())
@@ -138,8 +140,13 @@ class ActorGroup:
     def ask_each(self, calls: dict[int, Call]) -> list[Any]:
         return self._collect({m: self._send(m, cloudpickle.dumps([c])) for m, c in calls.items()})
 
-    def map(self, calls: dict[int, Call]) -> Iterator[tuple[int, Any]]:
-        """Give each call to the next member that is free. Yields its key and result when done."""
+    def map(
+        self, calls: dict[int, Call], recruit: Callable[[int], object]
+    ) -> Iterator[tuple[int, Any]]:
+        """Give each call to the next member that is free. Yields its key and result when done.
+
+        ``recruit`` is often told how many calls are unfinished, and may ``add`` members.
+        """
         waiting, keys = deque(calls), {}
         sent: dict[int, futures.Future[bytes]] = {}
         while waiting or sent:
@@ -147,8 +154,9 @@ class ActorGroup:
                 if waiting and member not in sent:
                     keys[member] = waiting.popleft()
                     sent[member] = self._send(member, cloudpickle.dumps([calls[keys[member]]]))
-            member, result = self._next_reply(sent)
-            yield keys[member], result
+            recruit(len(waiting) + len(sent))
+            for member, result in self._replies(sent):
+                yield keys[member], result
 
     def _send(self, member: int, message: bytes) -> futures.Future[bytes]:
         try:
@@ -163,22 +171,23 @@ class ActorGroup:
         return asyncio.run_coroutine_threadsafe(receive(), loop.asyncio_loop)
 
     def _collect(self, sent: dict[int, futures.Future[bytes]]) -> list[Any]:
-        members = list(sent)
-        results = dict(self._next_reply(sent) for _ in members)
-        return [results[member] for member in members]
+        results = dict.fromkeys(sent)
+        while sent:
+            results.update(self._replies(sent))
+        return list(results.values())
 
-    def _next_reply(self, sent: dict[int, futures.Future[bytes]]) -> tuple[int, Any]:
-        """Wait for any reply, and take it out of ``sent``."""
-        while True:
-            futures.wait(sent.values(), _POLL, futures.FIRST_COMPLETED)
-            for member, reply in sent.items():
-                if reply.done() and reply.exception() is None:
-                    result, error = pickle.loads(sent.pop(member).result())
-                    if error is not None:
-                        raise error
-                    return member, result
-                if reply.done() or self._held[member].status != "finished":
-                    raise self._loss(member)
+    def _replies(self, sent: dict[int, futures.Future[bytes]]) -> Iterator[tuple[int, Any]]:
+        """Wait a short time for any replies, and take them out of ``sent``."""
+        futures.wait(sent.values(), _POLL, futures.FIRST_COMPLETED)
+        for member, reply in list(sent.items()):
+            is_done = reply.done()
+            if is_done and reply.exception() is None:
+                result, error = pickle.loads(sent.pop(member).result())
+                if error is not None:
+                    raise error
+                yield member, result
+            elif is_done or self._held[member].status != "finished":
+                raise self._loss(member)
 
 
 class _PoolMember:
@@ -195,13 +204,14 @@ class Pool:
     def __init__(self, client: Client, function: Callable[..., Any]) -> None:
         self._client, self._function = client, function
         self._group: ActorGroup | None = None
+        self._demand = Demand(client)
 
     def run(self, jobs: Sequence[Any], report: Callable[[int, Any], object]) -> None:
         """Call it on each job. ``report`` gets each one's place and result, as they finish."""
         left, losses = {place: ("run", job) for place, job in enumerate(jobs)}, LostWorkers()
         while left:
             try:
-                for place, result in self._ready().map(dict(left)):
+                for place, result in self._ready().map(dict(left), self._recruit):
                     del left[place]
                     losses.in_a_row = 0
                     report(place, result)
@@ -210,14 +220,25 @@ class Pool:
                 if not isinstance(error, WorkerLost):
                     raise
                 losses.add(error)
+        self._demand.withdraw()
 
     def _ready(self) -> ActorGroup:
         if self._group is None:
-            self._group = ActorGroup(self._client, find_workers(self._client), _PoolMember)
-            self._group.ask_all(range(len(self._group.workers)), ("load", self._function))
+            self._group = ActorGroup(self._client, [], _PoolMember)
+            self._enlist(find_workers(self._client))
         return self._group
 
+    def _recruit(self, n_jobs: int) -> None:
+        members = self._ready().workers
+        if newcomers := self._demand.newcomers(members, n_jobs):
+            self._enlist(newcomers[: n_jobs - len(members)])
+
+    def _enlist(self, workers: Sequence[str]) -> None:
+        group = self._ready()
+        group.ask_all(group.add(workers), ("load", self._function))
+
     def close(self) -> None:
+        self._demand.withdraw()
         if self._group is not None:
             self._group.close()
         self._group = None

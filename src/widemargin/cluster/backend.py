@@ -107,7 +107,10 @@ class DaskBackend(Backend):
             gram = ShardedGram(rows, centred, estimator.cache_size)
         # With one thread, the problems take turns.
         with using_threads(1 if problems > 1 else None):
-            fits = estimator._train(replace(training, gram=gram), control, plan)
+            try:
+                fits = estimator._train(replace(training, gram=gram), control, plan)
+            finally:
+                gram.rows.stop_growing()
         # A collection's rows will not be at hand later, so its checks cannot be left to first use.
         with nullcontext() if gram.rows.is_lazy else control.until_overdue():
             fits = [_finished_on_workers(fit, gram) for fit in fits]

@@ -9,6 +9,7 @@ from distributed import Client, LocalCluster
 
 from widemargin.cluster.actors import find_workers
 from widemargin.cluster.backend import DaskBackend
+from widemargin.cluster.demand import keeping_workers
 from widemargin.estimators.fitting.plan import planning
 from widemargin.runtime.threads import permitted_cores
 
@@ -22,7 +23,8 @@ def connect(scheduler: str | Client, *, timeout: float = 10.0) -> Iterator[Clien
     scheduler : str or distributed.Client
         An address such as ``"tcp://10.0.0.5:8786"``, or a client of your own, which is left open.
     timeout : float, default=10.0
-        Seconds to wait for the scheduler, and then for its first worker.
+        Seconds to wait for the scheduler, and then for its first worker. An adaptive cluster that
+        has none is asked for one.
 
     Yields
     ------
@@ -41,6 +43,7 @@ def connect(scheduler: str | Client, *, timeout: float = 10.0) -> Iterator[Clien
             client = scheduler
         else:
             client = stack.enter_context(_reach(scheduler, timeout))
+        stack.enter_context(keeping_workers(client))
         find_workers(client, timeout)
         with closing(DaskBackend(client)) as backend, planning(backend=backend):
             yield client

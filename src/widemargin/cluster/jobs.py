@@ -11,6 +11,7 @@ import numpy as np
 from distributed import Client
 
 from widemargin.cluster.actors import Pool, find_workers
+from widemargin.cluster.demand import useful_workers
 from widemargin.cluster.shard import worker_cache_bytes
 from widemargin.estimators.fitting.backend import Backend
 from widemargin.estimators.fitting.plan import FitPlan
@@ -31,7 +32,9 @@ def spread_problems(
 ) -> list[SubproblemResult]:
     """What ``estimator._train`` gives, with each problem solved on one of the workers."""
     count = control.n_problems = estimator._n_problems()
-    step = min(count, _BATCHES_A_WORKER * len(find_workers(client)))
+    # An adaptive cluster grows no further than there are batches.
+    most = max(_BATCHES_A_WORKER * len(find_workers(client)), useful_workers(len(training.weights)))
+    step = min(count, most)
     batches = [range(first, count, step) for first in range(step)]
     fits: dict[int, SubproblemResult] = {}
     learnt: dict[str, Any] = {}

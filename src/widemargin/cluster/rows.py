@@ -1,24 +1,30 @@
 """The client's handle on rows that are distributed to the workers in turn."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 from distributed import Client
 
 from widemargin.cluster.actors import ActorGroup, LostWorkers, WorkerLost, find_workers
+from widemargin.cluster.demand import Demand, useful_workers
 from widemargin.cluster.partitions import Partitions, is_lazy
 from widemargin.cluster.shard import Shard, stack
 from widemargin.kernels.base import Input
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.notes import warn
 
 Result = TypeVar("Result")
+
+_LEAST_GROWTH = 1.5  # A move costs the kernel caches and the gradient, so a few more do not pay.
 
 
 class ShardedRows:
     """Row ``i`` is on worker ``i % count``, so that sorted data is shared as evenly as any.
 
-    If a worker is lost, ``source`` is distributed again to those that are left.
+    If a worker is lost, ``source`` is distributed again to those that are left. So it is when
+    enough new ones have joined.
 
     It is a Dask collection, or checked rows in this process's memory. Each distribution replaces
     ``actors``, and empties ``holding``: what those actors have been told to prepare.
@@ -33,7 +39,9 @@ class ShardedRows:
         self.shape: tuple[int, ...] = () if self.is_lazy else source.shape
         self.checksums: Any = None
         self.actors: Any = None
+        self.count = 0
         self.holding: dict[str, object] = {}
+        self._demand, self._may_grow = Demand(client), True
 
     def with_retries(self, action: Callable[[], Result]) -> Result:
         """Do ``action`` with the rows in place, from its start again whenever a worker is lost."""
@@ -45,6 +53,8 @@ class ShardedRows:
                 try:
                     if not self._is_distributed:
                         self._distribute()
+                    if self._may_grow:
+                        self._grow()
                     return action()
                 except WorkerLost as loss:
                     self.close()
@@ -52,7 +62,31 @@ class ShardedRows:
         finally:
             self._is_retrying = False
 
+    def stop_growing(self) -> None:
+        self._may_grow = False
+        self._demand.withdraw()
+
+    def _grow(self) -> None:
+        wanted = useful_workers(self.shape[0])
+        newcomers = self._demand.newcomers(self.actors.workers, wanted)
+        if not newcomers or self.count + len(newcomers) < min(wanted, _LEAST_GROWTH * self.count):
+            return
+        # The present actors stay until the new ones are ready, since the fit can do without those.
+        spare, before = self.actors, (self.count, self.shape)
+        try:
+            self._distribute()
+            self.holding = {}
+        except Exception as error:
+            spare, self.actors, (self.count, self.shape) = self.actors, spare, before
+            if not isinstance(error, WorkerLost):
+                self.stop_growing()
+                warn(f"The fit goes on without the workers that joined. {error}", RuntimeWarning)
+        finally:
+            if spare is not self.actors:
+                spare.close()
+
     def close(self) -> None:
+        self._demand.withdraw()
         if self.actors is not None:
             self.actors.close()
         self._is_distributed, self.holding = False, {}
@@ -62,14 +96,19 @@ class ShardedRows:
         if self.is_lazy:
             partitions = Partitions(self._client, self._source, self._takes)
             self.shape, self.head = partitions.shape, partitions.head
+            workers = find_workers(self._client)  # Reading may have made the cluster adapt.
         workers = workers[: self.shape[0]]
         self.count = count = len(workers)
         members = range(count)
-        arguments = [
-            (m, count, *(partitions.pieces(m, count) if partitions else ())) for m in members
-        ]
+        pieces = [partitions.pieces(m, count) if partitions else [] for m in members]
         del partitions  # Dask can then drop each one as soon as it has been cut up.
-        self.actors = ActorGroup(self._client, workers, Shard, arguments)
+        arguments = [(m, count, *pieces[m]) for m in members]
+        try:
+            self.actors = ActorGroup(self._client, workers, Shard, arguments)
+        finally:
+            # Left to the garbage collector, they would take memory and keep their workers on.
+            for piece in chain(*pieces):
+                piece.release()
         if self.is_lazy:
             self._check_unchanged(self.interleave(self.actors.ask_all(members, ("checksums",))))
         else:
@@ -80,7 +119,7 @@ class ShardedRows:
     def _check_unchanged(self, checksums: Any) -> None:
         if self.checksums is not None and not np.array_equal(checksums, self.checksums):
             raise ValueError(
-                "X was read again after a worker was lost, and gave other rows or another order. "
+                "X was read again when the workers changed, and gave other rows or another order. "
                 "Write it to Parquet files first, and leave those unchanged during the fit."
             )
         self.checksums = checksums
