@@ -5,6 +5,7 @@ python -m widemargin.runtime.native.precompile [FOLDER]
 A wheel's build names the folder. Without one, this fills in what the cache lacks.
 """
 
+import gc
 import os
 import sys
 from collections import defaultdict
@@ -42,6 +43,7 @@ def _package_of(name: str) -> str:
 def _compile(folder: Path | None, calls: list[tuple[str, str]]) -> None:
     from widemargin.runtime.native.compiler import object_code
 
+    gc.set_threshold(100_000)  # Numba makes millions of small objects.
     for name, signature in calls:
         function = resolve_name(name)
         code, helpers = object_code(function, signature)
