@@ -35,6 +35,7 @@ plugins:
 nav:
   - index.md
   - Guides:
+      - installing.md
       - tables.md
       - scikit-learn.md
       - sequences.md
