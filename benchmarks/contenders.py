@@ -79,8 +79,9 @@ def warm_up(model, X, y, X_test):
 def _serve(pipe, entry, machine, parameters, data_file):
     X, y, X_test, _ = pickle.loads(Path(data_file).read_bytes())
     form = sparse.csr_matrix if entry.as_sparse else lambda rows: rows
-    X, X_test = (form(rows).astype(entry.precision, copy=False) for rows in (X, X_test))
     is_ours = entry.library == OURS
+    dtype = X.dtype if is_ours else entry.precision  # Only the peers get the type that suits them.
+    X, X_test = (form(rows).astype(dtype, copy=False) for rows in (X, X_test))
     cache = {} if is_ours else {"cache_size": 2000}
     model = getattr(importlib.import_module(entry.library), machine)(**parameters, **cache)
     warm_up(model, X, y, X_test)

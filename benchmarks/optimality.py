@@ -15,7 +15,7 @@ _ENTRIES_A_CHUNK = 2**24
 
 def violation(model, X, y):
     """LIBSVM's maximal violating pair, in the worst problem. ``gamma`` must be a number."""
-    coef = model.dual_coef_
+    X, coef = X.astype(np.float64, copy=False), model.dual_coef_
     coef = coef.toarray() if sparse.issparse(coef) else coef
     if hasattr(model, "classes_"):
         return _of_classifier(model, X, np.searchsorted(model.classes_, y), coef)

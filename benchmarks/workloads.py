@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks import data
+from benchmarks import data, embeddings
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,15 @@ def _briefly(name, dense=True):
     return load
 
 
+def _cod_rna():
+    X, y, X_test, y_test = data.standardised(*data.split("cod-rna"))
+    return X, y, X_test[::20].copy(), y_test[::20]
+
+
+def _in_float32(load):
+    return lambda: tuple(part.astype(np.float32) if part.ndim == 2 else part for part in load())
+
+
 def _abalone():
     X, y = data.vectors("abalone_scale")
     return X.toarray(), y, X.toarray(), y
@@ -60,6 +69,31 @@ SUITE = {
     "california": Workload(data.california, {"C": 10, "gamma": 0.5, "epsilon": 0.1}, "SVR"),
 }
 
+_clusters, _embedded = (partial(partial, make) for make in (data.clusters, data.like_embeddings))
+SECOND = {
+    "clusters-5": Workload(_clusters(2000, 20, 5, 3), {"C": 3, "gamma": 0.04}),
+    "clusters-12": Workload(_clusters(8000, 40, 12, 4.5), {"C": 10, "gamma": 0.016}),
+    "clusters-30": Workload(_clusters(15_000, 128, 30, 6), {"C": 3, "gamma": 0.006}),
+    "splice": Workload(data.splice, {"C": 4, "gamma": 0.02}),
+    "mammography": Workload(data.mammography, {"C": 100, "gamma": 0.5}),
+    "noisy-10000": Workload(partial(data.noisy, 10_000, 16, 0.15, 5), {"C": 10, "gamma": 0.06}),
+    "noisy-20000": Workload(
+        _in_float32(partial(data.noisy, 20_000, 50, 0.05, 6)), {"C": 1, "gamma": 0.02}
+    ),
+    "friedman": Workload(
+        partial(data.friedman, 12_000), {"C": 3, "gamma": 0.1, "epsilon": 0.02}, "SVR"
+    ),
+    "regression-256": Workload(
+        _embedded(8000, 256, 0), {"C": 1, "gamma": 1, "epsilon": 0.02}, "SVR"
+    ),
+    "r8-minilm": Workload(embeddings.r8, {"C": 10, "gamma": 1}),
+    "embedded-384": Workload(_embedded(16_000, 384, 2, np.float32), {"C": 3, "gamma": 1}),
+    "embedded-768": Workload(_embedded(10_000, 768, 10), {"C": 10, "gamma": 1}),
+    "embedded-1536": Workload(_embedded(6000, 1536, 5, np.float32), {"C": 1, "gamma": 1}),
+    "cod-rna": Workload(_cod_rna, {"C": 10, "gamma": 0.5}),
+    "flights": Workload(partial(data.flights, 300_000), {"C": 1, "gamma": 0.11}),
+}
+
 AWKWARD = {
     "noisy-C1000": Workload(partial(data.noisy, 6000), {"C": 1000, "gamma": 0.1}),
     "a9a-cubic": Workload(_file("a9a"), {"kernel": "poly", "gamma": 0.05, "coef0": 1}),
@@ -79,5 +113,11 @@ OUTSIDE = {
 
 LINEAR = {"a9a-linear": Workload(_file("a9a"), {"kernel": "linear"})}
 
-GROUPS = {"suite": SUITE, "awkward": AWKWARD, "outside": OUTSIDE, "linear": LINEAR}
+GROUPS = {
+    "suite": SUITE,
+    "second": SECOND,
+    "awkward": AWKWARD,
+    "outside": OUTSIDE,
+    "linear": LINEAR,
+}
 ALL = {name: workload for group in GROUPS.values() for name, workload in group.items()}
