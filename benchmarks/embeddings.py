@@ -29,15 +29,14 @@ def r8():
 def embed(texts):
     from huggingface_hub import hf_hub_download
     from onnxruntime import InferenceSession
-    from tokenizers import Tokenizer
+    from tokenizers import Padding, Tokenizer, Truncation
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.enable_truncation(_TOKENS)
-    tokenizer.enable_padding()
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+    options = {"padding": Padding(), "truncation": Truncation(_TOKENS)}
     network = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
     order, vectors = np.argsort([len(text) for text in texts]), np.empty((len(texts), 384), "f4")
     for batch in np.array_split(order, len(texts) // _BATCH):
-        encoded = tokenizer.encode_batch([texts[index] for index in batch])
+        encoded = tokenizer.encode_batch([texts[index] for index in batch], **options)
         ids, mask = np.array([[each.ids, each.attention_mask] for each in encoded]).swapaxes(0, 1)
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         vectors[batch] = (network.run(None, inputs)[0] * mask[:, :, None]).sum(axis=1)
