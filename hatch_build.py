@@ -20,13 +20,12 @@ class Precompile(BuildHookInterface):
         self._output = TemporaryDirectory()
         if version == "editable":
             return
-        # pip's isolated environment is found through PYTHONPATH.
-        paths = [str(Path(self.root, "src")), *filter(None, [os.environ.get("PYTHONPATH")])]
         named = os.environ.get("WIDEMARGIN_BUILD_CPUS", "").split()
         for cpu in named or [""]:
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "WIDEMARGIN_CPU": cpu}
-            command = [*_PRECOMPILE, self._output.name]
-            if subprocess.run(command, env=environment, check=bool(named)).returncode:
+            # Python finds the package in its working folder.
+            environment = os.environ | {"PYTHONSAFEPATH": "", "WIDEMARGIN_CPU": cpu}
+            command, source = [*_PRECOMPILE, self._output.name], Path(self.root, "src")
+            if subprocess.run(command, cwd=source, env=environment, check=bool(named)).returncode:
                 self.app.display_warning("Not all could be compiled. The rest is at first use.")
         build_data["force_include"][self._output.name] = "widemargin/runtime/native/precompiled"
 
