@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import config_context, svm
+from sklearn import config_context, get_config, svm
 from sklearn.base import clone
 
 import widemargin as wm
@@ -72,6 +72,9 @@ def test_a_linear_machine_predicts_with_weights_that_were_set_by_hand(name, clas
         model.predict(X[:, :2])
 
 
+@pytest.mark.skipif(
+    "sparse_interface" not in get_config(), reason="The setting is new in scikit-learn 1.9."
+)
 @pytest.mark.parametrize("given", [sparse.csr_matrix, sparse.csr_array])
 @pytest.mark.parametrize(
     ("interface", "kind"), [("sparray", sparse.csr_array), ("spmatrix", sparse.csr_matrix)]

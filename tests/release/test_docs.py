@@ -1,6 +1,7 @@
 """Runs the manual. A page's ``python`` blocks are one program; ``py`` blocks are only shown."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     for block in BLOCK.finditer(text):
         if "import onnxruntime" in block[1]:  # It has no wheels for the newest Python.
             pytest.importorskip("onnxruntime")
+        if "sklearn.callback" in block[1] and not find_spec("sklearn.callback"):  # New in 1.9.
+            continue
         padding = "\n" * text.count("\n", 0, block.start(1))  # So that errors name the page's line.
         exec(compile(padding + block[1], page, "exec"), namespace)
 

@@ -12,12 +12,11 @@ import pandas as pd
 import pytest
 from llvmlite import ir
 from scipy import sparse
-from sklearn import config_context, svm
+from sklearn import config_context, get_config, svm
 from sklearn.base import BaseEstimator
-from sklearn.callback import CallbackContext, ProgressBar
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import GridSearchCV
 
 from widemargin.runtime import compat, compile_cache
@@ -77,6 +76,14 @@ def test_a_function_checks_its_arguments():
 
 
 @covers("align_sparse")
+def test_sparse_results_are_matrices_by_default():
+    assert type(compat.align_sparse(sparse.csc_array(X))) is sparse.csc_matrix
+    assert compat.align_sparse(X) is X
+
+
+@pytest.mark.skipif(
+    "sparse_interface" not in get_config(), reason="The setting is new in scikit-learn 1.9."
+)
 @pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
 def test_sparse_results_follow_the_configuration(interface):
     with config_context(sparse_interface=interface):
@@ -149,18 +156,45 @@ def test_outcomes_become_a_table_with_a_best_row():
 
 @covers("route_params")
 def test_groups_go_to_the_splitter_and_weights_to_the_fit_and_the_scorer():
-    routed = compat.route_params(search(), {"groups": [1], "sample_weight": [2]})
+    params = {"groups": [1], "sample_weight": [2]}
+    routed = compat.route_params(search(), params, check_scoring(DummyClassifier()))
     assert dict(routed.splitter.split) == {"groups": [1]}
     assert dict(routed.estimator.fit) == dict(routed.scorer.score) == {"sample_weight": [2]}
 
 
+def test_weights_go_only_to_the_metrics_that_take_them():
+    scoring = {"weighted": "accuracy", "plain": lambda model, X, y: model.score(X, y)}
+    model, params = DummyClassifier().fit(X, y), {"sample_weight": [1, 1, 1, 3]}
+    scorer = check_scoring(model, scoring)
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        routed = compat.route_params(search(scoring=scoring, refit=False), params, scorer)
+    assert scorer(model, X, y, **routed.scorer.score) == {"weighted": 0.5, "plain": 0.75}
+
+
+@covers("with_callbacks")
+def test_a_fit_needs_no_callbacks():
+    assert compat.with_callbacks(lambda _, value: value + 1)(search(), 1) == 2
+    assert not compat.has_callbacks(search())
+    has_context = compat.init_callback_context(search(), max_subtasks=2) is not None
+    assert has_context == hasattr(GridSearchCV, "set_callbacks")
+
+
 @covers("init_callback_context", "has_callbacks")
 def test_a_search_has_callbacks_and_a_context_for_them():
-    assert not compat.has_callbacks(search())
-    assert compat.has_callbacks(search().set_callbacks(ProgressBar()))
+    callback = pytest.importorskip("sklearn.callback", reason="New in scikit-learn 1.9.")
+    assert compat.has_callbacks(search().set_callbacks(callback.ProgressBar()))
     context = compat.init_callback_context(search(), max_subtasks=2)
-    assert isinstance(context, CallbackContext)
+    assert isinstance(context, callback.CallbackContext)
     assert context.max_subtasks == 2
+
+
+@covers("text_dtype")
+@pytest.mark.filterwarnings("error")
+def test_text_is_arrows_with_nan_for_no_value():
+    text = pd.Series([1, None, "é"], dtype=object).astype(compat.text_dtype())
+    assert text.tolist() == ["1", np.nan, "é"]
+    assert (text == "1").dtype == bool
+    assert isinstance(text.array, pd.arrays.ArrowStringArray)
 
 
 @covers("libsvm_state")
@@ -228,11 +262,10 @@ def test_a_worker_lists_its_actors():
 
 
 def test_every_entry_has_a_test():
-    functions = [
-        n for n, v in vars(compat).items() if getattr(v, "__module__", "") == compat.__name__
-    ]
+    own = [n for n, v in vars(compat).items() if getattr(v, "__module__", "") == compat.__name__]
+    functions = [name for name in own if not name.startswith("_")]
     entries = {*compat.PRIVATE_NAMES, *functions, "WITHOUT_REFERENCE_COUNTS"}
-    assert entries - {"__getattr__"} == TESTED
+    assert entries == TESTED
 
 
 def imported_names(path):

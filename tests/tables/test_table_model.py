@@ -5,7 +5,7 @@ import pandas as pd
 import polars
 import pytest
 from scipy import sparse
-from sklearn import config_context, preprocessing
+from sklearn import config_context, get_config, preprocessing
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import cross_val_score
@@ -189,6 +189,9 @@ def test_penguins_as_pandas_reads_them(data_dir, name, target):
     assert cross_val_score(wm.TableModel(wm.SVC()), X, y).mean() >= 0.97
 
 
+@pytest.mark.skipif(
+    "sparse_interface" not in get_config(), reason="The setting is new in scikit-learn 1.9."
+)
 def test_sparse_rows_follow_scikit_learns_sparse_interface(table, tmp_path):
     (tmp_path / "rows").write_text("1 1:2\n")
     model = wm.TableModel().fit(notes_for(table[1]), table[1])

@@ -1,11 +1,10 @@
 """scikit-learn's callbacks must hear from the search what they hear from ``GridSearchCV``."""
 
 import pickle
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
-from sklearn.callback import ProgressBar
-from sklearn.callback._callback_context import get_context_path
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -15,6 +14,8 @@ from sklearn.preprocessing import StandardScaler
 import widemargin as wm
 from tests.estimators.cases import blobs
 
+ProgressBar = pytest.importorskip("sklearn.callback", reason="New in scikit-learn 1.9.").ProgressBar
+get_context_path = resolve_name("sklearn.callback._callback_context:get_context_path")
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not support callbacks")
 
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import config_context, svm
+from sklearn import config_context, get_config, svm
 from sklearn import model_selection as ms
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
@@ -40,9 +41,14 @@ def quantities(n=330):
 def assert_same(model, grid, X, y, fit=None, peer=None, atol=1e-5, **options):
     options = {"cv": 3, **options}
     ours = wm.SVMSearchCV(model, grid, **options).fit(X, y, **fit or {})
-    theirs = ms.GridSearchCV(model if peer is None else peer, grid, **options).fit(
-        X, y, **fit or {}
-    )
+    peer, routing = model if peer is None else peer, get_config()["enable_metadata_routing"]
+    # GridSearchCV 1.6 weights its scores only if it is asked to through metadata routing.
+    asks = "sample_weight" in (fit or {}) and not routing
+    with config_context(enable_metadata_routing=routing or asks):
+        if asks:
+            peer = clone(peer).set_fit_request(sample_weight=True)
+            peer.set_score_request(sample_weight=True)
+        theirs = ms.GridSearchCV(peer, grid, **options).fit(X, y, **fit or {})
     assert list(ours.cv_results_) == list(theirs.cv_results_)
     assert ours.cv_results_["params"] == theirs.cv_results_["params"]
     for key, values in theirs.cv_results_.items():

@@ -10,7 +10,6 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.inspection import DecisionBoundaryDisplay
 
 from widemargin.explain.user_rows import are_training
 from widemargin.fitted.model import FittedModel, subsample
@@ -204,12 +203,10 @@ def _surface(
     xs, ys = np.meshgrid(_span(across, size), _span(view.points[:, 1], size))
     grid = np.column_stack([xs.ravel(), ys.ravel()])
     values = grid[:, 0] if view.rows_at is None else scores(view.rows_at(grid))
+    ax.set(xlabel=view.names[0], ylabel=view.names[1])
 
     def draw(method: str, response: Floats, **style: Any) -> Any:
-        display = DecisionBoundaryDisplay(
-            xx0=xs, xx1=ys, n_classes=2, response=response.reshape(xs.shape)
-        )
-        return display.plot(method, ax, *view.names, **style).surface_
+        return getattr(ax, method)(xs, ys, response.reshape(xs.shape), **style)
 
     def outline(values: Floats, levels: list[int]) -> None:
         if drawn := [level for level in levels if values.min() < level < values.max()]:

@@ -138,9 +138,7 @@ def _confusion(counts: Any, classes: Any, ax: Any) -> None:
 
 
 def _roc(ax: Any, actual: Any, values: Any) -> None:
-    metrics.RocCurveDisplay.from_predictions(
-        actual, values, ax=axes(ax), curve_kwargs={"color": BLUE}
-    )
+    metrics.RocCurveDisplay.from_predictions(actual, values, ax=axes(ax)).line_.set(color=BLUE)
     ax.plot([0, 1], [0, 1], ":", color=GREY)
     ax.set(aspect="auto", xlabel="False positive rate", ylabel="True positive rate")
     ax.get_legend().remove()

@@ -1,6 +1,7 @@
-"""Every private name of another library that we use. ``tests/runtime/test_compat.py`` tests each.
+"""Every private name of another library that we use, and every branch on a library's version.
 
-They are imported on first use, as the command must start without loading those libraries.
+``tests/runtime/test_compat.py`` tests each. They are imported on first use, as the command must
+start without loading those libraries.
 
 Two uses cannot pass through this module. They are tested with the rest:
 
@@ -9,16 +10,20 @@ Two uses cannot pass through this module. They are tested with the rest:
   compiled function's ``_cache``.
 """
 
-from collections.abc import Container
+from collections.abc import Callable, Container
+from functools import cache, partial
+from importlib.util import find_spec
+from inspect import signature
 from pkgutil import resolve_name
 from typing import Any
+
+from widemargin.runtime.notes import warn
 
 PRIVATE_NAMES = {
     "Hidden": "sklearn.utils._param_validation:Hidden",
     "Interval": "sklearn.utils._param_validation:Interval",
     "StrOptions": "sklearn.utils._param_validation:StrOptions",
     "validate_params": "sklearn.utils._param_validation:validate_params",
-    "align_sparse": "sklearn.utils._sparse:_align_api_if_sparse",
     "safe_indexing": "sklearn.utils:_safe_indexing",
     "safe_split": "sklearn.utils.metaestimators:_safe_split",
     "check_method_params": "sklearn.utils.validation:_check_method_params",
@@ -29,8 +34,6 @@ PRIVATE_NAMES = {
     "report_failures": "sklearn.model_selection._validation:_warn_or_raise_about_fit_failures",
     "check_refit": "sklearn.model_selection:GridSearchCV._check_refit_for_multimetric",
     "format_results": "sklearn.model_selection:GridSearchCV._format_results",
-    "init_callback_context": "sklearn.model_selection:GridSearchCV._init_callback_context",
-    "route_params": "sklearn.model_selection:GridSearchCV._get_routed_params_for_fit",
     "select_best_index": "sklearn.model_selection:GridSearchCV._select_best_index",
     "cgutils": "numba.core:cgutils",
     "numba_event": "numba.core:event",
@@ -46,9 +49,76 @@ def __getattr__(name: str) -> Any:
     return resolve_name(PRIVATE_NAMES[name])
 
 
+def align_sparse(X: Any) -> Any:
+    """A sparse ``X`` as the kind that ``sparse_interface`` asks for: a matrix, before 1.9."""
+    from scipy import sparse
+    from sklearn import get_config
+
+    if not sparse.issparse(X):
+        return X
+    kind = get_config().get("sparse_interface", "spmatrix").removeprefix("sp")
+    wanted = getattr(sparse, f"{X.format}_{kind}")
+    return X if isinstance(X, wanted) else wanted(X)
+
+
+def route_params(search: Any, params: dict[str, Any], scorer: Any) -> Any:
+    """What a search's splitter, estimator and scorer each get of the arguments of ``fit``."""
+    from sklearn import get_config
+
+    routed = search._get_routed_params_for_fit(params)
+    is_done = hasattr(search, "_check_scorers_accept_sample_weight")
+    if is_done or get_config()["enable_metadata_routing"] or params.get("sample_weight") is None:
+        return routed
+    # scikit-learn 1.6 keeps the weights from the scorer, and so would choose another setting.
+    metrics = getattr(scorer, "_scorers", {"score": scorer})
+    for name, metric in metrics.items():
+        if _accepts_weights(metric):
+            routed.scorer.score["sample_weight"] = params["sample_weight"]
+        else:
+            warn(f"The scoring {metric} does not support sample_weight, so it is not weighted.")
+            metrics[name] = partial(_score_unweighted, metric)  # All get the same arguments.
+    return routed
+
+
+def _score_unweighted(scorer: Any, *args: Any, sample_weight: Any = None) -> Any:
+    return scorer(*args)
+
+
+def _accepts_weights(scorer: Any) -> bool:
+    function = scorer._estimator.score if hasattr(scorer, "_estimator") else scorer
+    return "sample_weight" in signature(getattr(scorer, "_score_func", function)).parameters
+
+
+def with_callbacks(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """scikit-learn's decorator, which tears callbacks down. Before 1.9 there are none."""
+    if find_spec("sklearn.callback") is None:
+        return fit
+    return resolve_name("sklearn.callback:with_callbacks")(fit)
+
+
+def init_callback_context(search: Any, max_subtasks: int) -> Any:
+    """The root of a search's tasks, or None if scikit-learn has no callbacks."""
+    if not hasattr(search, "_init_callback_context"):
+        return None
+    return search._init_callback_context(max_subtasks=max_subtasks)
+
+
 def has_callbacks(estimator: Any) -> bool:
     """Whether scikit-learn's ``set_callbacks`` has given it any."""
     return bool(getattr(estimator, "_skl_callbacks", None))
+
+
+@cache
+def text_dtype() -> Any:
+    """pandas 3's ``str``: Arrow's strings, with NaN for no value.
+
+    In pandas 2, ``astype("str")`` gives objects, and makes the word "nan" of an empty cell.
+    """
+    import pandas as pd
+
+    if "na_value" in signature(pd.StringDtype).parameters:
+        return pd.StringDtype("pyarrow", na_value=float("nan"))
+    return pd.StringDtype("pyarrow_numpy")
 
 
 def libsvm_state(model: Any, name: str) -> Any:

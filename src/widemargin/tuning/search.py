@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.callback import with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import BaseCrossValidator, GridSearchCV, ParameterGrid, check_cv
@@ -39,8 +38,8 @@ class SVMSearchCV(GridSearchCV):
 
     Ctrl-C ends the search, and the best setting so far is then refitted as usual.
 
-    Callbacks from ``set_callbacks`` hear of each fit, as in ``GridSearchCV``. The fits then share
-    no work.
+    Callbacks from ``set_callbacks`` (scikit-learn 1.9 or later) hear of each fit, as in
+    ``GridSearchCV``. The fits then share no work.
 
     Parameters
     ----------
@@ -143,7 +142,7 @@ class SVMSearchCV(GridSearchCV):
         self.error_score, self.return_train_score = error_score, return_train_score
         self.max_time = max_time
 
-    @with_callbacks
+    @compat.with_callbacks
     def fit(self, X: SamplesLike, y: ArrayLike | None = None, **params: object) -> Self:
         """Search, and refit the best setting.
 
@@ -190,7 +189,7 @@ class SVMSearchCV(GridSearchCV):
             named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
             scorers = {name: check_scoring(self.estimator, each) for name, each in named.items()}
             compat.check_refit(self, scorers)
-        routed = compat.route_params(self, compat.check_method_params(X, params))
+        routed = compat.route_params(self, compat.check_method_params(X, params), scorer)
         estimator = clone(self.estimator)
         if type(estimator) is TableModel and estimator.estimator is None:
             estimator.estimator = clone(estimator)._prepare(X, y)[0]  # One kind for all folds.
