@@ -3,7 +3,6 @@
 python -m scripts.command_reference
 """
 
-import re
 from pathlib import Path
 
 import typer
@@ -33,7 +32,7 @@ def spelling(parameter):
     if parameter.is_flag:
         return names
     kind = parameter.bare_type()
-    choices = "|".join(re.findall(r"'(\w+)'", kind))
+    choices = "|".join(getattr(parameter.type_descriptor.annotation, "__members__", ()))
     return f"{names} {parameter.metavar or choices or {'int': 'N'}.get(kind, kind.upper())}"
 
 

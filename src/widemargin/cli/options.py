@@ -5,14 +5,15 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 from typer.core import TyperCommand, TyperOption
 
 from widemargin.cli.console import note
-from widemargin.workflow.option import Options, as_parameter
+from widemargin.workflow.option import Options, as_parameter, given_type
 
 ModelPath = Annotated[Path, typer.Argument(help="A model that train wrote.", show_default=False)]
 _FORMATS = "CSV, TSV, Excel, Parquet, LIBSVM text or FASTA."
@@ -52,6 +53,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gathered(**values: Any) -> None:
+        values = {k: v.value if isinstance(v, StrEnum) else v for k, v in values.items()}
         options = group(**{field.name: values.pop(field.name) for field in fields})
         command(**values, options=options)
 
@@ -69,4 +71,7 @@ def _flag(group: type[Options], field: dataclasses.Field[Any]) -> inspect.Parame
     names = [f"--{name}" + f"/--no-{name}" * is_switch, *filter(None, [settings.pop("short", "")])]
     home = next(base for base in group.__mro__ if field.name in inspect.get_annotations(base))
     flag = typer.Option(*names, rich_help_panel=vars(home).get("title"), **settings)
-    return as_parameter(field, Annotated[field.type, flag])
+    kind: Any = field.type
+    if get_origin(given := given_type(field)) is Literal:  # Which Typer knows only from 0.19 on.
+        kind = StrEnum(field.name, {choice: choice for choice in get_args(given)})
+    return as_parameter(field, Annotated[kind, flag])

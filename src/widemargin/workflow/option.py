@@ -43,13 +43,13 @@ class Options:
         return cls(**{n: _checked(fields[n], v) for n, v in keywords.items() if v is not None})
 
 
-def _given_type(field: dataclasses.Field[Any]) -> Any:
+def given_type(field: dataclasses.Field[Any]) -> Any:
     """Without its ``| None``."""
     return get_args(field.type)[0] if type(None) in get_args(field.type) else field.type
 
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
-    kind, low, high = _given_type(field), field.metadata.get("min"), field.metadata.get("max")
+    kind, low, high = given_type(field), field.metadata.get("min"), field.metadata.get("max")
     if get_origin(kind) is Literal and value not in get_args(kind):
         raise ValueError(f"{field.name} must be one of {', '.join(get_args(kind))}, not {value!r}.")
     if kind is str and field.metadata["metavar"] == "COLUMN":
@@ -96,7 +96,7 @@ def with_keywords(group: type[Options]) -> Callable[[Function], Function]:
 
 
 def _numpydoc_entry(field: dataclasses.Field[Any]) -> str:
-    kind = _given_type(field)
+    kind = given_type(field)
     name = {Path: "path", list[str]: "str or list of str"}.get(kind, kind.__name__)
     if get_origin(kind) is Literal:
         name = "{" + ", ".join(map(repr, get_args(kind))) + "}"
