@@ -13,6 +13,7 @@ from widemargin.kernels import RBF
 from widemargin.runtime.arrays import Matrix
 from widemargin.runtime.inputs import Label, SamplesLike
 from widemargin.sequences import kmer_weights
+from widemargin.tables.cells import as_strings
 
 _KMERS_SEARCHED = 20_000
 _WORK = 4e9  # Roughly in nanoseconds.
@@ -129,7 +130,7 @@ def _kmer_weights(fitted: FittedModel, places: list[Any]) -> list[pd.DataFrame]:
     for place in places:
         label = None if place is None else fitted.classes[place]
         table = kmer_weights(inner, top=_KMERS_SEARCHED, label=label)
-        where = " at " + table["position"].astype("str") if "position" in table else ""
+        where = " at " + as_strings(table["position"]) if "position" in table else ""
         tables.append(
             table.assign(column=fitted.feature_groups(False).columns[0], word=table["kmer"] + where)
         )

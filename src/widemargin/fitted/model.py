@@ -23,7 +23,7 @@ from widemargin.kernels import Linear
 from widemargin.kernels.base import Input
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import using_threads
-from widemargin.tables.cells import listed
+from widemargin.tables.cells import as_strings, listed
 from widemargin.tables.labels import find_label
 from widemargin.tables.numerals import to_numbers
 
@@ -218,7 +218,7 @@ class FittedModel:
             return to_numbers(cells)
         places = pd.Index(self.classes.astype(object)).get_indexer(cells.astype(object))
         if (places < 0).all():
-            places = pd.Index(self.classes.astype(str)).get_indexer(cells.astype(str))
+            places = pd.Index(self.classes.astype(str)).get_indexer(as_strings(cells))
         if (places < 0).all():
             raise ValueError(
                 f"The labels do not match the model's. It knows {listed(self.classes.tolist())}, "

@@ -92,7 +92,8 @@ def varied(trials: Trials) -> list[str]:
 def _table(trials: Trials) -> pd.DataFrame:
     settings = pd.DataFrame(trials.settings)
     # Of a list of grids, one may lack a parameter that another has.
-    return settings.astype(object).fillna("none")
+    cells = np.where(settings.isna(), "none", settings.astype(object))
+    return pd.DataFrame(cells, columns=settings.columns, dtype=object)
 
 
 def _rank(name: str) -> int:

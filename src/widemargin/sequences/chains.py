@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from widemargin.sequences.residues import UNLABELLED
-from widemargin.tables.cells import first_bad
+from widemargin.tables.cells import as_strings, first_bad, matches
 from widemargin.tables.names import name_key
 
 _SHORTEST_MEAN_CHAIN = 8
@@ -23,7 +23,7 @@ def chain_column(frame: pd.DataFrame, labels: pd.Series | None = None) -> str | 
         if pd.api.types.is_string_dtype(cells) and cells.str.len().mean() >= _SHORTEST_MEAN_CHAIN
     }
     if labels is not None:
-        lengths = labels.astype("str").str.len()
+        lengths = as_strings(labels).str.len()
         texts = {n: t for n, t in texts.items() if (frame[n].str.len() == lengths).mean() > 0.5}
     texts = {name: cells for name, cells in texts.items() if cells.str.isalpha().mean() > 0.5}
     if named := [name for name in texts if name_key(name) == "sequence"]:
@@ -33,8 +33,8 @@ def chain_column(frame: pd.DataFrame, labels: pd.Series | None = None) -> str | 
 
 def masked(labels: pd.Series, masks: pd.Series) -> pd.Series:
     """``labels`` without those of the residues that have a 0 in ``masks``."""
-    masks = masks.astype("str")
-    fits = masks.str.fullmatch("[01]+") & (masks.str.len() == labels.str.len())
+    masks = as_strings(masks)
+    fits = matches(masks, "[01]+") & (masks.str.len() == labels.str.len())
     if not fits.all():
         raise ValueError(f"{first_bad(masks, ~fits.to_numpy())} is not a 0 or 1 for each residue.")
     strings = [

@@ -7,13 +7,53 @@ import numpy as np
 import pandas as pd
 
 from widemargin.runtime.arrays import Indices, Mask
+from widemargin.runtime.compat import text_dtype
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<NA>", "#N/A", "\\N")
 
 
+def as_strings(cells: pd.Series) -> pd.Series:
+    """The cells as strings, with NaN for those that have no value."""
+    if cells.dtype.kind in "mM" and isinstance(cells.dtype, pd.ArrowDtype):
+        cells = cells.astype(object)  # pandas 2 would spell them as NumPy does.
+    return cells.astype(text_dtype())
+
+
+def with_text_inferred(frame: pd.DataFrame) -> pd.DataFrame:
+    """``frame.infer_objects()``, which before pandas 3 leaves strings as objects."""
+    frame = frame.infer_objects()
+    for place in np.flatnonzero(frame.dtypes == "object"):
+        if pd.api.types.infer_dtype(cells := frame.iloc[:, place]) == "string":
+            frame.isetitem(place, as_strings(cells))
+    return frame
+
+
+def matches(text: pd.Series, pattern: str, case: bool = True) -> pd.Series:
+    """Which cells fit ``pattern`` as a whole. An empty one does not."""
+    # Ungrouped, pandas 2.2 anchors only the start of the first alternative and the end of the last.
+    return text.str.fullmatch(f"(?:{pattern})", case=case, na=False)
+
+
+def contains(text: pd.Series, pattern: str) -> pd.Series:
+    """Which cells have ``pattern`` in them. An empty one does not."""
+    return text.str.contains(pattern, na=False)
+
+
+def emptied(cells: pd.Series, where: Any) -> pd.Series:
+    """``cells.mask(where)``, after which pandas 2 would guess another type for objects."""
+    if cells.dtype != object:
+        return cells.mask(where)
+    return pd.Series(np.where(where, np.nan, cells), cells.index, object, cells.name)
+
+
+def counted(cells: pd.Series) -> pd.Series:
+    """``cells.value_counts()``, with ties in the order of first sight, which pandas 2 may mix."""
+    return cells.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+
+
 def as_text(cells: pd.Series, missing: Iterable[str] = MISSING) -> pd.Series:
     """The cells as stripped strings, with NaN for those that mean "no value"."""
-    text = cells.astype("str").str.strip()
+    text = as_strings(cells).str.strip()
     return text.mask(text.isin(list(missing)))
 
 
@@ -27,9 +67,9 @@ def blanked(frame: pd.DataFrame, words: Iterable[str]) -> pd.DataFrame:
         if cells.dtype.kind in "iuf":
             found = cells.isin(numbers)
         else:
-            found = cells.astype("str").str.strip().isin(words)
+            found = as_strings(cells).str.strip().isin(words)
         if found.any():
-            frame[name] = cells.mask(found)
+            frame[name] = emptied(cells, found)
     return frame
 
 
@@ -40,7 +80,7 @@ def distinct_values(
     try:
         codes, values = pd.factorize(cells)
     except TypeError:  # Lists, or other things that cannot be hashed.
-        codes, values = pd.factorize(cells.astype("str"))
+        codes, values = pd.factorize(as_strings(cells))
     renumbered, texts = pd.factorize(as_text(pd.Series(values), missing))
     return np.append(renumbered, -1)[codes], texts.tolist()
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from widemargin.runtime.memory import require_memory
 from widemargin.runtime.notes import note, warn
-from widemargin.tables.cells import as_text, first_bad
+from widemargin.tables.cells import as_text, counted, first_bad
 
 _LOOKED_AT = 50  # Cells that decide what a column holds.
 _MOSTLY = 0.9
@@ -35,7 +35,7 @@ def _holds_vectors(cells: pd.Series) -> bool:
     vectors = [vector for vector in map(_vector, whole) if vector is not None]
     if not vectors or len(vectors) < _MOSTLY * len(head):
         return False
-    lengths = pd.Series(map(len, vectors)).value_counts()
+    lengths = counted(pd.Series(map(len, vectors)))
     if isinstance(head[0], str) and (lengths.index[0] < 2 or 2 * len(set(head)) <= len(head)):
         return False  # A few ranges, such as [0.5, 1.5], are categories.
     if lengths.iloc[0] >= min(_MOSTLY * len(vectors), max(2, len(vectors) - 1)):

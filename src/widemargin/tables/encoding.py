@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from widemargin.runtime.arrays import Indices, Matrix
-from widemargin.tables.cells import blanked, listed
+from widemargin.tables.cells import blanked, listed, with_text_inferred
 from widemargin.tables.column import Column, Encoded
 from widemargin.tables.columns import CLASSES, new_column
 from widemargin.tables.embeddings import spread, spread_vectors
@@ -47,7 +47,7 @@ def as_frame(X: Any, names: list[str] | None = None, lone: str | None = None) ->
         raise ValueError(f"Two columns are named {twice!r}. Give each a name of its own.")
     if frame.empty:
         raise ValueError(f"The table is empty: it has {len(frame)} rows of {frame.shape[1]} cells.")
-    return frame.infer_objects()
+    return with_text_inferred(frame)
 
 
 def _wrong_width(given: int, trained: int) -> ValueError:

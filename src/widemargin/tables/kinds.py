@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import as_text, listed, reading_as
+from widemargin.tables.cells import as_text, contains, counted, listed, matches, reading_as
 from widemargin.tables.columns import KINDS, TRUTH
 from widemargin.tables.dates import SERIAL_OF_1970, is_date
 from widemargin.tables.names import match_name
@@ -64,7 +64,7 @@ def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[
         for name in (name for name in names if kinds[name] == _IDENTIFIER):
             if frame[name].dtype.kind in "iuf":
                 kinds[name] = ColumnKind("number")
-            elif as_text(frame[name]).str.contains(" ").any():
+            elif contains(as_text(frame[name]), " ").any():
                 kinds[name] = ColumnKind("text")
     if all(kind.name == "drop" for kind in kinds.values()):
         why = "; ".join(f"{name!r}: {kind.reason}" for name, kind in list(kinds.items())[:8])
@@ -171,7 +171,7 @@ def _are_yes_and_no(words: set[str]) -> bool:
 
 
 def _kind_of_categories(text: pd.Series, complete: bool) -> ColumnKind:
-    counts = text.value_counts().to_dict()
+    counts = counted(text).to_dict()
     counts = {value: counts[value] for value in plain_spellings(counts).values()}
     groups = alike(counts, loose_key)
     if kept := [group for group in groups if not are_slips(group, counts)]:
@@ -204,10 +204,10 @@ def _are_codes(numbers: pd.Series) -> bool:
 def _kind_of_words(text: pd.Series, sample: pd.Series, distinct_share: float) -> ColumnKind | None:
     if distinct_share > 0.5 or len(sample) > 200:
         length = sample.str.len().mean()
-        residues = sample.str.fullmatch(f"[ACGTUNacgtun-]+|[A-Z*-]{{20,}}|{_AMINO_ACIDS}")
+        residues = matches(sample, f"[ACGTUNacgtun-]+|[A-Z*-]{{20,}}|{_AMINO_ACIDS}")
         if residues.mean() >= _MOSTLY and length >= 8:
             return ColumnKind("sequence")
-        if length >= 40 and sample.str.fullmatch("[A-Za-z*-]+").mean() >= _MOSTLY:
+        if length >= 40 and matches(sample, "[A-Za-z*-]+").mean() >= _MOSTLY:
             return ColumnKind("sequence")
         has_words = np.mean([len(tokens(value[:200])) for value in sample]) >= 3
         if has_words and sample.str.contains(r"\s|[^\x00-\x7f]").mean() > 0.5:
@@ -218,7 +218,7 @@ def _kind_of_words(text: pd.Series, sample: pd.Series, distinct_share: float) ->
     if not is_unique:
         return None
     # Words and codes have B, J, O, U or Z too often to pass for short peptides.
-    are_peptides = sample.str.fullmatch(_AMINO_ACIDS, case=False).mean() >= _MOSTLY
+    are_peptides = matches(sample, _AMINO_ACIDS, case=False).mean() >= _MOSTLY
     is_telling = len(sample) >= 20 and sample.str.len().mean() >= 4
     return ColumnKind("sequence") if are_peptides and is_telling else _IDENTIFIER
 

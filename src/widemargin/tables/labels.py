@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from widemargin.runtime.notes import note, warn
-from widemargin.tables.cells import as_text, first_bad, listed, reading_as
+from widemargin.tables.cells import as_strings, as_text, counted, first_bad, listed, reading_as
 from widemargin.tables.spellings import is_plainly_whole, loose_key, number_key, plain_spellings
 
 _LIST_MARK = re.compile(r"\s*[;,|]\s*")
@@ -44,7 +44,7 @@ def training_labels(target: pd.Series, loose: bool, as_written: bool, is_typed: 
     labels = _as_labels(target)
     if labels.dtype.kind == "O" and not (as_written or is_typed):
         labels = _with_plain_spellings(labels)
-    counts = labels.value_counts()
+    counts = counted(labels)
     usual: dict[str, Any] = {}
     spelling = {label: usual.setdefault(_loosest_key(label), label) for label in counts.index}
     if odd := [label for label, common in spelling.items() if label != common]:
@@ -64,7 +64,7 @@ def training_labels(target: pd.Series, loose: bool, as_written: bool, is_typed: 
 
 
 def _with_plain_spellings(labels: pd.Series) -> pd.Series:
-    usual = plain_spellings(labels.value_counts().to_dict())
+    usual = plain_spellings(counted(labels).to_dict())
     if merged := sorted(next(([new, old] for old, new in usual.items() if old != new), [])):
         choice = reading_as(labels.name, "category")
         note(f"The labels {listed(merged)} count as one class. If they differ, give {choice}.")
@@ -111,7 +111,7 @@ def model_labels(target: pd.Series, classes: Any, loose: bool = False) -> pd.Ser
     labels = _as_labels(target)
     if labels.dtype == bool and np.asarray(classes).dtype.kind in "iuf":
         labels = labels.astype(np.int64)
-    labels, names = labels.astype("str"), [str(label) for label in classes]
+    labels, names = as_strings(labels), [str(label) for label in classes]
     spelling = {label: label for label in labels.unique()}
     unknown, misspelled = [], []
     for label in sorted(spelling.keys() - set(names)):

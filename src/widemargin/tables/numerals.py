@@ -7,7 +7,15 @@ import pandas as pd
 
 from widemargin.runtime.arrays import Floats, Mask
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import MISSING, as_text, first_bad
+from widemargin.tables.cells import (
+    MISSING,
+    as_strings,
+    as_text,
+    contains,
+    emptied,
+    first_bad,
+    matches,
+)
 
 # In a column of numbers these can only mean "no value". Elsewhere they may be a category.
 NO_NUMBER = (
@@ -53,14 +61,14 @@ class Numerals:
         if self._typed is not None:  # These stand for them, and are no sign of a decimal mark.
             text = text.mask(self._typed.notna(), "1").mask(self._typed == 0, "0")
         self.filled: Mask = text.notna().to_numpy()
-        self.has_comma = bool(text.str.contains(",", regex=False).any())
-        if not text.str.isascii().to_numpy(bool)[self.filled].all():
+        self.has_comma = bool(contains(text, ",").any())
+        if contains(text, r"[^\x00-\x7f]").any():
             text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
         # As accountants write: (12), $(12) and 12-.
         text = text.str.replace(rf"^({_CURRENCY}?) ?\((.*[0-9])\)$", r"-\1\2", regex=True)
         text = text.str.replace(r"^([0-9][0-9.,]*)-$", r"-\1", regex=True)
         self._text, self.unit = _without_unit(text) if units else (text, "")
-        self._fits = {m: self._text.str.fullmatch(p).to_numpy(bool) for m, p in PATTERNS.items()}
+        self._fits = {m: matches(self._text, p).to_numpy(bool) for m, p in PATTERNS.items()}
         self.valid: Mask = self._fits["."] | self._fits[","]
         self.evidence = {m for m, other in (".,", ",.") if (self.valid & ~self._fits[other]).any()}
 
@@ -78,7 +86,7 @@ class Numerals:
             )
         mark = next(iter(self.evidence), decimal)
         if mark is None:
-            if (doubtful := self.valid & self._text.str.contains("[.,]").to_numpy(bool)).any():
+            if (doubtful := self.valid & contains(self._text, "[.,]").to_numpy(bool)).any():
                 raise ValueError(
                     f"{first_bad(self._cells, doubtful)} may have a decimal mark or a thousands "
                     "mark. Give `decimal` as '.' or ','."
@@ -97,7 +105,7 @@ def _typed_numbers(cells: pd.Series) -> pd.Series | None:
     if cells.dtype != object or pd.api.types.infer_dtype(cells) == "string":
         return None
     are_numbers = [isinstance(cell, Number) and not isinstance(cell, bool) for cell in cells]
-    return cells.where(are_numbers).astype(np.float64)
+    return emptied(cells, np.logical_not(are_numbers)).astype(np.float64)
 
 
 def _without_unit(text: pd.Series) -> tuple[pd.Series, str]:
@@ -106,14 +114,14 @@ def _without_unit(text: pd.Series) -> tuple[pd.Series, str]:
     A cell in another unit, or in none, gives NaN. Only zero is the same in all of them.
     """
     head = text.dropna().head(100)
-    if len(head) and head.str.fullmatch(_CLOCK).mean() > 0.5:
+    if len(head) and matches(head, _CLOCK).mean() > 0.5:
         clock = text.str.extract(_CLOCK)
         hours = clock[[1, 2, 3]].astype(np.float64).fillna({3: 0}) @ [1, 1 / 60, 1 / 3600]
-        return clock[0] + hours.astype("str"), "hours"
+        return clock[0] + as_strings(hours), "hours"
     if not head.str.contains(f"^[-+]?{_CURRENCY}|[0-9] ?[^0-9.,]+$").any():
         return text, ""
     parts = text.str.replace(f"^([-+])({_CURRENCY}) ?", r"\2\1", regex=True).str.extract(_UNIT)
-    units = (parts["before"] + parts["after"]).mask(is_zero := text.str.fullmatch("0[.,]?0*"))
+    units = (parts["before"] + parts["after"]).mask(is_zero := matches(text, "0[.,]?0*"))
     if units.isna().all() or not (unit := units.mode().iloc[0]):
         return text, ""
     return parts["number"].where((units == unit) | is_zero), unit

@@ -10,6 +10,7 @@ from scipy import sparse
 from widemargin.kernels import Normalized, Spectrum
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import serial_blas
+from widemargin.tables.cells import counted
 from widemargin.tables.kinds import infer_kind
 
 Task = Literal["classification", "regression", "outliers"]
@@ -25,7 +26,7 @@ def infer_task(y: Any, encoded: Callable[[], Matrix] | None = None) -> tuple[Tas
         return "outliers", "there is no target"
     cells = (y if isinstance(y, pd.Series) else pd.Series(np.ravel(y))).infer_objects()
     target = cells.dropna().infer_objects()
-    counts = target.value_counts()
+    counts = counted(target)
     if target.dtype.kind not in "iuf":
         if len(counts) > _FEW_CLASSES and infer_kind(target.rename("")).name == "number":
             return "regression", f"the target has {len(counts):,} different numbers"

@@ -6,7 +6,7 @@ import pandas as pd
 
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import distinct_values, row_name
+from widemargin.tables.cells import as_strings, distinct_values, row_name
 
 _MANY_COPIES, _MANY_CONTRARY = 0.05, 0.01  # Shares of the rows.
 
@@ -24,7 +24,7 @@ def warn_of_copies(
     has_strings = not {"sequence", "text"}.isdisjoint(used.values())
     if not used or not (are_shuffled or has_strings):
         return
-    cells = (X[n].astype("str").str.upper() if k == "sequence" else X[n] for n, k in used.items())
+    cells = (as_strings(X[n]).str.upper() if k == "sequence" else X[n] for n, k in used.items())
     codes = pd.DataFrame(dict(enumerate(distinct_values(own)[0] for own in cells)))
     is_copy = codes.assign(y=y.to_numpy()).duplicated()
     copies, contrary = int(is_copy.sum()), codes.duplicated() & ~is_copy

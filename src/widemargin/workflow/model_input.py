@@ -17,7 +17,7 @@ from widemargin.io.data.written import WrittenTable
 from widemargin.runtime.notes import note
 from widemargin.sequences.chains import chain_column
 from widemargin.sequences.residues import ResidueLabeler
-from widemargin.tables.cells import MISSING, listed, row_name
+from widemargin.tables.cells import MISSING, as_strings, listed, row_name
 from widemargin.tables.embeddings import spread_vectors, vector_columns
 from widemargin.tables.encoding import TableEncoding
 from widemargin.tables.labels import find_label, model_labels
@@ -62,7 +62,7 @@ class ModelInput:
         with naming(table.path):
             if isinstance(table, Records):
                 rows = self._from_libsvm(table)
-                labels = rows.y.astype("str").str.removesuffix(".0")
+                labels = as_strings(rows.y).str.removesuffix(".0")
                 table = WrittenTable(table.path, labels.to_frame())
             elif isinstance(self.model, ResidueLabeler):
                 rows = self._from_chains(table, target)
@@ -148,7 +148,7 @@ class ModelInput:
     def _plain_rows(self, frame: pd.DataFrame) -> Any:
         """For a model that was trained on numbers, or on a list of strings, and not on a table."""
         if self.takes_strings:
-            longest = max(frame, key=lambda name: frame[name].astype("str").str.len().mean())
+            longest = max(frame, key=lambda name: as_strings(frame[name]).str.len().mean())
             return frame[longest].str.strip()
         if missing := [name for name in self.names if name not in frame]:
             raise ValueError(f"the model needs the column {listed(missing)}, which is not there.")

@@ -10,7 +10,7 @@ from widemargin.runtime.arrays import Indices
 from widemargin.runtime.notes import note, warn
 from widemargin.sequences.chains import chain_column, confusion, masked
 from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, default_classifier
-from widemargin.tables.cells import reading_as
+from widemargin.tables.cells import counted, reading_as
 from widemargin.tables.names import find_column
 from widemargin.validation.folds import out_of_fold
 from widemargin.validation.splitters import make_splitter, splits_of
@@ -48,7 +48,7 @@ def train(
         labels = masked(labels, rows.X[find_column(options.mask, rows.X, "mask")])
     model = ResidueLabeler(window=options.window or ResidueLabeler().window)
     model._check_window()
-    counts = pd.Series(list("".join(labels).replace(UNLABELLED, ""))).value_counts()
+    counts = counted(pd.Series(list("".join(labels).replace(UNLABELLED, ""))))
     tell(f"Task: a label for each residue of {column!r}, from windows of {model.window}.")
     tell(f"{len(counts)} classes: {', '.join(f'{c} ({n:,})' for c, n in counts.items())}")
     model.estimator = build_estimator(options, given, "classification", (), pd.Series(counts.index))

@@ -14,6 +14,7 @@ import pandas as pd
 
 from widemargin.io.streams import format_suffix, read_blocks, read_chunks
 from widemargin.runtime.inputs import FilePath
+from widemargin.tables.cells import with_text_inferred
 from widemargin.tables.spellings import codes_that_look_equal
 
 FASTA_SUFFIXES = (".fa", ".fasta", ".fna", ".faa", ".fas")
@@ -98,7 +99,7 @@ def parse_fasta(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
             raise ValueError(
                 f"{path}, line {header.line}: record {header.name!r} has no sequence. Remove it."
             )
-    frame = pd.DataFrame(rows, pd.Index(lines, name="line"))
+    frame = with_text_inferred(pd.DataFrame(rows, pd.Index(lines, name="line")))
     if key := next((key for key in _LABEL_KEYS if key in frame), None):
         frame = frame.rename(columns={key: "label"}).drop(columns="", errors="ignore")
     frame = frame.rename(columns={"": "label"})

@@ -9,6 +9,7 @@ from widemargin.io.data.table_file import Dialect
 from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import read_chunks
 from widemargin.runtime.notes import warn
+from widemargin.tables.cells import as_strings, matches
 
 
 def fasta_table(
@@ -23,7 +24,7 @@ def fasta_table(
         places += [f"{name!r} (line {line} of {other})" for line, name in negatives["name"].items()]
         frame = pd.concat([frame.assign(label=1), negatives.assign(label=-1)])
     frame = frame.set_axis(pd.Index(places, name="record"))
-    if (blank := frame["sequence"].str.fullmatch("N{10,}|X{10,}", case=False)).any():
+    if (blank := matches(frame["sequence"], "N{10,}|X{10,}", case=False)).any():
         others = f" (and {blank.sum() - 1:,} more)" * int(blank.sum() > 1)
         warn(
             f"{path}, record {frame.index[blank][0]}{others}: every letter is unknown, so its "
@@ -35,7 +36,7 @@ def fasta_table(
 def has_labels(frame: pd.DataFrame) -> bool:
     """A header's last word passes for a label. False for files in which it clearly is none."""
     labels = frame.get("label", pd.Series())
-    are_names = len(labels) and (labels.astype("str") == frame["name"]).all()
+    are_names = len(labels) and (as_strings(labels) == frame["name"]).all()
     is_varied = labels.nunique() > max(2, len(labels) / 2)
     are_descriptions = is_varied and (are_names or labels.dtype.kind not in "iuf")
     return labels.nunique() > 1 and not are_descriptions

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from widemargin.io.streams import check_size
+from widemargin.runtime.compat import text_dtype
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.memory import MEGABYTE
 from widemargin.runtime.notes import warn
@@ -17,12 +18,13 @@ _HARMLESS = 128 * MEGABYTE
 
 
 def read_parquet(path: FilePath) -> pd.DataFrame:
+    texts = dict.fromkeys([pa.string(), pa.large_string()], text_dtype())
     with open(path, "rb") as file:
         try:
             source = parquet.ParquetFile(file)
             _check_unpacked_size(path, file, source.metadata)
             table = _without_bytes(path, source.read())
-            frame = table.to_pandas(date_as_object=False)
+            frame = table.to_pandas(date_as_object=False, types_mapper=texts.get)
         except (pa.ArrowException, OSError, LookupError) as error:
             raise ValueError(f"{path} cannot be read as Parquet: {error}") from error
     for name, cells in zip(table.column_names, table.columns, strict=True):

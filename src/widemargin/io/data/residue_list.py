@@ -7,6 +7,7 @@ import pandas as pd
 
 from widemargin.io.streams import read_chunks
 from widemargin.runtime.inputs import FilePath
+from widemargin.tables.cells import with_text_inferred
 
 _FIRST_CHAIN = re.compile(rb"(?:^|[\r\n]|\xef\xbb\xbf)<>\s+\S[ \t]+\S[ \t]*[\r\n]")
 _MARKS = ("<>", "<end>", "end")
@@ -55,4 +56,4 @@ def parse_residue_list(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
     if not rows:
         raise ValueError(f"{path} has no chains. Each starts with the line '<>'.")
     index = pd.Index(list(rows), name="line")
-    return pd.DataFrame(map(list, rows.values()), index, ["sequence", "label"])
+    return with_text_inferred(pd.DataFrame(map(list, rows.values()), index, ["sequence", "label"]))

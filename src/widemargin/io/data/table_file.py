@@ -12,7 +12,7 @@ from widemargin.io.data.table_layout import lay_out
 from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import format_suffix, read_chunks
 from widemargin.runtime.inputs import FilePath
-from widemargin.tables.cells import MISSING, listed
+from widemargin.tables.cells import MISSING, emptied, listed
 from widemargin.tables.columns import WRITTEN_KINDS
 from widemargin.tables.embeddings import spread_vectors
 
@@ -100,7 +100,7 @@ def read_table(
         if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind in "iu":
             frame[name] = cells.astype(np.float64)
         elif cells.dtype == object and not table.is_typed and name not in words:
-            frame[name] = cells.mask(cells.isin(MISSING))
+            frame[name] = emptied(cells, cells.isin(MISSING))
     return frame
 
 

@@ -18,7 +18,7 @@ from widemargin.io.data.delimited import Row
 from widemargin.io.streams import check_size
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import listed
+from widemargin.tables.cells import as_strings, listed
 from widemargin.tables.names import match_name
 
 _Cells: TypeAlias = dict[int, list[Any]]  # By line.
@@ -51,7 +51,7 @@ def read_sheet(
     _fill_merged(path, grid, frame.index, margin, merged * as_shown)
     grid[grid == ""] = None
     columns = (pd.Series(cells, frame.index, object) for cells in grid.T)
-    columns = (c.astype("str") if set(map(type, c.dropna())) <= {str} else c for c in columns)
+    columns = (as_strings(c) if set(map(type, c.dropna())) <= {str} else c for c in columns)
     return pd.concat(columns, axis=1).set_axis(frame.columns, axis=1)
 
 

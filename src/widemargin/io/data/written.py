@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.compat import text_dtype
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
-from widemargin.tables.cells import MISSING, blanked, listed, reading_as
+from widemargin.tables.cells import MISSING, as_strings, blanked, emptied, listed, reading_as
 from widemargin.tables.numerals import Numerals
 from widemargin.tables.spellings import codes_that_look_equal
 
@@ -56,7 +57,7 @@ class WrittenTable:
         words = pa.array(blanks)
         parts = (_blanked(part, words).cast(pa.large_string()) for _, part in _parts(cells))
         text = pa.chunked_array(parts, pa.large_string())
-        return pd.Series(pd.array(text, "str"), cells.index, name=name)
+        return pd.Series(pd.array(text, text_dtype()), cells.index, name=name)
 
     def words(self, name: str) -> pd.Series:
         """``written``, with NaN for the ``missing`` words too."""
@@ -131,8 +132,8 @@ class WrittenTable:
     def _numerals(self, cells: pd.Series) -> Numerals:
         """Of a text's distinct cells: where cells are short they are few, and parsing is costly."""
         if _is_text(cells):
-            cells = cells.iloc[_first_places(cells)].astype("str")
-        return Numerals(cells.mask(cells.isin([word.strip() for word in self.missing])))
+            cells = as_strings(cells.iloc[_first_places(cells)])
+        return Numerals(emptied(cells, cells.isin([word.strip() for word in self.missing])))
 
 
 def _has(text: pa.ChunkedArray, pattern: str) -> bool:
