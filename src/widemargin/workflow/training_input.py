@@ -86,7 +86,7 @@ def _from_table(
     if table.is_fasta:  # What the headers say describes a record, and is no feature.
         rows.names = content["name"]
         chosen = dict.fromkeys(content, "drop") | {"sequence": "sequence"} | chosen
-    table.warn_of_merged_codes(content.drop(columns=list(chosen)))
+    table.warn_of_merged_codes(content, chosen)
     rows = rows if options.task == "outliers" else rows.labelled()
     rows.kinds = column_kinds(rows.X, chosen)
     return rows

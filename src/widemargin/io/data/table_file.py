@@ -95,7 +95,7 @@ def read_table(
         table.cells = spread_vectors(table.cells, kinds)
     words = [name for name, kind in kinds.items() if kind in WRITTEN_KINDS]
     frame = table.converted(words, blanks=MISSING)
-    table.warn_of_merged_codes(frame.drop(columns=list(kinds)))
+    table.warn_of_merged_codes(frame, kinds)
     for name, cells in list(frame.items()):
         if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind in "iu":
             frame[name] = cells.astype(np.float64)

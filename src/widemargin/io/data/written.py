@@ -87,10 +87,10 @@ class WrittenTable:
         frame = pd.DataFrame({n: columns[n] for n in self.cells}, self.cells.index, copy=False)
         return blanked(frame, self.missing)
 
-    def warn_of_merged_codes(self, converted: pd.DataFrame) -> None:
-        """Of the columns that became numbers by a guess."""
+    def warn_of_merged_codes(self, converted: pd.DataFrame, chosen: Collection[str]) -> None:
+        """Of the columns that became numbers by a guess: their kind was not ``chosen``."""
         for name, dtype in converted.dtypes.items():
-            if dtype.kind in "iuf":
+            if dtype.kind in "iuf" and name not in chosen:
                 warn_of_merged_codes(self.path, self.cells[name])
 
     def _numbers(self, names: list[str], unused: set[str]) -> dict[str, Floats]:
