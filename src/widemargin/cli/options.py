@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, cast, get_args, get_origin
 
 import typer
 from typer.core import TyperCommand, TyperOption
@@ -73,5 +73,5 @@ def _flag(group: type[Options], field: dataclasses.Field[Any]) -> inspect.Parame
     flag = typer.Option(*names, rich_help_panel=vars(home).get("title"), **settings)
     kind: Any = field.type
     if get_origin(given := given_type(field)) is Literal:  # Which Typer knows only from 0.19 on.
-        kind = StrEnum(field.name, {choice: choice for choice in get_args(given)})
+        kind = cast(Any, StrEnum)(field.name, {choice: choice for choice in get_args(given)})
     return as_parameter(field, Annotated[kind, flag])

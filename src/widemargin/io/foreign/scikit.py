@@ -133,7 +133,7 @@ def _centre_and_scale(name: str, step: Any) -> tuple[Any, Any]:
         return step.center_ if step.with_centering else 0, step.scale_ if step.with_scaling else 1
     if type(step) is MinMaxScaler and not step.clip:
         return -step.min_ / step.scale_, 1 / step.scale_
-    if type(step) is MaxAbsScaler and not step.clip:
+    if type(step) is MaxAbsScaler and not step.get_params().get("clip"):  # New in scikit-learn 1.8.
         return 0, step.scale_
     raise TypeError(
         f"Cannot convert the step {name!r}, {step!r}: only StandardScaler, MinMaxScaler, "
