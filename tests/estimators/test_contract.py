@@ -171,7 +171,9 @@ def test_a_warm_start_is_warm_after_rows_are_added(name):
 
 
 def test_a_linear_warm_start_keeps_its_multipliers_after_rows_are_added():
-    X = sparse.random_array((610, 3000), density=0.01, format="csr", rng=0)
+    X = sparse.random_array(
+        (610, 3000), density=0.01, format="csr", random_state=np.random.default_rng(0)
+    )
     y = np.arange(610) % 2
     model = wm.LinearSVC(warm_start=True).fit(X[:600], y[:600])
     before = model.predict(X[:600])

@@ -38,7 +38,7 @@ def mostly_zeros(rng):
 
 
 def text(rng):
-    X = sparse.random_array((ROWS, 3000), density=0.02, format="lil", rng=rng)
+    X = sparse.random_array((ROWS, 3000), density=0.02, format="lil", random_state=rng)
     X[5] = 0
     return X.tocsr()
 
@@ -49,7 +49,7 @@ def full_but_csr(rng):
 
 def hashed(rng):
     """Far more columns than values."""
-    X = sparse.random_array((ROWS, 300), density=0.02, format="csr", rng=rng)
+    X = sparse.random_array((ROWS, 300), density=0.02, format="csr", random_state=rng)
     return sparse.csr_array((X.data, X.indices * 1000, X.indptr), shape=(ROWS, 300_000))
 
 
@@ -110,7 +110,7 @@ def test_rough_products_stay_within_their_error_bound(case, rng, columns_kept):
 @pytest.mark.parametrize("count", [1, 11, 401])
 def test_expansions(case, rng, count):
     kernel, X, matrix = case
-    weights = sparse.random_array((400, 4), density=0.6, format="csr", rng=rng)
+    weights = sparse.random_array((400, 4), density=0.6, format="csr", random_state=rng)
     expansion = build_expansion(kernel, kernel._encode(X[:400]), weights)
     samples, expected = kernel._encode(X[-count:]), matrix[-count:, :400] @ weights
     assert_near(expansion(samples), expected)

@@ -16,6 +16,7 @@ from sklearn import metrics
 
 import widemargin as wm
 from widemargin.io import read_libsvm, read_table
+from widemargin.tables.cells import with_text_inferred
 from widemargin.tables.targets import infer_task
 
 ONCE = ("-o", "m.wm", "--folds", 0)
@@ -62,7 +63,9 @@ def test_exports_joined_end_to_end(run, fruit, export):
     parts = (export(table[start : start + 20].to_csv(index=False)) for start in (0, 20, 40))
     Path("t.csv").write_text("".join(parts))
     with pytest.warns(UserWarning, match="skipped") as caught:
-        pd.testing.assert_frame_equal(read_table("t.csv").reset_index(drop=True), table)
+        pd.testing.assert_frame_equal(
+            read_table("t.csv").reset_index(drop=True), with_text_inferred(table)
+        )
     assert any("header appears again" in str(warning.message) for warning in caught)
 
 

@@ -91,7 +91,7 @@ def test_every_option_of_the_commands_is_a_keyword():
     ids=["plain", "repeated index", "categorical", "polars"],
 )
 def test_a_data_frame_gives_what_its_file_does(files, form):
-    table = pd.read_csv("table.csv")
+    table = pd.read_csv("table.csv", engine="pyarrow")  # pandas 2's own may miss the last digit.
     given = form(table)
     ours, theirs = (wm.train(data, "fruit", tune=False) for data in (given, "table.csv"))
     assert ours.scores == theirs.scores
@@ -107,7 +107,7 @@ def test_predictions_are_those_of_scikit_learns_cross_validation(files):
     y = table.pop("fruit")
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     model = wm.TableModel(wm.SVC(), columns={"id": "drop"})
-    assert result.predictions["fruit"].equals(y)
+    assert result.predictions["fruit"].astype(y.dtype).equals(y)
     values = cross_val_predict(model, table, y, cv=folds, method="decision_function")
     np.testing.assert_allclose(result.predictions["score"], values)
     right = result.predictions["prediction"] == y

@@ -29,7 +29,7 @@ def blobs(rng, each=50, classes=2):
 
 
 def text_like(rng, n=600):
-    X = sparse.random_array((n, 4000), density=0.01, rng=rng, format="csr") / 3
+    X = sparse.random_array((n, 4000), density=0.01, random_state=rng, format="csr") / 3
     return X, (X @ rng.normal(size=(4000, 3))).argmax(axis=1)
 
 

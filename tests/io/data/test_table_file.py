@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from widemargin.io import read_table
+from widemargin.tables.cells import with_text_inferred
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(skipped line|one cell short)")
 
@@ -35,7 +36,7 @@ def read(tmp_path):
 
 
 def assert_clean(frame, expected=CLEAN):
-    pd.testing.assert_frame_equal(frame.reset_index(drop=True), expected)
+    pd.testing.assert_frame_equal(frame.reset_index(drop=True), with_text_inferred(expected))
 
 
 def padded(text):

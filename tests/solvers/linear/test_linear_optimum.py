@@ -199,7 +199,7 @@ def test_wide_data_that_defeats_descent_is_handed_to_newton(rng, loss):
 
 
 def test_conjugate_gradients_serve_where_no_matrix_can_be_factorised(rng):
-    X = sparse.random_array((3000, 2600), density=0.004, rng=rng)
+    X = sparse.random_array((3000, 2600), density=0.004, random_state=rng)
     X = sparse.hstack([X, 1e4 * rng.normal(size=(3000, 1))]).tocsr()
     y = rng.choice([-1, 1], 3000)
     model = wm.LinearSVC(C=0.1).fit(X, y)
@@ -218,7 +218,7 @@ def test_the_hinge_converges_where_liblinear_meets_its_cap(data_dir, name):
 
 
 def test_a_newton_matrix_from_a_sample_of_rows_that_misses_rare_columns(rng):
-    X = sparse.random_array((60_000, 200), density=0.02, rng=rng, format="csr")
+    X = sparse.random_array((60_000, 200), density=0.02, random_state=rng, format="csr")
     X = sparse.hstack([X, 100 * sparse.eye_array(60_000, 10)]).tocsr()
     y = X @ rng.normal(size=210) + rng.normal(size=60_000)
     model = wm.LinearSVR(loss="squared_epsilon_insensitive", fit_intercept=False, tol=1e-12)
