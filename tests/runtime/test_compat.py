@@ -16,7 +16,7 @@ from sklearn import config_context, get_config, svm
 from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import check_scoring, get_scorer
+from sklearn.metrics import check_scoring, get_scorer, make_scorer
 from sklearn.model_selection import GridSearchCV
 
 from widemargin.runtime import compat, compile_cache
@@ -163,7 +163,7 @@ def test_groups_go_to_the_splitter_and_weights_to_the_fit_and_the_scorer():
 
 
 def test_weights_go_only_to_the_metrics_that_take_them():
-    scoring = {"weighted": "accuracy", "plain": lambda model, X, y: model.score(X, y)}
+    scoring = {"weighted": "accuracy", "plain": make_scorer(lambda y, z: np.mean(y == z))}
     model, params = DummyClassifier().fit(X, y), {"sample_weight": [1, 1, 1, 3]}
     scorer = check_scoring(model, scoring)
     with pytest.warns(UserWarning, match="does not support sample_weight"):

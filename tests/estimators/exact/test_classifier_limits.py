@@ -76,7 +76,7 @@ def test_200_classes_start_no_problem_after_the_limit_and_still_predict(
     assert not model.certificate_[-1].converged
     assert len(model.certificate_) == len(model.intercept_) == len(model.n_iter_)
     new, labels = clusters(200, 1, seed=1)
-    assert model.score(new[::3], labels[::3]) > least
+    assert np.mean(model.predict(new[::3]) == labels[::3]) > least
 
 
 def figures(model, matrix, y):
