@@ -8,6 +8,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import widemargin as wm
 from widemargin.tuning.results import SearchResults
+from widemargin.validation.splitters import make_splitter, splits_of
 from widemargin.workflow import fitting
 
 TRAIN = ("train", "rings.csv", "-o", "m.wm", "--folds", 3)
@@ -97,6 +98,15 @@ def test_two_groups_are_enough(run, rings, large, searched):
     rings.assign(site=[1] * 100 + [2] * 50).to_csv("rings.csv", index=False)
     assert "Held-out" in run(*TRAIN, "--groups", "site", "--max-time", 0).out
     assert searched[0] in (set(range(2, 102)), set(range(102, 152)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_of_groups_keep_the_shares_of_the_classes(seed):
+    groups = np.arange(100) // 5
+    y, splitter = groups < 5, make_splitter(5, stratified=True, grouped=True, seed=seed)
+    for train, test in splits_of(splitter, y, groups):
+        assert (len(test), y[test].sum()) == (20, 5)
+        assert set(groups[train]).isdisjoint(groups[test])
 
 
 def test_a_tiny_table_still_gives_a_model(run):
