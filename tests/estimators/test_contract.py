@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import config_context, svm
+from sklearn import config_context, get_config, svm
 from sklearn.base import clone
 
 import widemargin as wm
@@ -72,6 +72,9 @@ def test_a_linear_machine_predicts_with_weights_that_were_set_by_hand(name, clas
         model.predict(X[:, :2])
 
 
+@pytest.mark.skipif(
+    "sparse_interface" not in get_config(), reason="The setting is new in scikit-learn 1.9."
+)
 @pytest.mark.parametrize("given", [sparse.csr_matrix, sparse.csr_array])
 @pytest.mark.parametrize(
     ("interface", "kind"), [("sparray", sparse.csr_array), ("spmatrix", sparse.csr_matrix)]
@@ -168,7 +171,9 @@ def test_a_warm_start_is_warm_after_rows_are_added(name):
 
 
 def test_a_linear_warm_start_keeps_its_multipliers_after_rows_are_added():
-    X = sparse.random_array((610, 3000), density=0.01, format="csr", rng=0)
+    X = sparse.random_array(
+        (610, 3000), density=0.01, format="csr", random_state=np.random.default_rng(0)
+    )
     y = np.arange(610) % 2
     model = wm.LinearSVC(warm_start=True).fit(X[:600], y[:600])
     before = model.predict(X[:600])

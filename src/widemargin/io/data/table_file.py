@@ -12,7 +12,7 @@ from widemargin.io.data.table_layout import lay_out
 from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import format_suffix, read_chunks
 from widemargin.runtime.inputs import FilePath
-from widemargin.tables.cells import MISSING, listed
+from widemargin.tables.cells import MISSING, emptied, listed
 from widemargin.tables.columns import WRITTEN_KINDS
 from widemargin.tables.embeddings import spread_vectors
 
@@ -95,12 +95,12 @@ def read_table(
         table.cells = spread_vectors(table.cells, kinds)
     words = [name for name, kind in kinds.items() if kind in WRITTEN_KINDS]
     frame = table.converted(words, blanks=MISSING)
-    table.warn_of_merged_codes(frame.drop(columns=list(kinds)))
+    table.warn_of_merged_codes(frame, kinds)
     for name, cells in list(frame.items()):
         if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind in "iu":
             frame[name] = cells.astype(np.float64)
         elif cells.dtype == object and not table.is_typed and name not in words:
-            frame[name] = cells.mask(cells.isin(MISSING))
+            frame[name] = emptied(cells, cells.isin(MISSING))
     return frame
 
 
