@@ -24,7 +24,7 @@ test-install: build/host/installed .venv/installed-test
 	.ci/test-wheel build/host $(BIN)/python -n auto tests/release/test_precompiled.py
 
 test-oldest: build/host/installed build/oldest/installed
-	.ci/test-wheel build/host $(OLDEST)/python -n auto tests/runtime/test_compat.py $(CORE) $(ESTIMATOR_CHECKS)
+	.ci/test-wheel build/host $(OLDEST)/python -n auto $(CORE) $(ESTIMATOR_CHECKS)
 
 # These two need Debian's qemu-user-static, and take too long for CI.
 test-levels: build/release/installed .venv/installed-test

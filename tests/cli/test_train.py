@@ -11,8 +11,8 @@ import pytest
 import widemargin as wm
 from widemargin import kernels as K
 from widemargin.cli.console import announcing_compilation
-from widemargin.runtime.jit import jit
 from widemargin.kernels.expression import parse_kernel
+from widemargin.runtime.jit import jit
 from widemargin.workflow import duration
 
 TRAIN = ("train", "fruit.csv", "-o", "m.wm", "--target", "fruit")

@@ -19,13 +19,10 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring, get_scorer, make_scorer
 from sklearn.model_selection import GridSearchCV
 
-from widemargin.runtime import compat, compile_cache
-from widemargin.runtime.jit import jit
+from widemargin.runtime import compat
 
 X, y = np.arange(8.0).reshape(4, 2), np.array([0, 0, 0, 1])
 TESTED = set()
-
-compiles = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="Nothing is compiled.")
 
 
 def covers(*names):
@@ -217,30 +214,32 @@ def test_llvm_functions_are_declared_once_and_bounds_can_be_checked():
     assert callable(compat.cgutils.do_boundscheck)
 
 
-@covers("numba_event")
-@compiles
-def test_compilations_are_announced():
-    seconds = []
-    with compat.numba_event.install_timer("numba:compile", seconds.append):
-        numba.njit(increment)(1)
-    assert seconds[0] > 0
+@covers("compiler_lock")
+def test_the_compilers_lock_can_be_taken_twice():
+    with compat.compiler_lock, compat.compiler_lock:
+        assert compat.compiler_lock.is_locked()
 
 
-@covers("FunctionCache", "IndexDataCacheFile")
-@compiles
-def test_our_cache_takes_the_place_of_numbas(tmp_path, monkeypatch):
-    for ours in (compile_cache.CheckedCache, compile_cache._CheckedFiles):
-        overridden = [name for name in vars(ours) if not name.startswith(("__", "_abc"))]
-        assert all(hasattr(ours.__base__, name) for name in overridden)
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    first, second = jit(increment), jit(increment)
-    assert first(1) == second(1) == 2
-    assert second.stats.cache_hits
-    assert {compile_cache._is_intact(path) for path in tmp_path.rglob("*.nb?")} == {True}
+@covers("cpu_target")
+def test_the_typing_context_knows_functions():
+    compat.cpu_target.typing_context.refresh()
+    assert isinstance(
+        compat.cpu_target.typing_context.resolve_value_type(len), numba.types.Function
+    )
+
+
+@covers("meminfo_type")
+def test_an_arrays_record_has_a_count_first_and_its_data_fourth():
+    assert [isinstance(field, ir.IntType) for field in compat.meminfo_type] == [1, 0, 0, 0, 1]
+
+
+@covers("WITHOUT_WRAPPERS")
+def test_wrappers_can_be_left_out():
+    compiled = numba.njit("int64(int64)", **compat.WITHOUT_WRAPPERS)(lambda value: value)
+    assert "PyArg_" not in "".join(compiled.inspect_llvm().values())
 
 
 @covers("WITHOUT_REFERENCE_COUNTS")
-@compiles
 def test_reference_counts_can_be_turned_off():
     compiled = numba.njit(**compat.WITHOUT_REFERENCE_COUNTS)(lambda array: array[0])
     assert compiled(np.ones(1)) == 1
@@ -264,7 +263,7 @@ def test_a_worker_lists_its_actors():
 def test_every_entry_has_a_test():
     own = [n for n, v in vars(compat).items() if getattr(v, "__module__", "") == compat.__name__]
     functions = [name for name in own if not name.startswith("_")]
-    entries = {*compat.PRIVATE_NAMES, *functions, "WITHOUT_REFERENCE_COUNTS"}
+    entries = {*compat.PRIVATE_NAMES, *functions, "WITHOUT_REFERENCE_COUNTS", "WITHOUT_WRAPPERS"}
     assert entries == TESTED
 
 

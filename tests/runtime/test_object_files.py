@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -133,3 +134,13 @@ def test_an_edit_takes_effect_at_once(module, old, new, expected, tmp_path, monk
 def test_the_list_of_precompiled_calls_is_sorted_and_has_no_repeats():
     calls = signatures.precompiled_calls()
     assert calls == sorted(set(calls))
+
+
+def test_a_ctrl_c_that_llvm_has_swallowed_is_still_a_ctrl_c():
+    def as_numba_fails(_):
+        raise RuntimeError("no compiled object yet for <Library 'multiple'>")
+
+    compiled = jit(multiple)
+    compiled.for_numba = SimpleNamespace(compile=as_numba_fails)
+    with pytest.raises(KeyboardInterrupt):
+        compiled(3)

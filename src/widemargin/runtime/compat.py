@@ -6,8 +6,8 @@ start without loading those libraries.
 Two uses cannot pass through this module. They are tested with the rest:
 
 - The estimators declare scikit-learn's ``_parameter_constraints``, and call ``_validate_params``.
-- ``compile_cache.py`` overrides methods of Numba's two cache classes, and ``jit.py`` sets a
-  compiled function's ``_cache``.
+- ``native/entry_point.py`` calls a compile result through Numba's target context, and stands in for
+  two functions of Numba's allocator. ``tests/runtime/test_calls.py`` tests these.
 """
 
 from collections.abc import Callable, Container
@@ -36,11 +36,13 @@ PRIVATE_NAMES = {
     "format_results": "sklearn.model_selection:GridSearchCV._format_results",
     "select_best_index": "sklearn.model_selection:GridSearchCV._select_best_index",
     "cgutils": "numba.core:cgutils",
-    "numba_event": "numba.core:event",
-    "FunctionCache": "numba.core.caching:FunctionCache",
-    "IndexDataCacheFile": "numba.core.caching:IndexDataCacheFile",
+    "compiler_lock": "numba.core.compiler_lock:global_compiler_lock",
+    "cpu_target": "numba.core.registry:cpu_target",
+    "meminfo_type": "numba.core.runtime.nrtdynmod:_meminfo_struct_type",
 }
-WITHOUT_REFERENCE_COUNTS = {"_nrt": False}  # Options of Numba's njit.
+# Options of Numba's njit.
+WITHOUT_REFERENCE_COUNTS = {"_nrt": False}
+WITHOUT_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def __getattr__(name: str) -> Any:

@@ -62,17 +62,8 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
         _context.budget = n_jobs if n_jobs > 0 else max(1, thread_count() + 1 + n_jobs)
     try:
         yield
-    except RuntimeError as error:
-        raise_if_interrupted(error)
-        raise
     finally:
         _context.budget = outer
-
-
-def raise_if_interrupted(error: BaseException | None) -> None:
-    """LLVM's callback swallows a Ctrl-C during a compilation, which then fails in this way."""
-    if isinstance(error, RuntimeError) and str(error).startswith("no compiled object yet"):
-        raise KeyboardInterrupt from error
 
 
 def check_abandoned() -> None:

@@ -18,7 +18,7 @@ from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.exact.unreached import has_unreached
 from widemargin.runtime.compat import check_method_params, safe_split
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
-from widemargin.runtime.threads import raise_if_interrupted, run_parallel
+from widemargin.runtime.threads import run_parallel
 from widemargin.solvers.control import Control, Progress
 from widemargin.tuning import scoring
 from widemargin.tuning.callbacks import CallbackTask
@@ -147,8 +147,7 @@ def _fit(study: Study, group: CandidateGroup, params: Params, number: int) -> Ou
         started = time.perf_counter()
         try:
             model.fit(*((X,) if y is None else (X, y)), **fit_params)
-        except Exception as error:
-            raise_if_interrupted(error)
+        except Exception:
             return scoring.failure(study, time.perf_counter() - started)
         outcome, started = scoring.success(time.perf_counter() - started), time.perf_counter()
         for name, part in scoring.parts_to_score(study, model, *split).items():
@@ -187,8 +186,7 @@ class _PathSearch:
         try:
             data = (study.X, study.y, self.sample_weight, study.trained_rows)
             return PreparedMachine(self.with_memory(machine, 1), *data)
-        except Exception as error:  # The folds that hold the cause will report it.
-            raise_if_interrupted(error)
+        except Exception:  # The folds that hold the cause will report it.
             return None
 
     def listen(self, progress: Progress) -> object:
@@ -231,8 +229,7 @@ class _PathSearch:
             return 0
         try:
             count = self._try_sweep(folds, settings)
-        except Exception as error:  # Single steps then meet it again, and record whose it is.
-            raise_if_interrupted(error)
+        except Exception:  # Single steps then meet it again, and record whose it is.
             count = 0
         self._may_sweep = count > 0
         return count
@@ -318,8 +315,7 @@ class _Fold:
         started = time.perf_counter()
         try:
             step = self.path.step(params)
-        except Exception as error:
-            raise_if_interrupted(error)
+        except Exception:
             outcome = scoring.failure(self._search.study, time.perf_counter() - started)
             self._pending.append((None, outcome))
         else:

@@ -88,14 +88,6 @@ def test_ctrl_c_leaves_the_estimator_as_it_was(classes):
     assert_array_equal(model.predict(X), before)
 
 
-def test_a_ctrl_c_that_numba_has_wrapped_is_still_a_ctrl_c():
-    def as_numba_raises_it(progress):
-        raise RuntimeError("no compiled object yet for <Library 'smo'>")
-
-    with pytest.raises(KeyboardInterrupt):
-        wm.SVC(callback=as_numba_raises_it).fit(*blobs(30))
-
-
 def test_a_failed_fit_keeps_the_last_model():
     X, y = blobs(60)
     model = wm.SVC().fit(X, y)

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,11 +11,14 @@ import numba
 import numpy as np
 from llvmlite import binding
 from numba import types
-from numba.core.compiler_lock import global_compiler_lock as compiler_lock
-from numba.core.registry import cpu_target
 from numba.extending import overload
 
-from widemargin.runtime.compat import WITHOUT_REFERENCE_COUNTS
+from widemargin.runtime.compat import (
+    WITHOUT_REFERENCE_COUNTS,
+    WITHOUT_WRAPPERS,
+    compiler_lock,
+    cpu_target,
+)
 from widemargin.runtime.native import intrinsics
 from widemargin.runtime.native.definitions import Definition
 from widemargin.runtime.native.entry_point import wrapper_module
@@ -23,14 +27,13 @@ from widemargin.runtime.native.loader import ENTRY
 
 _NUMBERS = {"bool": types.boolean, "int": types.int64, "float": types.float64}
 _NUMBAS_OWN = re.compile("numba|nrt_", re.IGNORECASE)
-_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def dispatcher(function: Callable[..., Any], counts_references: bool = True) -> Any:
     if numba.config.DISABLE_JIT:
         raise RuntimeError("widemargin has to compile some code. Unset NUMBA_DISABLE_JIT.")
     options = {} if counts_references else WITHOUT_REFERENCE_COUNTS
-    return numba.njit(**_OPTIONS, **options)(function)
+    return numba.njit(error_model="numpy", **WITHOUT_WRAPPERS, **options)(function)
 
 
 def overloaded(test: Callable[..., bool], then: Any, otherwise: Any, **options: bool) -> Any:
@@ -57,7 +60,7 @@ def object_code(definition: Definition, signature: str) -> tuple[bytes, list[str
     Code that calls one must not be stored: a process without Numba would abort on loading it.
     """
     kinds = tuple(map(_numba_type, json.loads(signature)))
-    with compiler_lock:
+    with compiler_lock, _interruptible():
         compiled = definition.for_numba
         compiled.compile(kinds)
         module = binding.parse_assembly(str(wrapper_module(compiled.overloads[kinds])))
@@ -67,6 +70,17 @@ def object_code(definition: Definition, signature: str) -> tuple[bytes, list[str
         _keep_only_entry(module, machine)
         outside = (value.name for value in module.functions if value.is_declaration)
         return machine.emit_object(module), list(filter(_NUMBAS_OWN.match, outside))
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """A callback of LLVM's swallows a Ctrl-C, and the compilation then fails in this way."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error).startswith("no compiled object yet"):
+            raise KeyboardInterrupt from error
+        raise
 
 
 def _numba_type(spelt: Any) -> Any:

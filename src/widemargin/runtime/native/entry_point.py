@@ -8,9 +8,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.runtime.nrtdynmod import _meminfo_struct_type as meminfo_type
 
+from widemargin.runtime.compat import cgutils, meminfo_type
 from widemargin.runtime.native.loader import ENTRY, HELPERS
 
 _VOID, _BYTE, _INT, _SIZE = ir.VoidType(), ir.IntType(8), ir.IntType(32), ir.IntType(64)

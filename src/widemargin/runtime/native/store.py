@@ -70,8 +70,3 @@ def write(folder: Path, key: Key, code: bytes) -> None:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
-
-
-def call_in(path: Path) -> tuple[str, str]:
-    """The name and signature that an object file was compiled for."""
-    return path.read_bytes().partition(b"\n")[0].decode().partition(" ")[::2]
