@@ -4,6 +4,11 @@ OLDEST := build/oldest/bin
 CORE := tests/solvers tests/gram tests/kmers
 ESTIMATOR_CHECKS := tests/estimators/exact/test_parity.py tests/estimators/linear/test_linear_behaviour.py
 PACKAGE := pyproject.toml hatch_build.py $(shell find src -type f -not -path '*/__pycache__/*')
+IN_PARALLEL := -n auto --dist worksteal
+
+# pytest's workers already take every core, and the processes that tests start reuse bytecode.
+test test-%: export OPENBLAS_NUM_THREADS := 1
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-portable test-install test-oldest test-levels test-arm wheel lint docs bench
 
@@ -13,18 +18,18 @@ demo: .venv/installed
 # Compiling first keeps the tests' processes from each compiling the same code.
 test: .venv/installed-test
 	$(BIN)/python -m widemargin.runtime.native.precompile
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q $(IN_PARALLEL)
 
 # Compiled as it runs, by the oldest Numba, for the plainest processor, with every index checked.
 test-portable: build/oldest/installed
-	WIDEMARGIN_CPU=generic NUMBA_BOUNDSCHECK=1 $(OLDEST)/pytest -q -n auto tests/runtime $(CORE)
+	WIDEMARGIN_CPU=generic NUMBA_BOUNDSCHECK=1 $(OLDEST)/pytest -q $(IN_PARALLEL) tests/runtime $(CORE)
 
 # A wheel for this processor does every job without compiling.
 test-install: build/host/installed .venv/installed-test
-	.ci/test-wheel build/host $(BIN)/python -n auto tests/release/test_precompiled.py
+	.ci/test-wheel build/host $(BIN)/python $(IN_PARALLEL) -m wheel tests/release/test_precompiled.py
 
 test-oldest: build/host/installed build/oldest/installed
-	.ci/test-wheel build/host $(OLDEST)/python -n auto $(CORE) $(ESTIMATOR_CHECKS)
+	.ci/test-wheel build/host $(OLDEST)/python $(IN_PARALLEL) $(CORE) $(ESTIMATOR_CHECKS)
 
 # These two need Debian's qemu-user-static, and take too long for CI.
 test-levels: build/release/installed .venv/installed-test
@@ -37,7 +42,7 @@ wheel: build/release/installed
 	@ls build/release/*.whl
 
 build/release/installed: CPUS := x86-64-v2 x86-64-v3 x86-64-v4 aarch64
-build/host/installed build/release/installed: $(PACKAGE) | .venv/installed
+build/host/installed build/release/installed: $(PACKAGE) | .venv/pyvenv.cfg
 	rm -rf $(@D)
 	WIDEMARGIN_BUILD_CPUS="$(CPUS)" $(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir $(@D) .
 	$(BIN)/python -m pip install --quiet --no-deps --target $(@D)/site $(@D)/*.whl
@@ -56,18 +61,19 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.suite
 
 # An editable installation is not precompiled, so it need not wait for what compiling requires.
-INSTALL := HATCH_BUILD_NO_HOOKS=true $(BIN)/python -m pip install --quiet --editable
+INSTALL = HATCH_BUILD_NO_HOOKS=true $(@D)/bin/python -m pip install --quiet --no-compile --editable
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg build/oldest/pyvenv.cfg:
+	$(PYTHON) -m venv $(@D)
+
+.venv/installed: pyproject.toml .venv/pyvenv.cfg
 	$(INSTALL) .
 	touch $@
 
-.venv/installed-%: .venv/installed
+.venv/installed-%: pyproject.toml .venv/pyvenv.cfg
 	$(INSTALL) ".[$*]"
 	touch $@
 
-build/oldest/installed: pyproject.toml .ci/oldest.txt
-	$(PYTHON) -m venv build/oldest
-	HATCH_BUILD_NO_HOOKS=true $(OLDEST)/python -m pip install --quiet -c .ci/oldest.txt --editable ".[test]"
+build/oldest/installed: pyproject.toml .ci/oldest.txt build/oldest/pyvenv.cfg
+	$(INSTALL) ".[test]" --constraint .ci/oldest.txt
 	touch $@

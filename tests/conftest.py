@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,10 @@ import pytest
 
 FIXTURES = "command", "compiled", "models", "peers", "sequences"
 pytest_plugins = [f"tests.fixtures.{name}" for name in FIXTURES]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or else each full collection walks through all libraries and all tests.
 
 
 @pytest.fixture(scope="session")

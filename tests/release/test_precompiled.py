@@ -1,7 +1,7 @@
 """Every estimator, kernel, search, explanation and command, on each form of input.
 
-``.ci/check-wheel`` runs these on the built wheel without Numba, so whatever compiles fails. In a
-checkout, ``fixtures/compiled.py`` fails a test whose code a wheel would lack.
+``make test-install`` runs these on the built wheel with Numba switched off, so whatever compiles
+fails.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ from widemargin import kernels as K
 from widemargin.cli.main import app
 from widemargin.runtime.arrays import read_only
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.wheel, pytest.mark.filterwarnings("ignore")]
 
 
 def long_indices(X):

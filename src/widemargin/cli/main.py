@@ -25,6 +25,8 @@ from widemargin.cli.options import Command, with_flags
 from widemargin.runtime.version import VERSION
 from widemargin.workflow.log import listening
 
+_OBJECTS_A_COLLECTION = 20_000
+
 app = typer.Typer(
     name="widemargin",
     no_args_is_help=True,
@@ -72,7 +74,9 @@ def run(command: Callable[[], object]) -> int:
                 # Windows would use its locale's encoding, and double the CR of a CRLF in a cell.
                 stream.reconfigure(encoding="utf-8", newline="\n")
             stream.reconfigure(errors="backslashreplace")  # A label must not end a finished fit.
-    atexit.register(gc.freeze)  # Collecting the libraries' objects at exit is a tenth of a start.
+    # Collecting among the libraries' objects, as they load and at exit, is a fifth of a start.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         with redirect_stderr(LastingStream(sys.stderr)), listening(show, shows_warnings=False):
             command()
