@@ -1,6 +1,7 @@
 """Each private name of another library still does what we rely on, and no other is imported."""
 
 import ast
+import subprocess
 import sys
 from numbers import Real
 from pathlib import Path
@@ -231,6 +232,17 @@ def test_the_typing_context_knows_functions():
 @covers("meminfo_type")
 def test_an_arrays_record_has_a_count_first_and_its_data_fourth():
     assert [isinstance(field, ir.IntType) for field in compat.meminfo_type] == [1, 0, 0, 0, 1]
+
+
+@covers("stop_numbas_jit")
+def test_without_its_jit_numba_leaves_the_ir_portable():
+    script = (
+        "import numba, numpy; from widemargin.runtime import compat; compat.stop_numbas_jit();"
+        "print(*numba.njit('f8()')(lambda: numpy.ones(9).sum()).inspect_llvm().values())"
+    )
+    assembly = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "atomicrmw" in assembly
+    assert "llvm.x86" not in assembly
 
 
 @covers("WITHOUT_WRAPPERS")

@@ -128,6 +128,12 @@ def libsvm_state(model: Any, name: str) -> Any:
     return getattr(model, "_BaseLibSVM__Xfit" if name == "X" else f"_{name}")
 
 
+def stop_numbas_jit() -> None:
+    """From now on Numba makes LLVM's IR and no machine code, so nothing it compiles can run."""
+    codegen = __getattr__("cpu_target").target_context.codegen()
+    codegen._add_module = codegen.set_env = lambda *_: None
+
+
 def actor_keys(worker: Any) -> Container[Any]:
     """The keys of the actors that a Dask worker holds."""
     return worker.state.actors

@@ -14,7 +14,7 @@ from widemargin.runtime.native.levels import LEVEL
 # Of the code that is loaded, which may be for a plainer processor than this one.
 REGISTER_BYTES = LEVEL.register_bytes
 REGISTER_COUNT = LEVEL.register_count
-HAS_PAIR_PRODUCTS = "avx2" in LEVEL.features
+HAS_PAIR_PRODUCTS = LEVEL.architecture == "x86_64"
 
 EXP2_SINGLE_ERROR = 4e-7  # Relative, rounding included.
 
@@ -65,7 +65,7 @@ def lane_numbers(like: Lanes) -> Lanes:
 def fma(a: Lanes, b: Lanes, total: Lanes) -> Lanes:
     """``a * b + total``. An int32 lane counts as two int16, whose products are both added.
 
-    That needs ``HAS_PAIR_PRODUCTS``, and does twice the work of a float32 instruction.
+    With ``HAS_PAIR_PRODUCTS`` that does twice the work of a float32 instruction.
     """
 
 

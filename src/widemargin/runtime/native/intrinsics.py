@@ -157,8 +157,13 @@ def _part(builder: Any, vector: Any, start: int, count: int) -> Any:
 def _multiply_add(builder: Any, a: Any, b: Any, total: Any) -> Any:
     if a.type.element != _I32:
         return _call(builder, "fmuladd", a, b, total)
+    if LEVEL.architecture != "x86_64":
+        shift = _filled(a.type, 16)
+        for pair in ((a, b), (builder.shl(a, shift), builder.shl(b, shift))):
+            total = builder.add(total, builder.mul(*(builder.ashr(v, shift) for v in pair)))
+        return total
     count = LEVEL.register_bytes // 4
-    name = "x86.avx512.pmaddw.d.512" if count == 16 else "x86.avx2.pmadd.wd"
+    name = {4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}[count]
     halves = ir.VectorType(ir.IntType(16), 2 * count)
     kind = ir.FunctionType(ir.VectorType(_I32, count), [halves, halves])
     instruction = _instruction(builder.module, kind, name)

@@ -15,6 +15,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from pkgutil import resolve_name
 
+from widemargin.runtime.compat import stop_numbas_jit
 from widemargin.runtime.native import store
 from widemargin.runtime.native.levels import LEVEL, LEVELS
 from widemargin.runtime.native.signatures import precompiled_calls
@@ -43,6 +44,8 @@ def _package_of(name: str) -> str:
 def _compile(folder: Path | None, calls: list[tuple[str, str]]) -> None:
     from widemargin.runtime.native.compiler import object_code
 
+    # Making code for the host takes time, and leaves the host's own instructions in the IR.
+    stop_numbas_jit()
     gc.set_threshold(100_000)  # Numba makes millions of small objects.
     for name, signature in calls:
         function = resolve_name(name)
