@@ -1,6 +1,7 @@
 """Each private name of another library still does what we rely on, and no other is imported."""
 
 import ast
+import subprocess
 import sys
 from numbers import Real
 from pathlib import Path
@@ -12,21 +13,17 @@ import pandas as pd
 import pytest
 from llvmlite import ir
 from scipy import sparse
-from sklearn import config_context, svm
+from sklearn import config_context, get_config, svm
 from sklearn.base import BaseEstimator
-from sklearn.callback import CallbackContext, ProgressBar
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring, get_scorer, make_scorer
 from sklearn.model_selection import GridSearchCV
 
-from widemargin.runtime import compat, compile_cache
-from widemargin.runtime.jit import jit
+from widemargin.runtime import compat
 
 X, y = np.arange(8.0).reshape(4, 2), np.array([0, 0, 0, 1])
 TESTED = set()
-
-compiles = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="Nothing is compiled.")
 
 
 def covers(*names):
@@ -77,6 +74,14 @@ def test_a_function_checks_its_arguments():
 
 
 @covers("align_sparse")
+def test_sparse_results_are_matrices_by_default():
+    assert type(compat.align_sparse(sparse.csc_array(X))) is sparse.csc_matrix
+    assert compat.align_sparse(X) is X
+
+
+@pytest.mark.skipif(
+    "sparse_interface" not in get_config(), reason="The setting is new in scikit-learn 1.9."
+)
 @pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
 def test_sparse_results_follow_the_configuration(interface):
     with config_context(sparse_interface=interface):
@@ -149,18 +154,45 @@ def test_outcomes_become_a_table_with_a_best_row():
 
 @covers("route_params")
 def test_groups_go_to_the_splitter_and_weights_to_the_fit_and_the_scorer():
-    routed = compat.route_params(search(), {"groups": [1], "sample_weight": [2]})
+    params = {"groups": [1], "sample_weight": [2]}
+    routed = compat.route_params(search(), params, check_scoring(DummyClassifier()))
     assert dict(routed.splitter.split) == {"groups": [1]}
     assert dict(routed.estimator.fit) == dict(routed.scorer.score) == {"sample_weight": [2]}
 
 
+def test_weights_go_only_to_the_metrics_that_take_them():
+    scoring = {"weighted": "accuracy", "plain": make_scorer(lambda y, z: np.mean(y == z))}
+    model, params = DummyClassifier().fit(X, y), {"sample_weight": [1, 1, 1, 3]}
+    scorer = check_scoring(model, scoring)
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        routed = compat.route_params(search(scoring=scoring, refit=False), params, scorer)
+    assert scorer(model, X, y, **routed.scorer.score) == {"weighted": 0.5, "plain": 0.75}
+
+
+@covers("with_callbacks")
+def test_a_fit_needs_no_callbacks():
+    assert compat.with_callbacks(lambda _, value: value + 1)(search(), 1) == 2
+    assert not compat.has_callbacks(search())
+    has_context = compat.init_callback_context(search(), max_subtasks=2) is not None
+    assert has_context == hasattr(GridSearchCV, "set_callbacks")
+
+
 @covers("init_callback_context", "has_callbacks")
 def test_a_search_has_callbacks_and_a_context_for_them():
-    assert not compat.has_callbacks(search())
-    assert compat.has_callbacks(search().set_callbacks(ProgressBar()))
+    callback = pytest.importorskip("sklearn.callback", reason="New in scikit-learn 1.9.")
+    assert compat.has_callbacks(search().set_callbacks(callback.ProgressBar()))
     context = compat.init_callback_context(search(), max_subtasks=2)
-    assert isinstance(context, CallbackContext)
+    assert isinstance(context, callback.CallbackContext)
     assert context.max_subtasks == 2
+
+
+@covers("text_dtype")
+@pytest.mark.filterwarnings("error")
+def test_text_is_arrows_with_nan_for_no_value():
+    text = pd.Series([1, None, "é"], dtype=object).astype(compat.text_dtype())
+    assert text.tolist() == ["1", np.nan, "é"]
+    assert (text == "1").dtype == bool
+    assert isinstance(text.array, pd.arrays.ArrowStringArray)
 
 
 @covers("libsvm_state")
@@ -183,30 +215,43 @@ def test_llvm_functions_are_declared_once_and_bounds_can_be_checked():
     assert callable(compat.cgutils.do_boundscheck)
 
 
-@covers("numba_event")
-@compiles
-def test_compilations_are_announced():
-    seconds = []
-    with compat.numba_event.install_timer("numba:compile", seconds.append):
-        numba.njit(increment)(1)
-    assert seconds[0] > 0
+@covers("compiler_lock")
+def test_the_compilers_lock_can_be_taken_twice():
+    with compat.compiler_lock, compat.compiler_lock:
+        assert compat.compiler_lock.is_locked()
 
 
-@covers("FunctionCache", "IndexDataCacheFile")
-@compiles
-def test_our_cache_takes_the_place_of_numbas(tmp_path, monkeypatch):
-    for ours in (compile_cache.CheckedCache, compile_cache._CheckedFiles):
-        overridden = [name for name in vars(ours) if not name.startswith(("__", "_abc"))]
-        assert all(hasattr(ours.__base__, name) for name in overridden)
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    first, second = jit(increment), jit(increment)
-    assert first(1) == second(1) == 2
-    assert second.stats.cache_hits
-    assert {compile_cache._is_intact(path) for path in tmp_path.rglob("*.nb?")} == {True}
+@covers("cpu_target")
+def test_the_typing_context_knows_functions():
+    compat.cpu_target.typing_context.refresh()
+    assert isinstance(
+        compat.cpu_target.typing_context.resolve_value_type(len), numba.types.Function
+    )
+
+
+@covers("meminfo_type")
+def test_an_arrays_record_has_a_count_first_and_its_data_fourth():
+    assert [isinstance(field, ir.IntType) for field in compat.meminfo_type] == [1, 0, 0, 0, 1]
+
+
+@covers("stop_numbas_jit")
+def test_without_its_jit_numba_leaves_the_ir_portable():
+    script = (
+        "import numba, numpy; from widemargin.runtime import compat; compat.stop_numbas_jit();"
+        "print(*numba.njit('f8()')(lambda: numpy.ones(9).sum()).inspect_llvm().values())"
+    )
+    assembly = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "atomicrmw" in assembly
+    assert "llvm.x86" not in assembly
+
+
+@covers("WITHOUT_WRAPPERS")
+def test_wrappers_can_be_left_out():
+    compiled = numba.njit("int64(int64)", **compat.WITHOUT_WRAPPERS)(lambda value: value)
+    assert "PyArg_" not in "".join(compiled.inspect_llvm().values())
 
 
 @covers("WITHOUT_REFERENCE_COUNTS")
-@compiles
 def test_reference_counts_can_be_turned_off():
     compiled = numba.njit(**compat.WITHOUT_REFERENCE_COUNTS)(lambda array: array[0])
     assert compiled(np.ones(1)) == 1
@@ -228,11 +273,10 @@ def test_a_worker_lists_its_actors():
 
 
 def test_every_entry_has_a_test():
-    functions = [
-        n for n, v in vars(compat).items() if getattr(v, "__module__", "") == compat.__name__
-    ]
-    entries = {*compat.PRIVATE_NAMES, *functions, "WITHOUT_REFERENCE_COUNTS"}
-    assert entries - {"__getattr__"} == TESTED
+    own = [n for n, v in vars(compat).items() if getattr(v, "__module__", "") == compat.__name__]
+    functions = [name for name in own if not name.startswith("_")]
+    entries = {*compat.PRIVATE_NAMES, *functions, "WITHOUT_REFERENCE_COUNTS", "WITHOUT_WRAPPERS"}
+    assert entries == TESTED
 
 
 def imported_names(path):
