@@ -1,6 +1,6 @@
 """Times the kernel machines beside their peers, and checks that each of our fits is optimal.
 
-python -m benchmarks.suite [suite] [second] [awkward] [outside] [linear] [WORKLOAD ...] [--chart FILE]
+python -m benchmarks.suite [suite|second|awkward|outside|linear|WORKLOAD ...] [--chart FILE]
 """
 
 import argparse

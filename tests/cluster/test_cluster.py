@@ -24,6 +24,7 @@ da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe"
 
 from widemargin.cluster.actors import ActorGroup  # noqa: E402
 from widemargin.cluster.gradient import ShardedGradient  # noqa: E402
+from widemargin.solvers.dual import decomposition  # noqa: E402
 
 
 @pytest.fixture
@@ -196,7 +197,8 @@ def test_parquet_files_are_read_by_the_workers_alone(rings, on_cluster, tmp_path
 
 
 def test_a_rounds_bytes_do_not_grow_with_the_rows(rng, on_cluster, messages, monkeypatch):
-    monkeypatch.setattr("widemargin.solvers.dual.decomposition._LARGEST_BLOCK", 128)
+    small_blocks = decomposition.HEURISTICS._replace(largest_block=128)
+    monkeypatch.setattr(decomposition, "HEURISTICS", small_blocks)
 
     def bytes_a_round(n):
         X, marks = rng.normal(size=(n, 4)), []

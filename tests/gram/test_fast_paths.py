@@ -25,6 +25,13 @@ def wide(rng):
     return rng.standard_normal((ROWS, 77)) / 4
 
 
+def embeddings(rng):
+    """Wide enough to be rounded, with an odd last piece, a spike, and a row at the centre."""
+    X = rng.standard_normal((ROWS, 201)) / 8
+    X[3, 7], X[4] = 5, 0
+    return X + 1
+
+
 def far_from_the_origin(rng):
     return rng.standard_normal((ROWS, 5)) + 1e7
 
@@ -35,6 +42,10 @@ def pixels(rng):
 
 def mostly_zeros(rng):
     return (rng.random((ROWS, 120)) < 0.1) * 1.0
+
+
+def few_values(rng):
+    return mostly_zeros(rng) * rng.integers(1, 3, (ROWS, 120))
 
 
 def text(rng):
@@ -61,7 +72,8 @@ FORMULAS = {
     "linear": (K.Linear(), lambda A, B: A @ B.T),
 }
 SHAPES = (narrow, wide, pixels, mostly_zeros, text, hashed, full_but_csr)
-CASES = [(name, make) for name in FORMULAS for make in SHAPES] + [("gaussian", far_from_the_origin)]
+CASES = [(name, make) for name in FORMULAS for make in SHAPES]
+CASES += [("gaussian", make) for make in (far_from_the_origin, embeddings, few_values)]
 
 
 @pytest.fixture(params=CASES, ids=lambda case: f"{case[0]}-{case[1].__name__}")
@@ -104,7 +116,10 @@ def test_rough_products_stay_within_their_error_bound(case, rng, columns_kept):
         assert (np.abs(product - block @ weights) <= bound).all()
         assert np.max(bound) < 1e-3 * size  # A bound that says nothing would pass too.
         index = np.append(rng.permutation(250)[:90], [3, 3])
-        assert_near(gram.approx_block(index), matrix[np.ix_(index, index)], 1e-5)
+        is_rounded = X.shape[1] == 201
+        assert_near(
+            gram.approx_block(index), matrix[np.ix_(index, index)], 1e-4 if is_rounded else 1e-5
+        )
 
 
 @pytest.mark.parametrize("count", [1, 11, 401])
@@ -130,15 +145,15 @@ def test_threads_do_not_change_a_product(rng):
 
 def test_the_cache_keeps_to_its_budget(rng):
     kernel = K.RBF(0.1)
-    gram = build_gram(kernel, kernel._encode(wide(rng)), 100_000)
+    gram = build_gram(kernel, kernel._encode(embeddings(rng)), 100_000)
     assert isinstance(gram, CachedGram)
-    assert 0 < gram._store.nbytes <= 100_000
+    assert 0 < gram.store.nbytes <= 100_000
 
 
 @pytest.mark.skipif(not HAS_PAIR_PRODUCTS, reason="this processor has no 16-bit pair products")
 def test_pixels_take_the_integer_path(rng):
     kernel = K.RBF(0.1)
-    assert build_gram(kernel, kernel._encode(pixels(rng)), 0)._source._layout.is_quantized
+    assert build_gram(kernel, kernel._encode(pixels(rng)), 0)._layout.is_quantized
 
 
 def test_one_value_off_the_grid_is_noticed(rng):

@@ -33,6 +33,9 @@ FORMS = {
     "by column": np.asfortranarray,
     "whole numbers by column": lambda X: np.asfortranarray(np.rint(4 * X)),
     "strided float32": lambda X: np.repeat(X.astype(np.float32), 2, axis=1)[:, ::2],
+    "whole float32": lambda X: np.rint(4 * X).astype(np.float32),
+    "mostly zeros": lambda X: X * (X > 0.8),
+    "one-hot float32": lambda X: (X > 0.8).astype(np.float32),
     "read-only": read_only,
     "frame": pd.DataFrame,
     "CSR": lambda X: sparse.csr_array(X * (X > 0.8)),
@@ -109,6 +112,17 @@ def test_machines(machine, form):
     X, y = table()
     X = FORMS[form](X)
     use(machine.fit(X, y if is_classifier(machine) else y * 3), X)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("width", [8, 100])
+def test_every_layout_of_the_gaussian_tiles(width, form, monkeypatch):
+    monkeypatch.setattr("widemargin.gram.single._WORTH_IT", np.inf)
+    X, y = table(1100, width)
+    model = wm.SVC(probability=True, random_state=0).fit(FORMS[form](X), y)
+    for precision in ("float64", "float32"):
+        use(model.set_params(precision=precision), FORMS[form](X))
+    assert model.certificate_.duality_gap < 0.01
 
 
 @pytest.mark.parametrize("form", ["float64", "float32", "CSR", "CSR with long indices"])

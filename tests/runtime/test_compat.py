@@ -251,9 +251,9 @@ def test_wrappers_can_be_left_out():
     assert "PyArg_" not in "".join(compiled.inspect_llvm().values())
 
 
-@covers("WITHOUT_REFERENCE_COUNTS")
+@covers("COUNTS_REFERENCES")
 def test_reference_counts_can_be_turned_off():
-    compiled = numba.njit(**compat.WITHOUT_REFERENCE_COUNTS)(lambda array: array[0])
+    compiled = numba.njit(**{compat.COUNTS_REFERENCES: False})(lambda array: array[0])
     assert compiled(np.ones(1)) == 1
     assert "NRT_incref" not in "".join(compiled.inspect_llvm().values())
 
@@ -275,7 +275,7 @@ def test_a_worker_lists_its_actors():
 def test_every_entry_has_a_test():
     own = [n for n, v in vars(compat).items() if getattr(v, "__module__", "") == compat.__name__]
     functions = [name for name in own if not name.startswith("_")]
-    entries = {*compat.PRIVATE_NAMES, *functions, "WITHOUT_REFERENCE_COUNTS", "WITHOUT_WRAPPERS"}
+    entries = {*compat.PRIVATE_NAMES, *functions, "COUNTS_REFERENCES", "WITHOUT_WRAPPERS"}
     assert entries == TESTED
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -129,6 +130,21 @@ def test_an_edit_takes_effect_at_once(module, old, new, expected, tmp_path, monk
     os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert running(1) == 112  # Compiled after the edit, from the code that it had imported.
     assert imported_afresh()(1) == expected
+
+
+class Pair(NamedTuple):
+    first: int
+    second: int
+
+
+def test_reordering_a_named_tuples_fields_takes_effect(monkeypatch):
+    def first(pair):
+        return pair.first
+
+    assert jit(first)(Pair(1, 2)) == 1
+    swapped = NamedTuple("Pair", [("second", int), ("first", int)])  # noqa: UP014
+    monkeypatch.setitem(globals(), "Pair", swapped)
+    assert jit(first)(swapped(1, 2)) == 2
 
 
 def test_the_list_of_precompiled_calls_is_sorted_and_has_no_repeats():

@@ -98,19 +98,16 @@ class _Tiles(FusedGram):
         """Return whether the tiles and their error bounds hold for these rows."""
         layout = self._layout
         self._broadcast, self._column_diag = broadcast, self._kernel._diag(broadcast)
-        self._laid_out: dict[type, Any] = {}
+        self._laid_out = {}
+        vars(self).pop("_error_terms", None)
         if layout.is_quantized:  # If these are not quantised, own rows need another layout.
             return self._sides(np.float32)[0] is layout.rows(np.float32)
         norm = layout.params.factor * broadcast.shifted(layout.centre).squared_norms.max()
         is_near = norm <= _MOST_GROWTH * self._own_norm
         if not (is_near and self._column_diag.max() <= _DIAGONAL * self._diag.max()):
             return False
-        if norm > self._largest_norm:
-            self._largest_norm = norm
-            vars(self).pop("_gaussian_error", None)
+        self._largest_norm = max(norm, self._largest_norm)
         return True
 
-    def _sides(self, dtype: type) -> tuple[Any, Any]:
-        if dtype not in self._laid_out:
-            self._laid_out[dtype] = self._layout.pair_with(self._broadcast, dtype)[::-1]
-        return self._laid_out[dtype]
+    def _lay_out(self, dtype: type) -> tuple[Any, Any]:
+        return self._layout.pair_with(self._broadcast, dtype)[::-1]

@@ -10,8 +10,9 @@ from widemargin.cluster.actors import Call
 from widemargin.cluster.shard import ACTIVE, UNCERTAIN, ShardReport
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.solvers.dual import selection
-from widemargin.solvers.dual.gradient import Gradient, Selection, Snapshot
+from widemargin.solvers.dual.gradient import Gradient, Snapshot
 from widemargin.solvers.dual.problem import DualSolution, Problem
+from widemargin.solvers.dual.selection import Selection
 
 Result = TypeVar("Result")
 
@@ -85,7 +86,7 @@ class ShardedGradient(Gradient):
         self._queued.append(("move", variables, coef))
         return super().move(variables, coef)
 
-    def select_working_set(self, count: int, kept: Indices, stride: int = 1) -> Selection:
+    def select_working_set(self, count: int, kept: Indices, stride: int) -> Selection:
         """Select among the workers' own selections, as if they were all the rows."""
         gram = self._sharded
 
@@ -121,19 +122,18 @@ class ShardedGradient(Gradient):
     def total_size(self) -> float:
         return math.hypot(*np.ravel(self._reports.size)) + self._p_size
 
-    def rho(self, selected: Selection) -> Floats:
+    def rho(self, middle: Floats) -> Floats:
         counts = np.array(self._reports.free_counts)
         sums, totals = (counts * self._reports.rho).sum(axis=0), counts.sum(axis=0)
-        return np.divide(sums, totals, out=selected.middle.copy(), where=totals > 0)
+        return np.divide(sums, totals, out=middle.copy(), where=totals > 0)
 
-    @property
-    def n_active(self) -> int:
+    def count_active(self) -> int:
         return self._n_active
 
     def is_active(self, variables: Indices) -> Mask:
         return np.ones(len(variables), bool)  # The next selection drops those that are not.
 
-    def _mark_staying(self, rho: Floats, violation: float) -> int:
+    def _mark_staying(self, rho: Floats, reach: float) -> int:
         self._n_staying = int(np.sum(self._reports.n_staying))
         return self._n_staying
 

@@ -14,6 +14,7 @@ from widemargin.samples.checksums import row_checksums
 from widemargin.samples.strings import SequenceError
 from widemargin.samples.vectors import Vectors
 from widemargin.solvers.dual.gradient import Gradient
+from widemargin.solvers.dual.heuristics import HEURISTICS
 from widemargin.solvers.dual.problem import Problem
 
 ACTIVE, UNCERTAIN = -1, -2  # Which rows a product is for. From 0 up: the rows of one shrinking.
@@ -124,7 +125,7 @@ class Shard:
     def select_working_set(
         self, count: int, kept: Indices, stride: int, with_rows: bool
     ) -> ShardReport:
-        kept = self._own(kept)[1] if self._gradient.n_active else kept[:0]
+        kept = self._own(kept)[1] if self._gradient.count_active() else kept[:0]
         kept = kept[self._gradient.is_active(kept)]
         report = self._gradient.report(count, kept, stride)
         copy, row = np.divmod(report.variables, len(self._places))
@@ -173,9 +174,11 @@ class _ShardGradient(Gradient):
     def report(self, count: int, kept: Indices, stride: int) -> ShardReport:
         problem, selected = self._problem, self.select_working_set(count, kept, stride)
         is_free = (problem.lower < self.coef) & (self.coef < problem.upper)
-        rho = self.rho(selected)  # Its rows are a fair sample of all, so this is near enough.
+        rho = self.rho(
+            selected.middle
+        )  # Its rows are a fair sample of all, so this is near enough.
         counts = np.bincount(problem.group[is_free], minlength=problem.n_groups)
         violators = selected.working_set, self.gather(selected.working_set)[0]
         size = super().size(self._active, self._row_coef[self._active])
-        n_staying = self._mark_staying(rho, selected.violation)
+        n_staying = self._mark_staying(rho, HEURISTICS.shrink_reach * selected.violation)
         return ShardReport(selected.b_up, selected.b_low, *violators, size, rho, counts, n_staying)

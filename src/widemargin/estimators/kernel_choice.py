@@ -27,15 +27,18 @@ def input_of(kernel: Any) -> Input:
     return "anything" if callable(kernel) else "vectors"
 
 
-def checked_rows(estimator: Any, X: Any, takes: Input, reset: bool) -> Matrix:
+def checked_rows(
+    estimator: Any, X: Any, takes: Input, reset: bool, keeps_float32: bool = False
+) -> Matrix:
     """``X`` as an array or CSR matrix. Records its columns if ``reset``, else compares them."""
     if takes == "vectors":
-        if is_ready(X) and not hasattr(estimator, "feature_names_in_"):
+        dtypes = (np.float64, np.float32)[: 1 + (keeps_float32 and not sparse.issparse(X))]
+        if is_ready(X, dtypes) and not hasattr(estimator, "feature_names_in_"):
             if reset:
                 estimator.n_features_in_ = X.shape[1]
             if X.shape[1] == getattr(estimator, "n_features_in_", None):
                 return X
-        options = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+        options = {"accept_sparse": "csr", "dtype": list(dtypes), "order": "C"}
         try:
             return validate_data(estimator, X, reset=reset, **options)
         except ValueError as error:

@@ -1,12 +1,19 @@
 """What the ways of serving a kernel matrix have in common."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
+from widemargin.runtime.memory import ArrayPool
 from widemargin.runtime.threads import run_in_slices, serial_blas
-from widemargin.solvers.protocol import Estimate, Gram
+from widemargin.solvers.protocol import CompiledGram, Estimate, Gram
+
+if TYPE_CHECKING:
+    from widemargin.gram.cached import KernelCache
 
 TILE = 512  # Rows and columns of one tile: 2 MB, which stays in the processor's cache.
 
@@ -32,6 +39,9 @@ class BaseGram(ABC):
     def originals(self) -> Indices | None:
         return None
 
+    def stored(self) -> tuple[Floats, Indices] | None:
+        return None
+
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         product = np.zeros((len(rows), *weights.shape[1:]))
 
@@ -54,12 +64,26 @@ class BaseGram(ABC):
     def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         return self.matvec(rows, cols, weights), None
 
+    def compiled(self, index: Indices, block: int) -> AbstractContextManager[CompiledGram | None]:
+        return nullcontext()
+
     # The rest is what ``KernelCache`` asks of its source.
 
     @property
     def column_type(self) -> type:
         """The precision of the approximate methods, and of cached columns."""
         return np.float64
+
+    @cached_property
+    def pool(self) -> ArrayPool:
+        """The memory that this matrix's problems pass on to one another."""
+        return ArrayPool()
+
+    def compiled_on(
+        self, cache: "KernelCache", keys: Indices, block: int
+    ) -> AbstractContextManager[CompiledGram | None]:
+        """``compiled``, for those of a cache's rows, and using its columns."""
+        return nullcontext()
 
     def write_columns(self, rows: Indices, cols: Indices, store: Floats, slots: Indices) -> None:
         """``store[slots[j], i] = K[rows[i], cols[j]]``."""
@@ -105,6 +129,9 @@ class SubsetGram(BaseGram):
 
     def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         return self._source.approx_matvec(self._index[rows], self._index[cols], weights)
+
+    def compiled(self, index: Indices, block: int) -> AbstractContextManager[CompiledGram | None]:
+        return self._source.compiled(self._index[index], block)
 
 
 def require_finite(values: Floats) -> Floats:

@@ -15,7 +15,9 @@ from widemargin.gram.vector import FUSED_KERNELS, VectorExpansion, vector_gram
 from widemargin.kernels.base import Scaled, Sum
 from widemargin.kernels.derived import Normalized
 from widemargin.kernels.strings import StringKernel
+from widemargin.kernels.vector import RBF
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.samples.vectors import WIDE, Vectors
 from widemargin.solvers.protocol import Gram
 
 # Encoded samples in, one row of ``kernel(samples, support) @ weights`` for each out.
@@ -33,6 +35,9 @@ class CentredKernel(NamedTuple):
         return samples if self.centre is None else samples.shifted(self.centre)
 
     def gram(self, rows: Matrix, budget: int = 0) -> Gram:
+        is_single = type(self.kernel) is RBF and type(rows) is np.ndarray and rows.dtype == "f4"
+        if is_single and rows.shape[1] < WIDE:  # The tiles read them as they are.
+            return vector_gram(self.kernel, Vectors(rows), budget)
         return build_gram(self.kernel, self.encode(rows), budget)
 
 

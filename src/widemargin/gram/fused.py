@@ -1,5 +1,7 @@
 """Vector kernels computed in registers, summed before they ever reach memory."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -8,22 +10,37 @@ from scipy import sparse
 
 from widemargin.gram import rounding, tiles
 from widemargin.gram.base import BaseGram, require_finite
-from widemargin.gram.layouts import TileLayout
+from widemargin.gram.cached import KernelCache
+from widemargin.gram.compiled import ErrorTerms, Tiles, compile_gram
+from widemargin.gram.layouts import TRANSFORM_COST, TileLayout
 from widemargin.gram.panels import COLUMNS
+from widemargin.gram.rounded import rounded_rows
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import VectorKernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.runtime.threads import run_in_slices, serial_blas
+from widemargin.runtime.threads import permitted_cores, run_in_slices, serial_blas
 from widemargin.samples.rows import add_rows, dot_rows, dots_by_slices
 from widemargin.samples.vectors import WIDE, Vectors
-from widemargin.solvers.protocol import Estimate
+from widemargin.solvers.protocol import CompiledGram, Estimate
 
 _SUM_ERROR = rounding.sum_error(COLUMNS)
+_FEW_ROWS = 3000  # Up to here, cached columns are still in the processor's own cache when read.
+_FEWEST_TERMS = 24  # In a dot product. With fewer, even that cache is no faster than computing.
+_NO_MIRROR = np.empty(0), np.empty((0, 0))
 
 
 class FusedGram(BaseGram):
-    def __init__(self, kernel: VectorKernel, vectors: Vectors, layout: TileLayout) -> None:
-        self._vectors, self._layout = vectors, layout
+    def __init__(
+        self,
+        kernel: VectorKernel,
+        vectors: Vectors,
+        layout: TileLayout,
+        rounds: bool = False,
+        budget: int = 0,
+    ) -> None:
+        """With ``rounds``, the approximate methods use rows that are rounded to 16 bits."""
+        self._vectors, self._layout, self._rounds, self.budget = vectors, layout, rounds, budget
+        self._laid_out: dict[type, Any] = {}
         self._transform = layout.params.transform
         with np.errstate(over="ignore", invalid="ignore"):
             self._diag = self._column_diag = require_finite(kernel._diag(vectors))
@@ -31,9 +48,25 @@ class FusedGram(BaseGram):
     def originals(self) -> Indices | None:
         return self._vectors.originals
 
-    def _sides(self, dtype: type) -> tuple[Any, Any]:
+    @property
+    def terms(self) -> float:
+        """The cost of an approximate dot product, in a dense row's multiply-adds."""
+        return self._layout.terms / (2 if self._rounds else 1)
+
+    @cached_property
+    def _rounded(self) -> tuple[Any, float]:
+        return rounded_rows(self._layout)
+
+    def _sides(self, dtype: type) -> tiles.Sides:
+        if dtype not in self._laid_out:
+            self._laid_out[dtype] = *self._lay_out(dtype), self._transform
+        return self._laid_out[dtype]
+
+    def _lay_out(self, dtype: type) -> tuple[Any, Any]:
         """What the rows and the columns index. They differ on a cluster's worker."""
-        rows = self._layout.rows(dtype)
+        rows = (
+            self._rounded[0] if self._rounds and dtype is np.float32 else self._layout.rows(dtype)
+        )
         return rows, rows
 
     @cached_property
@@ -60,7 +93,7 @@ class FusedGram(BaseGram):
         params, vectors = self._layout.params, self._layout.centred
         with serial_blas:
             arguments = dots_by_slices(vectors.matrix, vectors.matrix, rows, cols)
-        offsets = params.offsets(vectors)
+        offsets = self._layout.offsets
         return params.apply_kernel(params.factor * arguments + offsets[rows, None] + offsets[cols])
 
     def approx_block(self, index: Indices) -> Floats:
@@ -69,55 +102,87 @@ class FusedGram(BaseGram):
         return block
 
     def write_columns(self, rows: Indices, cols: Indices, store: Floats, slots: Indices) -> None:
-        left, right = self._sides(store.dtype.type)
+        sides = self._sides(store.dtype.type)
 
         def fill(part: slice, span: slice) -> None:
-            columns = cols[span], self._transform, store, slots[span]
-            tiles.fill(left, rows[part], right, *columns, part.start)
+            tiles.fill(sides, (rows, cols[span], store, slots[span]), part.start, part.stop)
 
         self._layout.run_tasks(fill, len(rows), len(cols))
 
     def matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
-        if weights.ndim == 1:
-            return self._sum(rows, cols, np.require(weights, np.float64, ["C", "A", "W"]))[0]
-        data = self._layout.rows(np.float64)
-        return expand(self._layout, data, rows, data, cols, sparse.csr_array(weights), np.float64)
+        if weights.ndim > 1:
+            data = self._layout.rows(np.float64)
+            return expand(
+                self._layout, data, rows, data, cols, sparse.csr_array(weights), np.float64
+            )
+        sides, product = self._sides(np.float64), np.zeros(len(rows))
+        weights = np.ascontiguousarray(weights, np.float64)
+
+        def add(part: slice, span: slice) -> None:
+            job = rows, cols[span], weights[span], product, *_NO_MIRROR
+            tiles.multiply(sides, job, part.start, part.stop)
+
+        self._layout.run_tasks(add, len(rows), len(cols))
+        return product
 
     def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         size = np.abs(weights).max(initial=0.0)
         if self.column_type is np.float64 or not rounding.in_range(size):
             return self.matvec(rows, cols, weights), None
-        product, mass = self._sum(rows, cols, weights.astype(np.float32))
-        return product, self.error_bound(rows, cols, weights, mass)
-
-    def _sum(self, rows: Indices, cols: Indices, weights: Floats) -> tuple[Floats, Floats]:
-        left, right = self._sides(weights.dtype.type)
-        product, mass = np.zeros(len(rows)), np.zeros(len(rows))
+        sides, single = self._sides(np.float32), weights.astype(np.float32)
+        sizes, (product, mass) = np.abs(single), np.zeros((2, len(rows)))
 
         def add(part: slice, span: slice) -> None:
-            columns = cols[span], self._transform, weights[span]
-            tiles.estimate(left, rows[part], right, *columns, product[part], mass[part])
+            job = rows, cols[span], single[span], sizes[span], product, mass
+            tiles.estimate(sides, job, part.start, part.stop)
 
         self._layout.run_tasks(add, len(rows), len(cols))
-        return product, mass
+        return product, self.error_bound(rows, cols, weights, mass)
 
     def error_bound(self, rows: Indices, cols: Indices, weights: Floats, mass: Floats) -> Floats:
-        sizes = np.abs(weights)
-        if self._transform == EXP2:
-            return self._gaussian_error[rows] * mass + rounding.FAR_ERROR * sizes.sum()
-        # Cauchy-Schwarz bounds every value, and each of its factors' errors, by the diagonal.
-        relative = rounding.power_error(self._layout) + _SUM_ERROR
-        return relative * np.sqrt(self._diag[rows]) * (np.sqrt(self._column_diag[cols]) @ sizes)
+        per_mass, per_size, sizes, _ = self._error_terms
+        total = np.abs(weights).sum() if self._transform == EXP2 else sizes[cols] @ np.abs(weights)
+        return per_mass[rows] * mass + per_size[rows] * total
 
     @cached_property
-    def _gaussian_error(self) -> Floats:
-        """For each row, a bound on the relative error of its terms that are not far."""
-        layout = self._layout
+    def _error_terms(self) -> ErrorTerms:
+        layout, n = self._layout, len(self)
+        if self._transform != EXP2:
+            # Cauchy-Schwarz bounds every value, and each of its factors' errors, by the diagonal.
+            per_size = (rounding.power_error(layout) + _SUM_ERROR) * np.sqrt(self._diag)
+            return ErrorTerms(np.zeros(n), per_size, np.sqrt(self._column_diag), 0.0)
         if layout.is_quantized:
-            error = np.full(len(self), rounding.quantized_gaussian_error())
+            error = np.full(n, rounding.quantized_gaussian_error())
         else:
-            error = rounding.gaussian_error(layout, layout.scaled_norms, self._largest_norm)
-        return 1.01 * (error + _SUM_ERROR)
+            of_argument = (
+                rounding.rounded_argument_error(layout, self._rounded[1])
+                if self._rounds
+                else rounding.argument_error(layout)
+            )
+            error = rounding.gaussian_error(of_argument, layout.scaled_norms, self._largest_norm)
+        per_mass = 1.01 * (error + _SUM_ERROR)
+        # The mass is itself a float32 sum, of terms that may cancel.
+        from_sums = _SUM_ERROR / per_mass.min() + 10 * _SUM_ERROR
+        return ErrorTerms(per_mass, np.full(n, rounding.FAR_ERROR), np.ones(n), from_sums)
+
+    def compiled(self, index: Indices, block: int) -> AbstractContextManager[CompiledGram | None]:
+        is_worth_it = len(index) <= _FEW_ROWS and self.terms >= _FEWEST_TERMS
+        budget = self.budget // permitted_cores() if is_worth_it else 0
+        cache = KernelCache(self, index, len(index), budget)
+        return self.compiled_on(cache, np.arange(len(index)), block)
+
+    @contextmanager
+    def compiled_on(self, cache: KernelCache, keys: Indices, block: int) -> Iterator[Any]:
+        if self.column_type is np.float64:
+            yield None
+            return
+        space = self.pool.lend(keys, "blocks", 2 * block * block, np.float32)
+        typical_error = self._rounded[1] / 8 if self._rounds else 2 * rounding.UNIT
+        work = self.terms + TRANSFORM_COST, 2 * (self._layout.terms + 2 * TRANSFORM_COST)
+        source = Tiles.of(self._sides(np.float32), self._sides(np.float64), *work)
+        columns = cache.store, cache.slots, cache.index
+        with cache.lock:
+            yield compile_gram(source, self._error_terms, typical_error, columns, keys, space)
 
 
 class FactoredGram(FusedGram):
@@ -144,6 +209,9 @@ class FactoredGram(FusedGram):
 
     def approx_matvec(self, rows: Indices, cols: Indices, weights: Floats) -> Estimate:
         return self.matvec(rows, cols, weights), None
+
+    def compiled(self, index: Indices, block: int) -> AbstractContextManager[None]:
+        return nullcontext()
 
 
 def expand(

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.gram.panels import COLUMNS, PANEL, DenseRows, SparseRows
+from widemargin.gram.panels import COLUMNS, PANEL, BinaryRows, DenseRows, SparseRows
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKernel
 from widemargin.runtime.arrays import Floats
@@ -20,7 +20,10 @@ from widemargin.samples.vectors import SPARSE_BELOW, Vectors
 _LOG2_E = math.log2(math.e)
 _QUANTIZE_FROM = 32  # Features. With fewer, the exponential costs more than the dot product.
 _FEW_VALUES = 2**15  # Looking for a better layout costs more than it can gain.
-_TRANSFORM_COST = 16  # In multiply-adds.
+_WIDEST_BINARY, _MOST_ONES = 2048, 127  # A panel then stays in cache, and a distance in a byte.
+_CENTRE_IN_TILES_FROM = 32  # Features. With fewer, that costs more than a centred copy does.
+_NO_CENTRE = np.empty(0)
+TRANSFORM_COST = 16  # In multiply-adds.
 _WORK_A_TASK, _WORK_TO_SHARE = 2e8, 5e6  # Multiply-adds: some 10 ms, and 0.2 ms.
 _LONGEST_PANEL = 4e9  # Likewise, some 0.1 s. Each further call must pack the panel again.
 _TASKS_A_THREAD = 12  # So that none waits long for another's last.
@@ -46,8 +49,8 @@ class KernelParams(NamedTuple):
             return cls(1, 1.0)
         raise TypeError(f"The fused tiles have no formula for {type(kernel).__name__}.")
 
-    def offsets(self, vectors: Vectors) -> Floats:
-        return self.norm_factor * vectors.squared_norms + self.constant / 2
+    def offsets(self, squared_norms: Floats) -> Floats:
+        return self.norm_factor * squared_norms + self.constant / 2
 
     def apply_kernel(self, arguments: Floats) -> Floats:
         if self.transform == EXP2:
@@ -62,40 +65,57 @@ class TileLayout:
 
     def __init__(self, kernel: VectorKernel, vectors: Vectors) -> None:
         self.params = KernelParams.of(kernel)
-        self._vectors = vectors.densify_if_full()
+        self.vectors = vectors.densify_if_full()
         self._laid_out: dict[type, Any] = {}
 
     @cached_property
     def centre(self) -> Floats:
         gaussian = self.params.transform == EXP2  # The only one that a shift leaves unchanged.
-        return self._vectors.centre() if gaussian else np.zeros(self._vectors.width)
+        return self.vectors.centre() if gaussian else np.zeros(self.vectors.width)
 
     @cached_property
     def centred(self) -> Vectors:
-        return self._vectors.shifted(self.centre)
+        return self.vectors.shifted(self.centre)
+
+    @cached_property
+    def squared_norms(self) -> Floats:
+        """Of the centred rows."""
+        vectors = self.vectors
+        return (
+            self.centred.squared_norms if vectors.is_sparse else vectors.distances_to(self.centre)
+        )
+
+    @property
+    def offsets(self) -> Floats:
+        return self.params.offsets(self.squared_norms)
 
     @cached_property
     def scaled_norms(self) -> Floats:
         """Scaled squared norms: ``sqrt(norms[i] * norms[j])`` bounds ``factor * x_i.x_j``."""
-        return self.params.factor * self.centred.squared_norms
+        return self.params.factor * self.squared_norms
 
     @cached_property
     def is_sparse(self) -> bool:
-        vectors = self._vectors
+        vectors = self.vectors
         size = len(vectors) * vectors.width
         if vectors.is_sparse or size < _FEW_VALUES:
             return vectors.is_sparse
         return vectors.sample().nonzeros < SPARSE_BELOW * len(vectors.sample()) * vectors.width
 
     @cached_property
-    def _quantized(self) -> tuple[Quantizer, DenseRows] | None:
-        vectors = self._vectors
-        wide = vectors.width >= _QUANTIZE_FROM and len(vectors) * vectors.width >= _FEW_VALUES
-        if not (HAS_PAIR_PRODUCTS and self.params.transform == EXP2 and wide) or self.is_sparse:
+    def _quantized(self) -> tuple[Callable[[Vectors], Any], Any] | None:
+        """A function that lays rows out in integers, or gives None, and these rows so laid out."""
+        vectors, encode = self.vectors, None
+        if self.params.transform != EXP2 or len(vectors) * vectors.width < _FEW_VALUES:
             return None
-        quantizer = Quantizer.guess(vectors.matrix)
-        rows = quantizer and self._quantized_rows(quantizer, vectors)
-        return (quantizer, rows) if quantizer and rows else None
+        if self.is_sparse:
+            if vectors.width <= _WIDEST_BINARY and vectors.nonzeros:
+                encode = partial(_binary_rows, self.params, float(vectors.csr().data[0]))
+        elif HAS_PAIR_PRODUCTS and vectors.width >= _QUANTIZE_FROM:
+            quantizer = Quantizer.guess(vectors.matrix)
+            encode = partial(_quantized_rows, self.params, quantizer) if quantizer else None
+        rows = encode and encode(vectors)
+        return (encode, rows) if encode and rows else None
 
     @property
     def is_quantized(self) -> bool:
@@ -106,11 +126,21 @@ class TileLayout:
     def terms(self) -> float:
         """The cost of a dot product, in a dense row's multiply-adds."""
         if self.is_sparse:  # Each of its multiply-adds needs a load of its own.
-            return 2 * self.centred.nonzeros / max(1, len(self._vectors))
-        return self._vectors.width / (2 if self.is_quantized else 1)
+            return (
+                (0.5 if self.is_quantized else 2)
+                * self.vectors.nonzeros
+                / max(1, len(self.vectors))
+            )
+        return self.vectors.width / (2 if self.is_quantized else 1)
 
     def rows(self, dtype: type) -> Any:
-        return self._quantized[1] if self._quantized else self._own_float_rows(dtype)
+        if self._quantized:
+            return self._quantized[1]
+        matrix, factor = self.vectors.matrix, self.params.factor
+        is_shifted = dtype is np.float64 and not self.is_sparse and self.params.transform == EXP2
+        if is_shifted and (matrix.dtype != dtype or matrix.shape[1] >= _CENTRE_IN_TILES_FROM):
+            return DenseRows(np.ascontiguousarray(matrix), self.offsets, factor, 1.0, self.centre)
+        return self._own_float_rows(dtype)
 
     @property
     def storage(self) -> Any:
@@ -120,25 +150,25 @@ class TileLayout:
 
     def _own_float_rows(self, dtype: type) -> Any:
         if dtype not in self._laid_out:
-            self._laid_out[dtype] = self._float_rows(self.centred, dtype)
+            self._laid_out[dtype] = self._float_rows(self.vectors, dtype)
         return self._laid_out[dtype]
 
     def pair_with(self, others: Vectors, dtype: type) -> tuple[Any, Any]:
         """``others`` and this layout's own rows, in forms that the tiles can multiply."""
         others = Vectors(others.csr() if self.is_sparse else others.dense())
-        if self._quantized and (rows := self._quantized_rows(self._quantized[0], others)):
+        if self._quantized and (rows := self._quantized[0](others)):
             return rows, self._quantized[1]
-        return self._float_rows(others.shifted(self.centre), dtype), self._own_float_rows(dtype)
+        return self._float_rows(others, dtype), self._own_float_rows(dtype)
 
     def rows_a_task(self, rows: int, cols: int) -> int:
         """Whole panels: enough to be worth a thread, few enough to share and to interrupt."""
-        work_a_row = (cols + 16) * (self.terms + _TRANSFORM_COST)
+        work_a_row = (cols + 16) * (self.terms + TRANSFORM_COST)
         share = max(rows / (_TASKS_A_THREAD * thread_count()), _WORK_TO_SHARE / work_a_row)
         return PANEL * math.ceil(min(share, _WORK_A_TASK / work_a_row) / PANEL)
 
     def run_tasks(self, task: Callable[[slice, slice], None], rows: int, cols: int) -> None:
         """``task(some rows, some columns)``. Columns are divided only if one panel takes long."""
-        tile_work = PANEL * COLUMNS * (self.terms + _TRANSFORM_COST)
+        tile_work = PANEL * COLUMNS * (self.terms + TRANSFORM_COST)
         most = COLUMNS * math.ceil(_LONGEST_PANEL / tile_work)
 
         def along_columns(part: slice) -> None:
@@ -149,19 +179,14 @@ class TileLayout:
 
         run_in_slices(along_columns, rows, self.rows_a_task(rows, cols))
 
-    def _quantized_rows(self, quantizer: Quantizer, vectors: Vectors) -> DenseRows | None:
-        encoded = quantizer.encode(vectors.dense())
-        if encoded is None:
-            return None
-        unit = -self.params.norm_factor * quantizer.step**2
-        return DenseRows(encoded[0], -encoded[1], 2.0, unit)
-
     def _float_rows(self, vectors: Vectors, dtype: type) -> DenseRows | SparseRows:
-        offsets: Floats = self.params.offsets(vectors).astype(dtype)
         factor = self.params.factor
         if not self.is_sparse:
-            values = np.require(vectors.dense(), dtype, ["C", "A", "W"])
-            return DenseRows(values, offsets, factor, 1.0)
+            values, squared_norms = vectors.shifted_array(self.centre, dtype)
+            offsets: Floats = self.params.offsets(squared_norms).astype(dtype)
+            return DenseRows(values, offsets, factor, 1.0, _NO_CENTRE)
+        vectors = self.centred if vectors is self.vectors else vectors.shifted(self.centre)
+        offsets = self.params.offsets(vectors.squared_norms).astype(dtype)
         matrix = vectors.csr()
         if self._features is not None:
             matrix = sparse.csr_array(matrix[:, self._features])
@@ -178,6 +203,26 @@ class TileLayout:
     @cached_property
     def _features(self) -> Any:
         """The columns in use, if they are so few that a table over all columns would be waste."""
-        if self._vectors.width <= max(self.centred.nonzeros, _FEW_VALUES):
+        if self.vectors.width <= max(self.centred.nonzeros, _FEW_VALUES):
             return None
         return np.unique(self.centred.csr().indices)
+
+
+def is_integer(rows: Any) -> bool:
+    """Whether the tiles find these rows' distances exactly."""
+    return isinstance(rows, BinaryRows) or rows.offsets.dtype == np.int32
+
+
+def _quantized_rows(params: KernelParams, quantizer: Quantizer, vectors: Vectors) -> Any:
+    if (encoded := quantizer.encode(vectors.dense())) is None:
+        return None
+    unit = -params.norm_factor * quantizer.step**2
+    return DenseRows(encoded[0], -encoded[1], 2.0, unit, _NO_CENTRE)
+
+
+def _binary_rows(params: KernelParams, value: float, vectors: Vectors) -> BinaryRows | None:
+    matrix = vectors.csr()
+    if not ((matrix.data == value).all() and np.diff(matrix.indptr).max(initial=0) <= _MOST_ONES):
+        return None
+    places = matrix.indices.astype(np.uint16), matrix.indptr.astype(np.uint64)
+    return BinaryRows(*places, vectors.width, params.norm_factor * value**2)

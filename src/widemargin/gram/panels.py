@@ -10,32 +10,60 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.jit import by_type, jit, jit_in_place
+from widemargin.runtime.jit import by_type, jit, jit_in_place, jit_inline
 from widemargin.runtime.simd import (
     REGISTER_BYTES,
     REGISTER_COUNT,
+    SQUARE,
+    add_to,
+    as_matrix,
     converted,
     fma,
     lane_count,
     load,
     splat,
     store,
+    transpose,
 )
-from widemargin.samples.rows import by_storage
 
 PANEL = max(64, 2 * REGISTER_BYTES)
 COLUMNS = 24  # In one tile, which then stays in the first-level cache.
 
 _STRIP = REGISTER_COUNT // 8  # Six sums of this many registers leave room for the operands.
 _SPARSE_STRIP = 8
+_BYTE_STRIP = PANEL // REGISTER_BYTES
+
+
+ROUNDED_PAIRS = 32  # Of features: a ``RoundedRows``' products are summed in int32 this far.
 
 
 class DenseRows(NamedTuple):
-    """Floats, or pairs of small integers packed in int32. Their sums are scaled by ``unit``."""
+    """Floats, or pairs of small integers packed in int32. Their sums are scaled by ``unit``.
+
+    The tiles compute in the type of ``offsets``. They subtract ``centre`` unless it is empty.
+    """
 
     values: Any
     offsets: Any
     factor: float
+    unit: float
+    centre: Floats
+
+
+class RoundedRows(NamedTuple):
+    """``sqrt(factor)`` times a row is near its int16 ``values``, in pairs, times its scale."""
+
+    values: Any
+    offsets: Floats
+    scales: Floats
+
+
+class BinaryRows(NamedTuple):
+    """Rows of 0 and 1 as the ``features`` that are 1. Their distances fit in a byte."""
+
+    features: Any
+    starts: Any
+    width: int
     unit: float
 
 
@@ -52,7 +80,7 @@ class SparseRows(NamedTuple):
 @jit
 def _aligned(size: int, like: Any) -> Any:
     """An array that starts on a cache line, so that no vector load straddles two."""
-    raw = np.empty(size + 16, like.dtype)
+    raw = np.empty(size + 64, like.dtype)
     start = (-np.int64(raw.ctypes.data) % 64) // raw.itemsize
     return raw[start : start + size]
 
@@ -66,42 +94,119 @@ def zeros(size: int, like: Any) -> Any:
 
 
 def _new_dense(left: DenseRows) -> Any:
-    return zeros(PANEL * left.values.shape[1], left.values), zeros(PANEL, left.values)
+    width = left.values.shape[1]
+    staged = as_matrix(_aligned(COLUMNS * width, left.offsets), COLUMNS, width)
+    values, offsets = zeros(PANEL * width, left.offsets), zeros(PANEL, left.offsets)
+    return values, offsets, staged, np.arange(COLUMNS), np.empty(SQUARE, np.int64)
+
+
+@jit_in_place
+def _transpose(source: Any, rows: Indices, i: int, values: Any, starts: Indices) -> None:
+    """Make up to ``SQUARE`` rows of ``source`` the panel's, from its row ``i`` on."""
+    width, lanes = source.shape[1], lane_count(load(values, 0, _STRIP))
+    at, whole = (i & -lanes) * width + (i & lanes - 1), width - width % SQUARE
+    if lanes < SQUARE or len(rows) < SQUARE:  # The square would span two strips, or other rows.
+        whole = 0
+    for k in range(len(rows)):
+        starts[k] = rows[k] * width
+    for feature in range(0, whole, SQUARE):
+        transpose(values, at + feature * lanes, lanes, source, starts, feature)
+    for k in range(len(rows) if whole < width else 0):
+        at = ((i + k) & -lanes) * width + ((i + k) & lanes - 1)
+        for feature in range(whole, width):
+            values[np.uint64(at + feature * lanes)] = source[np.uint64(rows[k]), np.uint64(feature)]
+
+
+@jit_inline
+def _subtract_centre(rows: DenseRows, row: int, out: Any) -> None:
+    source = rows.values[np.uint64(row)]
+    for feature in range(len(out)):
+        out[feature] = source[feature] - rows.centre[feature]
 
 
 def _pack_dense(left: DenseRows, rows: Indices, panel: Any) -> None:
-    values, offsets = panel
-    width, lanes = left.values.shape[1], lane_count(load(offsets, 0, _STRIP))
-    factor = values.dtype.type(left.factor)
-    for i in range(len(rows)):
-        row, start = np.uint64(rows[i]), (i - i % lanes) * width + i % lanes
-        offsets[i] = left.offsets[row]
-        for feature in range(width):
-            values[np.uint64(start + feature * lanes)] = left.values[row, feature] * factor
+    values, offsets, staged, places, starts = panel
+    like, width = load(values, 0, _STRIP), left.values.shape[1]
+    height = len(rows) + -len(rows) % lane_count(like)
+    for at in range((len(rows) & -lane_count(like)) * width, height * width, lane_count(like)):
+        store(values, at, splat(0, like))  # What earlier rows left there must not be scaled again.
+    for i in range(0, len(rows), SQUARE):
+        source, index = _operands(left, rows[i : i + SQUARE], staged, places)
+        _transpose(source, index, i, values, starts)
+    for i in range(height):  # A lane with no row must still give a finite kernel value.
+        offsets[i] = left.offsets[np.uint64(rows[i])] if i < len(rows) else 0
+    factor = splat(left.factor, like)
+    for at in range(0, height * width, lane_count(like)):
+        store(values, at, load(values, at, _STRIP) * factor)
+
+
+def _staged(right: DenseRows, cols: Indices, staged: Any, places: Indices) -> tuple[Any, Indices]:
+    """The columns' rows less the centre, in the tiles' type, and where in that matrix each is."""
+    for j in range(len(cols)):
+        _subtract_centre(right, cols[j], staged[j])
+    return staged, places[: len(cols)]
+
+
+def _staged_if_needed(right: DenseRows, cols: Indices, staged: Any, places: Indices) -> Any:
+    for j in range(len(cols) if len(right.centre) else 0):
+        _subtract_centre(right, cols[j], staged[j])
+    return (staged, places[: len(cols)]) if len(right.centre) else (right.values, cols)
+
+
+_operands = by_type(
+    lambda r, *_: r[0].dtype == r[1].dtype,
+    _staged,
+    _staged_if_needed,
+    forceinline=True,
+    counts_references=False,
+)
+
+
+@jit_inline
+def _one(cols: Indices, j: int) -> Any:
+    return np.uint64(cols[np.uint64(min(j, len(cols) - 1))])
+
+
+@jit_inline
+def _six(cols: Indices, j: int) -> tuple[Any, ...]:
+    """Past the end the last column is repeated, into rows of the tile that nobody reads."""
+    return (
+        _one(cols, j),
+        _one(cols, j + 1),
+        _one(cols, j + 2),
+        _one(cols, j + 3),
+        _one(cols, j + 4),
+        _one(cols, j + 5),
+    )
+
+
+@jit_inline
+def _add_products(values: Any, at: int, Z: Any, six: Any, first: int, last: int, sums: Any) -> Any:
+    """Add the products of the strip that starts ``at`` with six rows of ``Z``, in some features."""
+    (c0, c1, c2, c3, c4, c5), (s0, s1, s2, s3, s4, s5) = six, sums
+    for feature in range(np.uint64(first), np.uint64(last)):
+        x = load(values, at + np.int64(feature) * lane_count(s0), _STRIP)
+        s0 = fma(x, splat(Z[c0, feature], x), s0)
+        s1 = fma(x, splat(Z[c1, feature], x), s1)
+        s2 = fma(x, splat(Z[c2, feature], x), s2)
+        s3 = fma(x, splat(Z[c3, feature], x), s3)
+        s4 = fma(x, splat(Z[c4, feature], x), s4)
+        s5 = fma(x, splat(Z[c5, feature], x), s5)
+    return s0, s1, s2, s3, s4, s5
 
 
 def _arguments_dense(panel: Any, right: DenseRows, cols: Indices, tile: Floats) -> None:
-    values, offsets = panel
-    Z, last = right.values, len(cols) - 1
-    width, lanes = Z.shape[1], lane_count(load(offsets, 0, _STRIP))
+    values, offsets, staged, places, _ = panel
+    Z, places = _operands(right, cols, staged, places)
+    width, own = Z.shape[1], right.offsets
     for j in range(0, len(cols), 6):
-        # Past the end the last column is repeated, into rows of the tile that nobody reads.
-        c0, c1 = np.uint64(cols[j]), np.uint64(cols[min(j + 1, last)])
-        c2, c3 = np.uint64(cols[min(j + 2, last)]), np.uint64(cols[min(j + 3, last)])
-        c4, c5 = np.uint64(cols[min(j + 4, last)]), np.uint64(cols[min(j + 5, last)])
-        for strip in range(0, PANEL, lanes):
+        (c0, c1, c2, c3, c4, c5), six = _six(cols, j), _six(places, j)
+        for strip in range(0, PANEL, lane_count(load(offsets, 0, _STRIP))):
             x = load(offsets, strip, _STRIP)
-            s0, s1 = x + splat(right.offsets[c0], x), x + splat(right.offsets[c1], x)
-            s2, s3 = x + splat(right.offsets[c2], x), x + splat(right.offsets[c3], x)
-            s4, s5 = x + splat(right.offsets[c4], x), x + splat(right.offsets[c5], x)
-            for feature in range(width):
-                x = load(values, strip * width + feature * lanes, _STRIP)
-                s0 = fma(x, splat(Z[c0, feature], x), s0)
-                s1 = fma(x, splat(Z[c1, feature], x), s1)
-                s2 = fma(x, splat(Z[c2, feature], x), s2)
-                s3 = fma(x, splat(Z[c3, feature], x), s3)
-                s4 = fma(x, splat(Z[c4, feature], x), s4)
-                s5 = fma(x, splat(Z[c5, feature], x), s5)
+            s0, s1, s2 = x + splat(own[c0], x), x + splat(own[c1], x), x + splat(own[c2], x)
+            s3, s4, s5 = x + splat(own[c3], x), x + splat(own[c4], x), x + splat(own[c5], x)
+            sums = s0, s1, s2, s3, s4, s5
+            s0, s1, s2, s3, s4, s5 = _add_products(values, strip * width, Z, six, 0, width, sums)
             at = j * PANEL + strip
             _put(tile, at, s0, right.unit)
             _put(tile, at + PANEL, s1, right.unit)
@@ -120,7 +225,77 @@ def _put_floats(tile: Floats, at: int, sums: Any, unit: float) -> None:
     store(tile, at, sums)
 
 
-_put = by_type(lambda _, at, sums, unit: sums.dtype.name == "int32", _put_integers, _put_floats)
+_put = by_type(
+    lambda _, at, sums, unit: "int" in sums.dtype.name, _put_floats, _put_integers, forceinline=True
+)
+
+
+def _new_rounded(left: RoundedRows) -> Any:
+    values = zeros(PANEL * left.values.shape[1], left.values)
+    return values, zeros(PANEL, left.offsets), zeros(PANEL, left.scales), np.empty(SQUARE, np.int64)
+
+
+def _pack_rounded(left: RoundedRows, rows: Indices, panel: Any) -> None:
+    values, offsets, scales, starts = panel
+    for i in range(0, len(rows), SQUARE):
+        _transpose(left.values, rows[i : i + SQUARE], i, values, starts)
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        offsets[i], scales[i] = left.offsets[row], left.scales[row]
+
+
+def _arguments_rounded(panel: Any, right: RoundedRows, cols: Indices, tile: Floats) -> None:
+    values, offsets, scales, _ = panel
+    Z, like = right.values, load(tile, 0, _STRIP)
+    width, zero = Z.shape[1], splat(0, load(values, 0, _STRIP))
+    for at in range(0, COLUMNS * PANEL, lane_count(like)):
+        store(tile, at, splat(0, like))
+    for first in range(0, width, ROUNDED_PAIRS):  # This much of the panel stays in the first cache.
+        last = min(width, first + ROUNDED_PAIRS)
+        for j in range(0, len(cols), 6):
+            six, zeroes = _six(cols, j), (zero, zero, zero, zero, zero, zero)
+            for strip in range(0, PANEL, lane_count(like)):
+                sums = _add_products(values, strip * width, Z, six, first, last, zeroes)
+                at = j * PANEL + strip
+                add_to(tile, at, converted(sums[0], tile))
+                add_to(tile, at + PANEL, converted(sums[1], tile))
+                add_to(tile, at + 2 * PANEL, converted(sums[2], tile))
+                add_to(tile, at + 3 * PANEL, converted(sums[3], tile))
+                add_to(tile, at + 4 * PANEL, converted(sums[4], tile))
+                add_to(tile, at + 5 * PANEL, converted(sums[5], tile))
+    for j in range(len(cols)):
+        scale, offset = splat(right.scales[cols[j]], like), splat(right.offsets[cols[j]], like)
+        for i in range(0, PANEL, lane_count(like)):
+            scaled = load(tile, j * PANEL + i, _STRIP) * scale
+            both = load(offsets, i, _STRIP) + offset
+            store(tile, j * PANEL + i, fma(scaled, load(scales, i, _STRIP), both))
+
+
+def _new_binary(left: BinaryRows) -> Any:
+    """A line of bytes for each feature, and a last one for the rows' counts."""
+    return zeros(PANEL * (left.width + 1), np.empty(0, np.uint8))
+
+
+def _pack_binary(left: BinaryRows, rows: Indices, panel: Any) -> None:
+    like = load(panel, 0, _BYTE_STRIP)
+    for at in range(0, len(panel), lane_count(like)):
+        store(panel, at, splat(0, like))
+    for i in range(len(rows)):
+        start, stop = left.starts[rows[i]], left.starts[rows[i] + 1]
+        panel[np.uint64(left.width * PANEL + i)] = stop - start
+        for place in range(start, stop):
+            panel[np.uint64(left.features[place] * PANEL + i)] = 2
+
+
+def _arguments_binary(panel: Any, right: BinaryRows, cols: Indices, tile: Floats) -> None:
+    counts = load(panel, right.width * PANEL, _BYTE_STRIP)
+    for j in range(len(cols)):
+        col = np.uint64(cols[j])
+        start, stop = right.starts[col], right.starts[col + np.uint64(1)]
+        distances = counts + splat(stop - start, counts)
+        for place in range(start, stop):
+            distances = distances - load(panel, right.features[place] * PANEL, _BYTE_STRIP)
+        _put(tile, j * PANEL, distances, right.unit)
 
 
 @jit_in_place
@@ -166,6 +341,26 @@ def _arguments_sparse(panel: Any, right: SparseRows, cols: Indices, tile: Floats
             store(tile, j * PANEL + strip, sums)
 
 
-new_panel = by_storage(_new_dense, _new_sparse)
-pack = by_storage(_pack_dense, _pack_sparse)
-arguments = by_storage(_arguments_dense, _arguments_sparse, position=1)
+def _by_layout(
+    position: int, dense: Any, rounded: Any, binary: Any, sparse: Any, **options: bool
+) -> Any:
+    """The function for the class of the rows at that position among the arguments."""
+    functions = {DenseRows: dense, RoundedRows: rounded, BinaryRows: binary, SparseRows: sparse}
+    place_of = {layout: place for place, layout in enumerate(functions)}
+    return by_type(
+        lambda *types: place_of[types[position].instance_class], *functions.values(), **options
+    )
+
+
+new_panel = _by_layout(0, _new_dense, _new_rounded, _new_binary, _new_sparse)
+pack = _by_layout(
+    0, _pack_dense, _pack_rounded, _pack_binary, _pack_sparse, counts_references=False
+)
+arguments = _by_layout(
+    1,
+    _arguments_dense,
+    _arguments_rounded,
+    _arguments_binary,
+    _arguments_sparse,
+    counts_references=False,
+)

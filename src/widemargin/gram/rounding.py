@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from widemargin.gram.layouts import TileLayout
+from widemargin.gram.panels import ROUNDED_PAIRS
 from widemargin.gram.tiles import EXP2
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.simd import EXP2_SINGLE_ERROR
@@ -26,7 +27,7 @@ def suits_float32(layout: TileLayout, largest_value: float) -> bool:
     if layout.is_quantized:
         return True
     resolved = layout.params.transform != EXP2 or layout.scaled_norms.max() < _LARGEST_SCALED_NORM
-    longest = layout.centred.squared_norms.max()
+    longest = layout.squared_norms.max()
     return bool(resolved and in_range(longest, largest_value, layout.params.factor))
 
 
@@ -37,15 +38,20 @@ def sum_error(terms: int | Floats) -> float | Floats:
 
 def argument_error(layout: TileLayout) -> float:
     """Relative to the largest partial sum: one rounding for each term, and for the inputs."""
-    terms = layout.rows(np.float32).longest if layout.is_sparse else layout.centred.width
+    terms = layout.rows(np.float32).longest if layout.is_sparse else layout.vectors.width
     return (4 + terms) * UNIT
 
 
-def gaussian_error(layout: TileLayout, norms: Floats, largest_norm: float) -> Floats:
+def rounded_argument_error(layout: TileLayout, share: float) -> float:
+    """Likewise for ``RoundedRows``, none of which moved by more than ``share`` of its length."""
+    return 1.001 * share * (1 + share) + (10 + layout.vectors.width / (2 * ROUNDED_PAIRS)) * UNIT
+
+
+def gaussian_error(of_argument: float, norms: Floats, largest_norm: float) -> Floats:
     """The relative error of each row's kernel values that exceed ``FAR_ERROR / 2``."""
     length = np.sqrt(norms / 2)
     other_length = np.minimum(length + math.sqrt(_FAR), math.sqrt(largest_norm / 2))
-    return np.exp2(argument_error(layout) * (length + other_length) ** 2) - 1 + EXP2_SINGLE_ERROR
+    return np.exp2(of_argument * (length + other_length) ** 2) - 1 + EXP2_SINGLE_ERROR
 
 
 def quantized_gaussian_error() -> float:

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from widemargin.gram import rounding
 from widemargin.gram.fused import expand
+from widemargin.gram.layouts import TRANSFORM_COST, is_integer
 from widemargin.gram.panels import COLUMNS
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.gram.vector import VectorExpansion
@@ -15,6 +16,9 @@ from widemargin.samples.vectors import Vectors
 
 _TOLERANCE = 0.01  # For the bound, as a share of the range of a decision function.
 _TRIAL_ROWS = 64
+# In multiply-adds: adding a weighted value, moving a sum to float64, and checking one's bound.
+_WEIGHT_COST, _MOVE_COST, _OUTPUT_COST = 3, 40, 400
+_WORTH_IT = 0.85  # Of float64's work, so that float32 is not the slower even if these are off.
 _OUTPUTS_A_TILE = 4  # Moving a tile's sums to float64 costs little if there are only so many.
 
 
@@ -45,7 +49,7 @@ class SingleExpansion(VectorExpansion):
         return sums
 
     def _prepare_bounds(self) -> bool:
-        """Set up the bounds. Return whether they hold, and most rows are likely to pass them."""
+        """Set up the bounds. Return whether they hold, and are likely to save time."""
         support, sizes, transform = self._support, abs(self._weights), self._layout.params.transform
         self._totals = sizes.sum(axis=0)
         largest = 1.0 if transform in (EXP2, TANH) else self._lengths(support).max() ** 2
@@ -60,7 +64,17 @@ class SingleExpansion(VectorExpansion):
             self._columns, self._weighted_lengths = self._weights, sizes.T @ self._lengths(support)
         trial = support.take(slice(None, None, -(-len(support) // _TRIAL_ROWS)))
         self._largest_error = _TOLERANCE * np.ptp(super()._fused(trial), axis=0)
-        return bool((self._bounded(trial)[1] <= self._largest_error).all(axis=1).mean() > 0.5)
+        unsafe = np.mean((self._bounded(trial)[1] > self._largest_error).any(axis=1))
+        return bool(self._relative_cost() + unsafe < _WORTH_IT)
+
+    def _relative_cost(self) -> float:
+        """The work of a row in float32, bounds included, over its work in float64."""
+        layout, (vectors, outputs) = self._layout, self._columns.shape
+        dots = layout.terms * vectors
+        single = dots + TRANSFORM_COST * vectors + _WEIGHT_COST * self._columns.nnz
+        single += outputs * (_OUTPUT_COST + _MOVE_COST * vectors / self._span)
+        double = 2 * (TRANSFORM_COST * 1.3 * vectors + _WEIGHT_COST * self._weights.nnz)
+        return float(single / (double + (1 if layout.is_quantized else 2) * dots))
 
     def _bounded(self, samples: Vectors) -> tuple[Floats, Floats]:
         """The sums in float32, and a bound on the error of each."""
@@ -71,9 +85,11 @@ class SingleExpansion(VectorExpansion):
         if transform == EXP2:
             sums, mass = np.hsplit(sums, 2)
             relative = np.full(len(samples), rounding.quantized_gaussian_error())
-            if left.values.dtype != np.int32:
+            if not is_integer(left):
                 norms = -2.0 * left.offsets.astype(np.float64)
-                relative = rounding.gaussian_error(layout, norms, layout.scaled_norms.max())
+                relative = rounding.gaussian_error(
+                    rounding.argument_error(layout), norms, layout.scaled_norms.max()
+                )
             # The mass is as wrong as the values are.
             relative = np.where(relative < 0.5, 1.01 * relative / (1 - relative), np.nan)
             bounds = (relative[:, None] + 1.01 * self._sum_error) * mass

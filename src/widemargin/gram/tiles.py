@@ -8,18 +8,24 @@ from widemargin.gram.panels import COLUMNS, PANEL, arguments, new_panel, pack, z
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
 from widemargin.runtime.simd import (
+    add_to,
+    converted,
     exp2,
     fma,
     lane_count,
+    lane_sum,
     load,
     minimum,
     prefetch_to_write,
     splat,
     store,
 )
+from widemargin.runtime.tasks import Task
 
 # A transform is one of these, or a polynomial's degree.
 EXP2, TANH = -1, -2
+
+Sides = tuple[Any, Any, int]  # What the rows index, what the columns index, and the transform.
 
 _STRIP = 4  # Registers: enough independent work to hide the latency of exp2.
 
@@ -39,61 +45,47 @@ def _apply_kernel(t: Any, transform: int) -> Any:
     return power
 
 
-@jit
+@Task
 def fill(
-    left: Any,
-    rows: Indices,
-    right: Any,
-    cols: Indices,
-    transform: int,
-    out: Floats,
-    slots: Indices,
-    start: int,
+    sides: Sides, job: tuple[Indices, Indices, Floats, Indices], start: int, stop: int
 ) -> None:
-    """``out[slots[j], start + i] = K[rows[i], cols[j]]``."""
+    """``out[slots[j], i] = K[rows[i], cols[j]]``, for ``i`` from ``start`` to ``stop``."""
+    (left, right, transform), (rows, cols, out, slots) = sides, job
     panel, tile = new_panel(left), zeros(COLUMNS * PANEL, out)
     lanes = lane_count(load(tile, 0, _STRIP))
-    for top in range(0, len(rows), PANEL):
-        height = min(PANEL, len(rows) - top)
+    for top in range(start, stop, PANEL):
+        height = min(PANEL, stop - top)
         pack(left, rows[top : top + height], panel)
         for first in range(0, len(cols), COLUMNS):
             arguments(panel, right, cols[first : first + COLUMNS], tile)
             for j in range(min(COLUMNS, len(cols) - first)):
                 slot = slots[first + j]
                 # The writes jump from row to row, which the processor cannot foresee.
-                ahead = slots[min(first + j + COLUMNS, len(cols) - 1)] * out.shape[1] + start + top
+                ahead = slots[min(first + j + COLUMNS, len(cols) - 1)] * out.shape[1] + top
                 for i in range(0, PANEL + 1, 64 // out.itemsize):
                     prefetch_to_write(out, ahead + i)
                 for i in range(0, height, lanes):
                     values = _apply_kernel(load(tile, j * PANEL + i, _STRIP), transform)
                     if i + lanes <= height:
-                        store(out, slot * out.shape[1] + start + top + i, values)
+                        store(out, slot * out.shape[1] + top + i, values)
                     else:
                         store(tile, j * PANEL + i, values)
                         for rest in range(i, height):
-                            out[slot, start + top + rest] = tile[j * PANEL + rest]
+                            out[slot, top + rest] = tile[j * PANEL + rest]
 
 
-@jit
-def estimate(
-    left: Any,
-    rows: Indices,
-    right: Any,
-    cols: Indices,
-    transform: int,
-    weights: Floats,
-    product: Floats,
-    mass: Floats,
-) -> None:
-    """Add ``K @ weights`` to ``product`` and ``K @ |weights|`` to ``mass``.
+@Task
+def estimate(sides: Sides, job: tuple[Any, ...], start: int, stop: int) -> None:
+    """Add ``K @ weights`` to ``product`` and ``K @ sizes`` to ``mass``, for some rows.
 
-    Each tile is summed in the weights' type, and the tiles' sums in float64.
+    Each tile is summed in float32, and the tiles' sums in float64.
     """
+    (left, right, transform), (rows, cols, weights, sizes, product, mass) = sides, job
     panel, tile = new_panel(left), zeros(COLUMNS * PANEL, weights)
-    sums = zeros(2 * PANEL, weights)
-    zero = load(sums, 0, _STRIP)
-    for top in range(0, len(rows), PANEL):
-        height = min(PANEL, len(rows) - top)
+    sums = zeros(2 * PANEL, product)
+    zero = splat(0, load(tile, 0, _STRIP))
+    for top in range(start, stop, PANEL):
+        height = min(PANEL, stop - top)
         pack(left, rows[top : top + height], panel)
         for first in range(0, len(cols), COLUMNS):
             arguments(panel, right, cols[first : first + COLUMNS], tile)
@@ -101,14 +93,45 @@ def estimate(
                 signed = unsigned = zero
                 for j in range(min(COLUMNS, len(cols) - first)):
                     values = _apply_kernel(load(tile, j * PANEL + i, _STRIP), transform)
-                    weight = weights[np.uint64(first + j)]
-                    signed = fma(values, splat(weight, zero), signed)
-                    unsigned = fma(values, splat(abs(weight), zero), unsigned)
-                store(sums, i, signed)
-                store(sums, PANEL + i, unsigned)
-            for i in range(height):
+                    signed = fma(values, splat(weights[np.uint64(first + j)], zero), signed)
+                    unsigned = fma(values, splat(sizes[np.uint64(first + j)], zero), unsigned)
+                add_to(sums, i, converted(signed, sums))
+                add_to(sums, PANEL + i, converted(unsigned, sums))
+        for i in range(PANEL):
+            if i < height:
                 product[np.uint64(top + i)] += sums[i]
-                mass[np.uint64(top + i)] += sums[np.uint64(PANEL + i)]
+                mass[np.uint64(top + i)] += sums[PANEL + i]
+            sums[i] = sums[PANEL + i] = 0
+
+
+@Task
+def multiply(sides: Sides, job: tuple[Any, ...], start: int, stop: int) -> None:
+    """Add ``K @ weights`` to ``product`` in float64, for some rows.
+
+    The first rows may have ``row_weights``. Each panel of those also writes ``row_weights @ K`` in
+    its own row of ``mirrored``, so that one kernel value serves on both sides of the diagonal.
+    """
+    (left, right, transform), (rows, cols, weights, product, row_weights, mirrored) = sides, job
+    panel, tile = new_panel(left), zeros(COLUMNS * PANEL, weights)
+    sums, own = zeros(PANEL, weights), zeros(PANEL, weights)
+    zero = load(sums, 0, _STRIP)
+    for top in range(start, stop, PANEL):
+        height = min(PANEL, stop - top)
+        pack(left, rows[top : top + height], panel)
+        for i in range(PANEL):
+            sums[i], own[i] = 0, row_weights[top + i] if top + i < len(row_weights) else 0
+        for first in range(0, len(cols), COLUMNS):
+            arguments(panel, right, cols[first : first + COLUMNS], tile)
+            for j in range(min(COLUMNS, len(cols) - first)):
+                weight, across = splat(weights[np.uint64(first + j)], zero), zero
+                for i in range(0, height, lane_count(zero)):
+                    values = _apply_kernel(load(tile, j * PANEL + i, _STRIP), transform)
+                    store(sums, i, fma(values, weight, load(sums, i, _STRIP)))
+                    across = fma(values, load(own, i, _STRIP), across)
+                if top < len(row_weights):
+                    mirrored[top // PANEL, first + j] = lane_sum(across)
+        for i in range(height):
+            product[np.uint64(top + i)] += sums[i]
 
 
 @jit

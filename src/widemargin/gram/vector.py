@@ -6,8 +6,9 @@ import numpy as np
 
 from widemargin.gram.cached import CachedGram
 from widemargin.gram.fused import FactoredGram, FusedGram, expand
-from widemargin.gram.layouts import TileLayout
+from widemargin.gram.layouts import TileLayout, is_integer
 from widemargin.gram.plain import TiledExpansion, TiledGram
+from widemargin.gram.rounded import is_worth_rounding
 from widemargin.gram.tiles import EXP2
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKernel
 from widemargin.runtime.arrays import Floats, Matrix, slices
@@ -19,7 +20,7 @@ FUSED_KERNELS = (Linear, Polynomial, RBF, Sigmoid)
 # Up to this squared distance from the centre, in widths of the Gaussian, |x|^2 + |z|^2 - 2 x.z
 # keeps ten digits. Further out the plain path takes over, which subtracts the rows themselves.
 _LARGEST_SCALED_NORM = 1e6
-_CACHE_FROM = 48  # Multiply-adds in a dot product. With fewer, memory is slower than recomputing.
+_CACHE_FROM = 80  # Multiply-adds in a dot product. With fewer, memory is slower than recomputing.
 _FEW_ROWS, _LITTLE_WORK = 12, 2**17  # Not worth a panel; not worth loading compiled code.
 _VALUES_A_BATCH = 2**23
 
@@ -39,9 +40,9 @@ def vector_gram(kernel: VectorKernel, vectors: Vectors, budget: int) -> Gram:
         vectors = Vectors(vectors.csr())
         layout = TileLayout(kernel, vectors)
     if not (layout.is_quantized or _is_accurate(layout)):
-        return CachedGram(TiledGram(kernel, vectors), budget)
-    gram = FusedGram(kernel, vectors, layout)
-    return CachedGram(gram, budget) if layout.terms >= _CACHE_FROM else gram
+        return CachedGram(TiledGram(kernel, Vectors.of(vectors.matrix)), budget)
+    gram = FusedGram(kernel, vectors, layout, is_worth_rounding(layout), budget)
+    return CachedGram(gram, budget) if gram.terms >= _CACHE_FROM else gram
 
 
 class VectorExpansion:
@@ -71,7 +72,7 @@ class VectorExpansion:
 
     @cached_property
     def _direct_parts(self) -> tuple[Floats, Matrix]:
-        return self._layout.params.offsets(self._layout.centred)[:, None], self._weights.T
+        return self._layout.offsets[:, None], self._weights.T
 
     def _directly(self, samples: Vectors) -> Floats:
         layout, (offsets, weights) = self._layout, self._direct_parts
@@ -80,7 +81,7 @@ class VectorExpansion:
         centred = samples.shifted(layout.centre)
         arguments = layout.params.factor * layout.centred.dots(centred)
         arguments += offsets
-        arguments += layout.params.offsets(centred)
+        arguments += layout.params.offsets(centred.squared_norms)
         if not (self._accurate and np.isfinite(arguments).all()):
             return self._plain(samples)
         return (weights @ layout.params.apply_kernel(arguments)).T
@@ -88,7 +89,7 @@ class VectorExpansion:
     def _fused(self, samples: Vectors) -> Floats:
         layout = self._layout
         left, right = layout.pair_with(samples, np.float64)
-        if left.values.dtype != np.int32:
+        if not is_integer(left):
             # The tiles' exponential does not pass on an overflow, so none may reach it.
             limit = np.finfo(np.float64).max ** 0.25
             sizes = (np.abs(part).max(initial=0) for part in (left.values, right.values))

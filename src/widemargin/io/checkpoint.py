@@ -15,7 +15,7 @@ import joblib
 import numpy as np
 
 from widemargin.estimators.fitting.plan import planning
-from widemargin.estimators.fitting.training import SubproblemResult, Training
+from widemargin.estimators.fitting.training import SubproblemResult, Training, as_float64
 from widemargin.gram.deferred import DeferredGram
 from widemargin.io.atomic import check_writable, replacing
 from widemargin.kernels import Kernel
@@ -85,7 +85,9 @@ def checkpointing(path: FilePath, *, every: float = 60.0) -> Iterator[None]:
 def _identity(estimator: Any, training: Training) -> tuple[dict[str, str], Floats]:
     """What a fit is of, and a few kernel values, which also tell users' own kernels apart."""
     rows, targets, weights = training.rows, training.targets, training.weights
-    checksums = rows.checksums if hasattr(rows, "checksums") else row_checksums(rows)
+    checksums = (
+        rows.checksums if hasattr(rows, "checksums") else row_checksums(as_float64(training, rows))
+    )
     data = {"X": checksums * (weights > 0), "y": targets, "sample_weight": weights}
     names = {name: joblib.hash(np.ascontiguousarray(values)) for name, values in data.items()}
     names["estimator"] = type(estimator).__name__

@@ -41,7 +41,7 @@ PRIVATE_NAMES = {
     "meminfo_type": "numba.core.runtime.nrtdynmod:_meminfo_struct_type",
 }
 # Options of Numba's njit.
-WITHOUT_REFERENCE_COUNTS = {"_nrt": False}
+COUNTS_REFERENCES = "_nrt"
 WITHOUT_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 

@@ -11,9 +11,9 @@ from types import MethodType, ModuleType
 from typing import Any, TypeVar, cast
 
 from widemargin.runtime.native import store
-from widemargin.runtime.native.definitions import Definition
+from widemargin.runtime.native.definitions import Definition, digest
 from widemargin.runtime.native.loader import Entry, load
-from widemargin.runtime.native.signatures import name_of, signature_of
+from widemargin.runtime.native.signatures import field_names, name_of, signature_of
 from widemargin.runtime.native.watch import compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,13 +32,27 @@ def jit_in_place(function: Function) -> Function:
     return cast(Function, Compiled(function, counts_references=False))
 
 
-def by_type(test: Callable[..., bool], then: Any, otherwise: Any, **options: bool) -> Any:
-    """For compiled code: ``then`` or ``otherwise``, by a ``test`` of its arguments' Numba types."""
-    return _ByType(test, then, otherwise, **options)
+def jit_inline(function: Function) -> Function:
+    """``jit_in_place`` for a part of a hot loop, which is copied into each caller."""
+    return cast(Function, Compiled(function, counts_references=False, forceinline=True))
+
+
+def jit_generic(function: Function) -> Function:
+    """``jit`` for a function whose first argument may be any Python object instead of a tuple.
+
+    Such an object's method of the same name does the work. If it has none, the function itself
+    runs, as Python. So one algorithm can drive both compiled code and Python's objects.
+    """
+    return cast(Function, _Generic(function))
+
+
+def by_type(choose: Callable[..., int], *functions: Any, **options: bool) -> Any:
+    """For compiled code: the function at the place that ``choose`` gives for the Numba types."""
+    return _ByType(choose, *functions, **options)
 
 
 def intrinsic(declaration: Function) -> Function:
-    """For compiled code: the instructions of this name in ``native/intrinsics.py``."""
+    """For compiled code: the instructions of this name in ``native/``. Python runs the body."""
     return cast(Function, _Intrinsic(declaration))
 
 
@@ -69,7 +83,8 @@ class Compiled(Definition):
         return self.functions[0].__qualname__
 
     def key(self, signature: str) -> store.Key:
-        return store.Key(name_of(self.functions[0]), signature, self.source_digest)
+        sources = digest(self.source_digest, field_names(signature))
+        return store.Key(name_of(self.functions[0]), signature, sources)
 
     def define(self, compiler: ModuleType) -> Any:
         return compiler.dispatcher(*self.functions, **self.options)
@@ -87,11 +102,23 @@ class Compiled(Definition):
             return code
 
 
+class _Generic(Compiled):
+    def __call__(self, *arguments: Any) -> Any:
+        [function], (first, *others) = self.functions, arguments
+        if isinstance(first, tuple):
+            return super().__call__(*arguments)
+        method = getattr(first, function.__name__, None)
+        return method(*others) if method else function(*arguments)
+
+
 class _ByType(Definition):
     def define(self, compiler: ModuleType) -> Any:
         return compiler.overloaded(*self.functions, **self.options)
 
 
 class _Intrinsic(Definition):
+    def __call__(self, *arguments: Any) -> Any:
+        return self.functions[0](*arguments)
+
     def define(self, compiler: ModuleType) -> Any:
         return compiler.intrinsic(self.functions[0].__name__)

@@ -1,6 +1,12 @@
 """How much memory a fit may spend."""
 
+import weakref
+from collections import defaultdict
+from contextlib import suppress
 from functools import cache
+from typing import Any
+
+import numpy as np
 
 MEGABYTE = 2**20
 
@@ -33,3 +39,21 @@ def cache_bytes(cache_size: float | str) -> int:
     if isinstance(cache_size, str):
         return min(machine_bytes() // 8, _MOST_AUTOMATIC)
     return int(min(cache_size * MEGABYTE, machine_bytes()))
+
+
+class ArrayPool:
+    """Lends large arrays again and again. The system takes longer to supply fresh pages than a
+    small problem takes to fill them."""
+
+    def __init__(self) -> None:
+        self._free: dict[str, list[Any]] = defaultdict(list)
+
+    def lend(self, owner: object, purpose: str, size: int, dtype: type) -> Any:
+        """An uninitialised vector, which comes back when ``owner`` is freed."""
+        free, array = self._free[purpose], None
+        with suppress(IndexError):
+            array = free.pop()
+        if array is None or array.size < size or array.dtype != dtype:
+            array = np.empty(size + size // 4, dtype)  # Untouched pages cost nothing.
+        weakref.finalize(owner, free.append, array)
+        return array[:size]

@@ -16,6 +16,7 @@ REGISTER_BYTES = LEVEL.register_bytes
 REGISTER_COUNT = LEVEL.register_count
 HAS_PAIR_PRODUCTS = LEVEL.architecture == "x86_64"
 
+SQUARE = 8  # The side of what ``transpose`` moves.
 EXP2_SINGLE_ERROR = 4e-7  # Relative, rounding included.
 
 Lanes = Any
@@ -29,6 +30,16 @@ def load(array: Any, offset: Any, registers: int) -> Lanes:
 @intrinsic
 def store(array: Any, offset: Any, lanes: Lanes) -> None:
     """Write ``lanes``, which must be of the array's type, from ``offset`` on."""
+
+
+@intrinsic
+def add_to(array: Any, offset: Any, lanes: Lanes) -> None:
+    """Add ``lanes``, likewise, to what is there."""
+
+
+@intrinsic
+def transpose(target: Any, offset: Any, stride: Any, source: Any, starts: Any, first: Any) -> None:
+    """``target[offset + j * stride + i] = source[starts[i] + first + j]``, for a ``SQUARE``."""
 
 
 @intrinsic

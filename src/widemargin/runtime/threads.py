@@ -128,6 +128,12 @@ def run_parallel(task: Callable[[int], Result], count: int) -> list[Result]:
     return results
 
 
+def start_helpers(work: Callable[[], None], count: int) -> None:
+    """Have the pool call ``work`` in each of ``count`` threads, whenever they are free."""
+    for _ in range(count):
+        _pool(max(count + 1, permitted_cores()) - 1).submit(work)
+
+
 def run_in_slices(task: Callable[[slice], Result], total: int, size: int) -> list[Result]:
     """``run_parallel`` over consecutive slices of ``range(total)``, each of at most ``size``."""
     return run_parallel(

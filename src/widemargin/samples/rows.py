@@ -24,17 +24,15 @@ _ALL = slice(None)
 Storage = Any  # A 2-D array, or a CSR matrix's (values, columns, row starts).
 
 
-def by_storage(dense: Any, sparse: Any, position: int = 0, **options: Any) -> Any:
-    """A function for compiled code that is ``dense`` or ``sparse``, by one argument's type.
-
-    That argument is an array of values, or a tuple that starts with one. Dense values are 2-D.
-    """
-
-    def is_dense(*arguments: Any) -> bool:
-        rows = arguments[position]
-        return bool((rows if hasattr(rows, "ndim") else rows[0]).ndim == 2)
-
-    return by_type(is_dense, dense, sparse, **options)
+def by_storage(dense: Any, sparse: Any, **options: Any) -> Any:
+    """A function for compiled code that is ``dense`` or ``sparse``, by its first argument."""
+    return by_type(
+        lambda rows, *_: not hasattr(rows, "ndim"),
+        dense,
+        sparse,
+        counts_references=False,
+        **options,
+    )
 
 
 def _prefetch_dense(storage: Storage, row: int) -> None:

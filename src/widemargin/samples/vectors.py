@@ -1,4 +1,4 @@
-"""Rows of numbers, dense or sparse, in float64."""
+"""Rows of numbers, dense or sparse."""
 
 from functools import cached_property
 from typing import Any
@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
-from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.base import take_rows
+from widemargin.samples.dense import compressed, is_finite, subtract
 from widemargin.samples.rows import dots_by_slices, squared_norms
 
 # |x|^2 + |z|^2 - 2 x.z has lost five of its sixteen digits once it is this share of the norms.
@@ -21,7 +21,7 @@ _HASHED_COLUMNS = 65521  # Wider sparse rows are folded onto this many.
 _CHUNK = 2**20  # Elements in a temporary array.
 
 
-def is_ready(X: Any) -> bool:
+def is_ready(X: Any, dtypes: tuple[type, ...] = (np.float64,)) -> bool:
     """Whether ``X`` can skip scikit-learn's checks, which cost as much as a small fit."""
     if type(X) in (sparse.csr_matrix, sparse.csr_array):
         values = X.data
@@ -29,13 +29,14 @@ def is_ready(X: Any) -> bool:
         values = X
     else:
         return False
-    return bool(
-        X.ndim == 2 and all(X.shape) and X.dtype == np.float64 and np.isfinite(values).all()
-    )
+    return X.ndim == 2 and all(X.shape) and X.dtype in dtypes and is_finite(values)
 
 
 class Vectors:
-    """A C-ordered float64 array, or a CSR matrix with sorted indices and no duplicates."""
+    """A C-ordered float64 array, or a CSR matrix with sorted indices and no duplicates.
+
+    For the fused tiles alone, the array may be float32.
+    """
 
     def __init__(self, matrix: Matrix) -> None:
         self.is_sparse: bool = not isinstance(matrix, np.ndarray)
@@ -77,18 +78,7 @@ class Vectors:
         if self.is_sparse:
             return self.matrix
 
-        def compress(part: slice) -> tuple[Floats, Indices, Indices]:
-            # Several times faster than SciPy's constructor, which goes through coordinates.
-            chunk = self.matrix[part]
-            places = np.flatnonzero(chunk != 0)
-            row_starts = np.arange(len(chunk) + 1) * self.width
-            counts = np.diff(np.searchsorted(places, row_starts))
-            return chunk.ravel()[places], places - np.repeat(row_starts[:-1], counts), counts
-
-        parts = run_in_slices(compress, max(1, len(self)), max(1, _CHUNK // self.width))
-        values, columns, counts = map(np.concatenate, zip(*parts, strict=True))
-        starts = np.concatenate([[0], np.cumsum(counts)])
-        return sparse.csr_array((values, columns, starts), shape=self.matrix.shape)
+        return compressed(self.matrix)
 
     @cached_property
     def nonzeros(self) -> int:
@@ -176,17 +166,23 @@ class Vectors:
         if not centre.any():
             return self
         if not self.is_sparse:
-            if self.matrix.size <= _CHUNK:
-                return Vectors(self.matrix - centre)
-            moved = np.empty(self.matrix.shape)
-            run_in_slices(
-                lambda part: np.subtract(self.matrix[part], centre, out=moved[part]),
-                len(self),
-                max(1, _CHUNK // self.width),
+            is_small = self.matrix.size <= _CHUNK
+            return Vectors(
+                self.matrix - centre if is_small else subtract(self.matrix, centre, float)[0]
             )
-            return Vectors(moved)
         ones = sparse.csr_array(np.ones((len(self), 1)))
         return Vectors(sparse.csr_array(self.matrix) - ones @ sparse.csr_array(centre[None]))
+
+    def shifted_array(self, centre: Floats, dtype: type) -> tuple[Floats, Floats]:
+        """The rows less ``centre`` as a C-ordered array of ``dtype``, and their squared norms."""
+        matrix = self.dense()
+        if matrix.dtype == dtype and not centre.any():
+            return np.ascontiguousarray(matrix), subtract(matrix, centre, None)[1]
+        return subtract(matrix, centre, dtype)
+
+    def distances_to(self, centre: Floats) -> Floats:
+        """Squared. For dense rows."""
+        return subtract(self.matrix, centre, None)[1]
 
     def column_moments(self, weights: Floats) -> tuple[Floats, Floats]:
         """Each column's weighted mean and variance."""

@@ -89,6 +89,11 @@ class Control:
         """Until ``max_time``. Negative after it, and infinite without one."""
         return self._started + self._max_time - time.monotonic()
 
+    @property
+    def is_watched(self) -> bool:
+        """Whether ``report`` may do more than count the steps."""
+        return self._listener is not None or self._told_to_stop or self._max_time < math.inf
+
     def is_overdue(self, grace: float = GRACE) -> bool:
         """Whether ``max_time`` and the ``grace`` after it have passed. No work may start then."""
         return self.seconds_left <= -grace

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import widemargin as wm
 from tests.estimators.cases import blobs, gaussian, scores, signed_coefficients, task
+from widemargin.gram.single import SingleExpansion
 from widemargin.samples.vectors import Vectors
 
 
@@ -53,7 +54,8 @@ def test_float32_is_right_where_terms_cancel_or_leave_its_range(parameters, offs
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
 @pytest.mark.parametrize("form", ["dense", "sparse", "whole"])
 @pytest.mark.parametrize("classes", [2, 5])
-def test_float32_serves_ordinary_rows_within_its_bound(kernel, form, classes):
+def test_float32_serves_ordinary_rows_within_its_bound(kernel, form, classes, monkeypatch):
+    monkeypatch.setattr(SingleExpansion, "_relative_cost", lambda _: 0.3)
     X, y = blobs(1200, classes=classes, features=40)
     if form != "dense":
         X = np.round(X) if form == "whole" else sparse.csr_array(X * (np.abs(X) > 1.5))
@@ -64,6 +66,12 @@ def test_float32_serves_ordinary_rows_within_its_bound(kernel, form, classes):
     model.set_params(precision="float32").decision_function(X)
     sums, bounds = model._machine._expansion._bounded(Vectors(X))
     assert (np.abs(sums + model.intercept_ - exact) <= bounds).all()
+
+
+def test_float32_is_not_used_where_its_bounds_would_cost_more_than_it_saves():
+    X, y = blobs(2600, classes=26, features=4)
+    model = wm.SVC(decision_function_shape="ovo").fit(X, y)
+    assert_array_equal(*in_both_precisions(model, X))
 
 
 def test_float32_keeps_the_side_of_rows_on_the_boundary_and_of_huge_rows():

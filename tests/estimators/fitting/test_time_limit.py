@@ -16,8 +16,11 @@ import widemargin as wm
 from tests.estimators.cases import all_machines, blobs, gaussian, scores, signed_coefficients, task
 from widemargin import kernels as K
 from widemargin.gram import layouts, tiles
+from widemargin.gram.base import BaseGram
 from widemargin.gram.build import build_gram
+from widemargin.gram.fused import FusedGram
 from widemargin.gram.nystrom import NystromMap, StreamedRows
+from widemargin.runtime import team, threads
 from widemargin.samples import rows as row_products
 from widemargin.samples.vectors import Vectors
 from widemargin.solvers import control
@@ -170,14 +173,16 @@ def slow_tiles(clock, monkeypatch):
     clock.tick = 0.0
     monkeypatch.setattr(layouts, "_WORK_A_TASK", 1e6)
 
+    monkeypatch.setattr(FusedGram, "compiled_on", BaseGram.compiled_on)  # Python calls the tiles.
+
     def timed(compute):
-        def run(left, rows, right, cols, *rest):
-            clock.now += len(rows) * len(cols) / 1e6
-            compute(left, rows, right, cols, *rest)
+        def run(sides, job, start, stop):
+            clock.now += (stop - start) * len(job[1]) / 1e6
+            compute(sides, job, start, stop)
 
         return run
 
-    for name in ("fill", "estimate", "expand"):
+    for name in ("fill", "estimate", "multiply"):
         monkeypatch.setattr(tiles, name, timed(getattr(tiles, name)))
     return clock
 
@@ -193,6 +198,22 @@ def test_the_limit_holds_within_a_second_and_the_model_can_be_kept(name, slow_ti
         assert_allclose(scores(kept, X), scores(model, X))
         assert repr(kept.certificate_) == repr(model.certificate_)
     assert model.certificate_.kkt_violation > model.tol
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_compiled_rounds_leave_a_long_product_half_done(n_jobs, clock, monkeypatch):
+    """The first gradient takes many polls, and here nothing but a poll takes any time."""
+    clock.tick, (X, y) = 0.0, blobs(40_000)
+
+    def poll():
+        clock.now += 1
+        threads.check_abandoned()
+
+    monkeypatch.setattr(team, "check_abandoned", poll)
+    with pytest.warns(ConvergenceWarning, match="first use of certificate_"):
+        model = wm.NuSVC(max_time=1.5, n_jobs=n_jobs).fit(X, y)
+    assert clock.now == 2
+    assert model.n_iter_ == 0
 
 
 def test_a_nu_machine_with_no_time_for_its_gradient_still_has_an_intercept(slow_tiles):

@@ -9,6 +9,8 @@ import widemargin as wm
 from benchmarks.data import noisy
 from benchmarks.optimality import violation
 from widemargin.samples.vectors import Vectors
+from widemargin.solvers.dual import decomposition
+from widemargin.solvers.dual.heuristics import HEURISTICS
 
 MACHINES = {
     "SVC": {"C": 3},
@@ -68,8 +70,8 @@ def test_shrinking_the_cache_and_threads_change_only_the_route():
 
 @pytest.mark.parametrize("machine", MACHINES)
 def test_selecting_from_a_sample_of_rows_ends_optimal(monkeypatch, machine):
-    for name, value in {"_BLOCKS_TO_SAMPLE": 0, "_FEW_MOVED": 2}.items():  # In every round.
-        monkeypatch.setattr(f"widemargin.solvers.dual.decomposition.{name}", value)
+    in_every_round = HEURISTICS._replace(blocks_to_sample=0, few_moved=2)
+    monkeypatch.setattr(decomposition, "HEURISTICS", in_every_round)
     X, y = sample(3000, 4)
     model = getattr(wm, machine)(gamma=0.3, **MACHINES[machine]).fit(X, y)
     assert model.certificate_.converged

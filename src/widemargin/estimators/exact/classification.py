@@ -22,6 +22,7 @@ from widemargin.estimators.probability.calibrator import Calibrator
 from widemargin.estimators.probability.tempering import fit_tempering
 from widemargin.estimators.weights import class_weights
 from widemargin.gram.build import stored_if_cheaper
+from widemargin.gram.class_blocks import ClassBlocks
 from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
 from widemargin.runtime.compat import Hidden, StrOptions
 from widemargin.runtime.inputs import SamplesLike
@@ -114,10 +115,16 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             self._sigmoids = calibrator.sigmoids
         sides = strategies.side_totals(code, totals)
         fits: dict[int, SubproblemResult] = {}
+        blocks, support_share = None, 0.0
+        if self._code is None and count > 1 and not in_turn and plan.solve is None and only is None:
+            blocks = ClassBlocks.of(gram, np.where(penalties > 0, targets, -1))
 
         def train_one(number: int) -> None:
             places, positive = strategies.members(self._code, n_classes, labels, number)
-            rows, own = used[places], subset_of(shared, places, share)
+            rows, own = used[places], None
+            if blocks and len(places) > SMALL_ROWS and support_share:
+                own = blocks.pair(rows, support_share)
+            own = own or subset_of(shared, places, share)
             subproblem = plan.subproblem(rows, own, control, number, self.shrinking)
             fit = (plan.solve or self._solve)(subproblem, positive, penalties[rows])
             # Of several problems, one that had no step counts among the unreached.
@@ -134,7 +141,11 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         if count == 1:
             train_one(0)
         else:
-            _run_until_overdue(train_one, numbers[is_open].tolist(), in_turn, control)
+            waiting = numbers[is_open].tolist()
+            if blocks:  # One pair shows how many rows become support vectors.
+                _run_until_overdue(train_one, [first := waiting.pop(0)], True, control)
+                support_share = float(np.mean(fits[first].coef != 0)) if first in fits else 0.0
+            _run_until_overdue(train_one, waiting, in_turn, control)
         if len(fits) == len(numbers):
             return [fits[number] for number in numbers.tolist()]
         C = self.get_params(deep=False).get("C")

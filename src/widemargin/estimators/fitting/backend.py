@@ -11,7 +11,7 @@ from widemargin.estimators.weights import without_weightless
 from widemargin.gram.build import CentredKernel
 from widemargin.gram.deferred import DeferredGram
 from widemargin.gram.plain import StoredGram
-from widemargin.kernels import Linear
+from widemargin.kernels import RBF, Linear
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import run_parallel, thread_count
@@ -32,7 +32,9 @@ class Backend:
     def read(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Any, Any]:
         """The checked rows, and their targets and weights in this process's memory."""
         takes = kernel_choice.input_of(estimator.kernel)
-        return kernel_choice.checked_rows(estimator, X, takes, reset=True), y, sample_weight
+        is_gaussian = type(estimator.kernel) is RBF or estimator.kernel == "rbf"
+        rows = kernel_choice.checked_rows(estimator, X, takes, True, keeps_float32=is_gaussian)
+        return rows, y, sample_weight
 
     def prepare(
         self, estimator: Any, rows: Matrix, targets: Any, weights: Floats, control: Control

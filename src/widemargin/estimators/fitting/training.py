@@ -14,7 +14,7 @@ from widemargin.gram.base import SubsetGram
 from widemargin.gram.build import CentredKernel, build_gram
 from widemargin.gram.deferred import DeferredGram
 from widemargin.gram.plain import StoredGram
-from widemargin.kernels import Kernel
+from widemargin.kernels import RBF, Kernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.compat import align_sparse
 from widemargin.samples.base import take_rows
@@ -163,7 +163,7 @@ class Subproblem:
                 state = unchecked(*snapshot(), np.empty(0), n_iter)
                 checkpoint.save(number, on_all_rows(state), is_last=False)
 
-        options = options._replace(after_round=save_if_due)
+        options = options._replace(after_round=save_if_due) if checkpoint else options
         solution = on_all_rows(solve(problem, gram, self.control, known, options))
         if checkpoint:
             checkpoint.save(number, solution, is_last=True)
@@ -181,6 +181,11 @@ def _refuse_if_unbounded(problem: Problem, solution: DualSolution) -> None:
 
 def subset_of(gram: Gram, rows: Indices, share: float = 1.0) -> Gram:
     return gram if len(rows) == len(gram) else gram.subset(rows, share)
+
+
+def as_float64(training: Training, rows: Matrix) -> Matrix:
+    """A Gaussian kernel trains on float32 rows as they are, but what is stored is float64."""
+    return rows.astype(np.float64, copy=False) if type(training.kernel) is RBF else rows
 
 
 def assemble(
@@ -201,7 +206,7 @@ def assemble(
     shape = (len(index), len(fits))
     weights = sparse.csr_array((values[by_row], problems[by_row], starts), shape=shape)
     support = np.empty((0, 0)) if training.kernel is None else take_rows(training.rows, index)
-    support = align_sparse(support)
+    support = align_sparse(as_float64(training, support))
     intercepts = np.array([fit.intercept for fit in fits])
     machine = KernelExpansion(
         training.kernel, index, support, weights, intercepts, training.centre, estimator.precision

@@ -14,39 +14,53 @@ from numba import types
 from numba.extending import overload
 
 from widemargin.runtime.compat import (
-    WITHOUT_REFERENCE_COUNTS,
+    COUNTS_REFERENCES,
     WITHOUT_WRAPPERS,
     compiler_lock,
     cpu_target,
 )
-from widemargin.runtime.native import intrinsics
+from widemargin.runtime.native import intrinsics, task_intrinsics
 from widemargin.runtime.native.definitions import Definition
 from widemargin.runtime.native.entry_point import wrapper_module
 from widemargin.runtime.native.levels import target_machine
 from widemargin.runtime.native.loader import ENTRY
 
-_NUMBERS = {"bool": types.boolean, "int": types.int64, "float": types.float64}
+_SIMPLE = {
+    "bool": types.boolean,
+    "int": types.int64,
+    "float": types.float64,
+    "function": types.voidptr,
+}
 _NUMBAS_OWN = re.compile("numba|nrt_", re.IGNORECASE)
 
 
-def dispatcher(function: Callable[..., Any], counts_references: bool = True) -> Any:
+def _jit_options(counts_references: bool = True, **options: bool) -> dict[str, Any]:
+    """Both are always named, or else a function would take the setting of its first caller."""
+    return {
+        "error_model": "numpy",
+        COUNTS_REFERENCES: counts_references,
+        "forceinline": False,
+        **options,
+    }
+
+
+def dispatcher(function: Callable[..., Any], **options: bool) -> Any:
     if numba.config.DISABLE_JIT:
         raise RuntimeError("widemargin has to compile some code. Unset NUMBA_DISABLE_JIT.")
-    options = {} if counts_references else WITHOUT_REFERENCE_COUNTS
-    return numba.njit(error_model="numpy", **WITHOUT_WRAPPERS, **options)(function)
+    return numba.njit(**WITHOUT_WRAPPERS, **_jit_options(**options))(function)
 
 
-def overloaded(test: Callable[..., bool], then: Any, otherwise: Any, **options: bool) -> Any:
+def overloaded(choose: Callable[..., int], *functions: Any, **options: bool) -> Any:
     def either(*arguments: Any) -> None:
-        """Only a name, under which Numba keeps the two."""
+        """Only a name, under which Numba keeps them."""
 
-    choose = overload(either, strict=False, jit_options={"error_model": "numpy", **options})
-    choose(lambda *arguments: then if test(*arguments) else otherwise)
+    register = overload(either, strict=False, jit_options=_jit_options(**options))
+    register(lambda *arguments: functions[choose(*arguments)])
     return either
 
 
 def intrinsic(name: str) -> Any:
-    return getattr(intrinsics, name)
+    return getattr(intrinsics, name, None) or getattr(task_intrinsics, name)
 
 
 def type_of(defined: Any) -> Any:
@@ -63,7 +77,8 @@ def object_code(definition: Definition, signature: str) -> tuple[bytes, list[str
     with compiler_lock, _interruptible():
         compiled = definition.for_numba
         compiled.compile(kinds)
-        module = binding.parse_assembly(str(wrapper_module(compiled.overloads[kinds])))
+        wrapper = wrapper_module(compiled.overloads[kinds], definition.is_task)
+        module = binding.parse_assembly(str(wrapper))
         module.link_in(binding.parse_assembly(intrinsics.revealed(compiled.inspect_llvm(kinds))))
         machine = target_machine()
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -89,8 +104,8 @@ def _numba_type(spelt: Any) -> Any:
     if isinstance(spelt, dict):
         [(name, items)] = spelt.items()
         return types.BaseTuple.from_types([_numba_type(item) for item in items], resolve_name(name))
-    if spelt in _NUMBERS:
-        return _NUMBERS[spelt]
+    if spelt in _SIMPLE:
+        return _SIMPLE[spelt]
     dtype, _, axes = spelt.partition("[")
     element = numba.from_dtype(np.dtype(dtype))
     return types.Array(element, axes.count(",") + 1, "C" if "::1" in axes else "A")

@@ -27,6 +27,8 @@ _COMPILER = [_file_digest(path) for path in sorted(Path(__file__).parent.glob("*
 class Definition:
     """A function that compiled code can call. Numba learns of it only when it has to compile."""
 
+    is_task = False
+
     def __init__(self, *functions: Callable[..., Any], **options: bool) -> None:
         self.functions, self.options = functions, options
         # Read at import: by the first call the file may no longer be what this process runs.
@@ -51,8 +53,21 @@ class Definition:
 
         It is the same under every version of Python and of Numba.
         """
-        used = {name: _describe(value) for f in self.functions for name, value in _used_by(f)}
-        return digest(_COMPILER, self._sources, sorted(item for item in used.items() if item[1]))
+        reached, waiting = {self}, [self]
+        while waiting:
+            callees = {v for v in waiting.pop()._used.values() if isinstance(v, Definition)}
+            waiting += callees - reached
+            reached |= callees
+        return digest(_COMPILER, sorted(each._own_digest for each in reached))
+
+    @cached_property
+    def _used(self) -> dict[str, Any]:
+        return {name: value for function in self.functions for name, value in _used_by(function)}
+
+    @cached_property
+    def _own_digest(self) -> str:
+        constants = ((name, _describe(value)) for name, value in self._used.items())
+        return digest(self._sources, self.options, sorted(item for item in constants if item[1]))
 
 
 def _used_by(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
@@ -73,9 +88,7 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def _describe(value: Any) -> Any:
-    """What Numba would build into the code. None for a thing that cannot affect it."""
-    if isinstance(value, Definition):
-        return value.source_digest
+    """What Numba would build into the code. None for a function, or what cannot affect it."""
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.str, value.shape, value.tobytes()
     if isinstance(value, tuple):

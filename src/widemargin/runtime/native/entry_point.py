@@ -10,100 +10,97 @@ from llvmlite import ir
 from numba import types
 
 from widemargin.runtime.compat import cgutils, meminfo_type
+from widemargin.runtime.native.building import (
+    BYTE,
+    DOUBLE,
+    INT,
+    NULL,
+    POINTER,
+    SIZE,
+    VOID,
+    FunctionBuilder,
+)
 from widemargin.runtime.native.loader import ENTRY, HELPERS
-
-_VOID, _BYTE, _INT, _SIZE = ir.VoidType(), ir.IntType(8), ir.IntType(32), ir.IntType(64)
-_DOUBLE, _POINTER = ir.DoubleType(), ir.IntType(8).as_pointer()
-_NULL = _POINTER(None)
+from widemargin.runtime.native.task_intrinsics import closure_of
 
 _BUFFER_FIELDS = {  # Of Python's Py_buffer.
-    "data": _POINTER,
-    "owner": _POINTER,
-    "bytes": _SIZE,
-    "itemsize": _SIZE,
-    "readonly": _INT,
-    "ndim": _INT,
-    "format": _POINTER,
-    "shape": _SIZE.as_pointer(),
-    "strides": _SIZE.as_pointer(),
-    "suboffsets": _POINTER,
-    "internal": _POINTER,
+    "data": POINTER,
+    "owner": POINTER,
+    "bytes": SIZE,
+    "itemsize": SIZE,
+    "readonly": INT,
+    "ndim": INT,
+    "format": POINTER,
+    "shape": SIZE.as_pointer(),
+    "strides": SIZE.as_pointer(),
+    "suboffsets": POINTER,
+    "internal": POINTER,
 }
 _WITH_STRIDES_AND_FORMAT = 0x1C  # PyBUF_RECORDS_RO
 _FORMATS = {"bool": "?", "int": "bhilq", "uint": "BHILQ", "float": "fd"}  # The struct module's.
 _NATIVE_ORDER = "@=<^"
 
 
-def wrapper_module(compiled: Any) -> ir.Module:
+def wrapper_module(compiled: Any, is_task: bool) -> ir.Module:
     """The entry point and the allocator, for one of Numba's compile results."""
     module = compiled.target_context.create_module(ENTRY)
     _define_allocator(module)
-    _EntryPoint(module, compiled.target_context).define(compiled)
+    _EntryPoint(module, compiled.target_context).define(compiled, is_task)
     return module
-
-
-class _Builder(ir.IRBuilder):
-    def __init__(self, module: ir.Module, name: str, result: ir.Type, *parameters: ir.Type) -> None:
-        function = ir.Function(module, ir.FunctionType(result, parameters), name)
-        super().__init__(function.append_basic_block())
-
-    def c(self, result: ir.Type, name: str, *arguments: Any, fixed: int | None = None) -> Any:
-        """Call a C function. If it is variadic, ``fixed`` is the number of its named parameters."""
-        parameters = [argument.type for argument in arguments[:fixed]]
-        kind = ir.FunctionType(result, parameters, var_arg=fixed is not None)
-        return self.call(cgutils.get_or_insert_function(self.module, kind, name), arguments)
-
-    def equals(self, value: Any, constant: int | None) -> Any:
-        return self.icmp_signed("==", value, value.type(constant))
 
 
 def _define_allocator(module: ir.Module) -> None:
     """Each array's memory follows Numba's record of it, in one block."""
-    new = _Builder(module, "NRT_MemInfo_alloc_aligned", _POINTER, _SIZE, _INT)
-    size, alignment = new.function.args[0], new.zext(new.function.args[1], _SIZE)
-    lead = new.add(_SIZE(8 * len(meminfo_type)), alignment)
-    block = new.c(_POINTER, "PyMem_RawMalloc", new.add(lead, size))
+    new = FunctionBuilder(module, "NRT_MemInfo_alloc_aligned", POINTER, SIZE, INT)
+    size, alignment = new.function.args[0], new.zext(new.function.args[1], SIZE)
+    lead = new.add(SIZE(8 * len(meminfo_type)), alignment)
+    block = new.c(POINTER, "PyMem_RawMalloc", new.add(lead, size))
     with new.if_then(new.not_(new.equals(block, None))):
-        data = new.and_(new.add(new.ptrtoint(block, _SIZE), lead), new.neg(alignment))
-        fields = _SIZE(1), _NULL, _NULL, new.inttoptr(data, _POINTER), size
+        data = new.and_(new.add(new.ptrtoint(block, SIZE), lead), new.neg(alignment))
+        fields = SIZE(1), NULL, NULL, new.inttoptr(data, POINTER), size
         record = cgutils.make_anonymous_struct(new, fields)
         new.store(record, new.bitcast(block, meminfo_type.as_pointer()))
     new.ret(block)
 
-    free = _Builder(module, "NRT_MemInfo_call_dtor", _VOID, _POINTER)
-    free.c(_VOID, "PyMem_RawFree", *free.function.args)
+    free = FunctionBuilder(module, "NRT_MemInfo_call_dtor", VOID, POINTER)
+    free.c(VOID, "PyMem_RawFree", *free.function.args)
     free.ret_void()
 
 
-class _EntryPoint(_Builder):
+class _EntryPoint(FunctionBuilder):
     def __init__(self, module: ir.Module, context: Any) -> None:
-        super().__init__(module, ENTRY, _POINTER, _POINTER, _POINTER)
+        super().__init__(module, ENTRY, POINTER, POINTER, POINTER)
         self._context = context
         self._buffer = cgutils.alloca_once(self, ir.LiteralStructType(_BUFFER_FIELDS.values()))
         self._mismatch = self.append_basic_block()
 
-    def define(self, compiled: Any) -> None:
+    def define(self, compiled: Any, is_task: bool) -> None:
         context, result, kinds = (
             self._context,
             compiled.signature.return_type,
             compiled.signature.args,
         )
         arguments = self._from_tuple(self.function.args[1], kinds)
-        self._require(self.equals(self.c(_POINTER, "PyErr_Occurred"), None))
+        self._require(self.equals(self.c(POINTER, "PyErr_Occurred"), None))
 
         callee = context.declare_function(self.module, compiled.fndesc)
-        thread = self.c(_POINTER, "PyEval_SaveThread")
+        if is_task:
+            with self.if_then(self.icmp_signed("<", arguments[-1], SIZE(0))):
+                self.ret(self._to_words(closure_of(self, context, compiled, callee, arguments[0])))
+        thread = self.c(POINTER, "PyEval_SaveThread")
         status, value = context.call_conv.call_function(self, callee, result, kinds, arguments)
-        self.c(_VOID, "PyEval_RestoreThread", thread)
+        self.c(VOID, "PyEval_RestoreThread", thread)
+        with self.if_then(status.is_python_exc, likely=False):
+            self.ret(NULL)
         with self.if_then(status.is_error, likely=False):
             exception = self.load(status.excinfoptr)
             pickled, size = self.extract_value(exception, 0), self.extract_value(exception, 1)
-            content = self.c(_POINTER, "PyBytes_FromStringAndSize", pickled, self.zext(size, _SIZE))
+            content = self.c(POINTER, "PyBytes_FromStringAndSize", pickled, self.zext(size, SIZE))
             self.ret(self._call_helper("raise", "N", content))
         self.ret(self._to_python(value, result))
 
         self.position_at_end(self._mismatch)
-        self.c(_VOID, "PyErr_Clear")
+        self.c(VOID, "PyErr_Clear")
         self._release_buffer()
         self.ret(self._build("O", self._helper("mismatch")))
 
@@ -113,9 +110,9 @@ class _EntryPoint(_Builder):
         self.position_at_end(onward)
 
     def _from_tuple(self, given: Any, kinds: Any) -> list[Any]:
-        self._require(self.equals(self.c(_SIZE, "PyTuple_Size", given), len(kinds)))
+        self._require(self.equals(self.c(SIZE, "PyTuple_Size", given), len(kinds)))
         return [
-            self._from_python(self.c(_POINTER, "PyTuple_GetItem", given, _SIZE(place)), kind)
+            self._from_python(self.c(POINTER, "PyTuple_GetItem", given, SIZE(place)), kind)
             for place, kind in enumerate(kinds)
         ]
 
@@ -125,28 +122,30 @@ class _EntryPoint(_Builder):
             return self._from_array(given, kind)
         if isinstance(kind, types.BaseTuple):
             return self._context.make_tuple(self, kind, self._from_tuple(given, kind))
+        if kind == types.voidptr:
+            return given
         if kind == types.boolean:
-            return self.equals(self.c(_INT, "PyObject_IsTrue", given), 1)
+            return self.equals(self.c(INT, "PyObject_IsTrue", given), 1)
         if kind == types.int64:
-            return self.c(_SIZE, "PyLong_AsLongLong", given)
-        return self.c(_DOUBLE, "PyFloat_AsDouble", given)
+            return self.c(SIZE, "PyLong_AsLongLong", given)
+        return self.c(DOUBLE, "PyFloat_AsDouble", given)
 
     def _from_array(self, given: Any, kind: Any) -> Any:
         """The caller's tuple keeps the array alive, so the code counts no references to it."""
         self._require(self.equals(self._get_buffer(given), 0))
         itemsize = self._context.get_abi_sizeof(self._context.get_data_type(kind.dtype))
         letters = self._text(_FORMATS[kind.dtype.name.rstrip("0123456789")])
-        order = self.c(_SIZE, "strspn", self._field("format"), self._text(_NATIVE_ORDER))
+        order = self.c(SIZE, "strspn", self._field("format"), self._text(_NATIVE_ORDER))
         letter = self.gep(self._field("format"), [order])
-        self._require(self.equals(self.c(_SIZE, "strspn", letter, letters), 1))
+        self._require(self.equals(self.c(SIZE, "strspn", letter, letters), 1))
         self._require(self.equals(self._field("itemsize"), itemsize))
         self._require(self.equals(self._field("ndim"), kind.ndim))
-        in_order = self.c(_INT, "PyBuffer_IsContiguous", self._buffer, _BYTE(ord("C")))
+        in_order = self.c(INT, "PyBuffer_IsContiguous", self._buffer, BYTE(ord("C")))
         self._require(self.equals(in_order, int(kind.layout == "C")))
 
         array = self._context.make_array(kind)(self._context, self)
         shape, strides = (
-            [self.load(self.gep(self._field(name), [_SIZE(axis)])) for axis in range(kind.ndim)]
+            [self.load(self.gep(self._field(name), [SIZE(axis)])) for axis in range(kind.ndim)]
             for name in ("shape", "strides")
         )
         data = self.bitcast(self._field("data"), array.data.type)
@@ -162,7 +161,7 @@ class _EntryPoint(_Builder):
             items = map(self._to_python, cgutils.unpack_tuple(self, value), kind)
             return self._build(f"({'N' * len(kind)})", *items)
         if isinstance(kind, types.Boolean):
-            return self.c(_POINTER, "PyBool_FromLong", self.zext(value, _SIZE))
+            return self.c(POINTER, "PyBool_FromLong", self.zext(value, SIZE))
         if isinstance(kind, types.Integer):
             return self._build("L", self._context.cast(self, value, kind, types.int64))
         if isinstance(kind, types.Float):
@@ -180,19 +179,29 @@ class _EntryPoint(_Builder):
             cgutils.raw_memcpy(self, self._field("data"), array.data, self._field("bytes"), 1)
             self._release_buffer()
         with self.if_then(self.not_(self.equals(array.meminfo, None))):
-            record = self.bitcast(array.meminfo, _POINTER)
-            count = self.bitcast(record, _SIZE.as_pointer())
-            self.store(self.sub(self.load(count), _SIZE(1)), count)
+            record = self.bitcast(array.meminfo, POINTER)
+            count = self.bitcast(record, SIZE.as_pointer())
+            self.store(self.sub(self.load(count), SIZE(1)), count)
             with self.if_then(self.equals(self.load(count), 0)):
-                self.c(_VOID, "NRT_MemInfo_call_dtor", record)
+                self.c(VOID, "NRT_MemInfo_call_dtor", record)
         return copy
 
+    def _to_words(self, value: Any) -> Any:
+        """An int64 array that holds the bytes of ``value``."""
+        count = SIZE(-(-self._context.get_abi_sizeof(value.type) // 8))
+        words = self._call_helper("empty", "(n)s", count, self._text("int64"))
+        with self.if_then(self.not_(self.equals(words, None))):
+            self._get_buffer(words)
+            self.store(value, self.bitcast(self._field("data"), value.type.as_pointer()))
+            self._release_buffer()
+        return words
+
     def _get_buffer(self, array: Any) -> Any:
-        flags = _INT(_WITH_STRIDES_AND_FORMAT)
-        return self.c(_INT, "PyObject_GetBuffer", array, self._buffer, flags)
+        flags = INT(_WITH_STRIDES_AND_FORMAT)
+        return self.c(INT, "PyObject_GetBuffer", array, self._buffer, flags)
 
     def _release_buffer(self) -> None:
-        self.c(_VOID, "PyBuffer_Release", self._buffer)
+        self.c(VOID, "PyBuffer_Release", self._buffer)
 
     def _field(self, name: str) -> Any:
         place = list(_BUFFER_FIELDS).index(name)
@@ -202,12 +211,12 @@ class _EntryPoint(_Builder):
         return self._context.insert_const_string(self.module, text)
 
     def _build(self, form: str, *values: Any) -> Any:
-        return self.c(_POINTER, "Py_BuildValue", self._text(form), *values, fixed=1)
+        return self.c(POINTER, "Py_BuildValue", self._text(form), *values, fixed=1)
 
     def _helper(self, name: str) -> Any:
-        place = _SIZE(list(HELPERS).index(name))
-        return self.c(_POINTER, "PyTuple_GetItem", self.function.args[0], place)
+        place = SIZE(list(HELPERS).index(name))
+        return self.c(POINTER, "PyTuple_GetItem", self.function.args[0], place)
 
     def _call_helper(self, name: str, form: str, *values: Any) -> Any:
         helper = self._helper(name)
-        return self.c(_POINTER, "PyObject_CallFunction", helper, self._text(form), *values, fixed=2)
+        return self.c(POINTER, "PyObject_CallFunction", helper, self._text(form), *values, fixed=2)

@@ -92,6 +92,52 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return (types.none(array, types.int64, lanes), emit) if array.dtype == lanes.dtype else None
 
 
+@intrinsic
+def add_to(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, lanes)
+        builder.store(builder.fadd(builder.load(address, align=1), values[2]), address, align=1)
+
+    return (types.none(array, types.int64, lanes), emit) if array.dtype == lanes.dtype else None
+
+
+@intrinsic
+def transpose(
+    _: Any, target: Any, at: Any, stride: Any, source: Any, starts: Any, first: Any
+) -> Any:
+    side, whole = 8, types.int64
+    line = Lanes(target.dtype, side)
+    # Swapping the corners off the diagonal of squares of side 2, 4 and 8 transposes them all.
+    corners = {
+        size: [
+            [j + (side - size) * bool(j & size) + shift for j in range(side)] for shift in (0, size)
+        ]
+        for size in (1, 2, 4)
+    }
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def address(place: int, offset: Any, lanes: Lanes = line) -> Any:
+            array = types.none(signature.args[place])
+            return _address(context, builder, array, [values[place], offset], lanes)
+
+        lines = []
+        for i in map(values[1].type, range(side)):
+            start = builder.load(address(4, i, Lanes(whole, 1)), align=8)
+            offset = builder.add(builder.extract_element(start, _I32(0)), values[5])
+            lines.append(builder.load(address(3, offset), align=1))
+        for size, halves in corners.items():
+            for i in (i for i in range(side) if not i & size):
+                masks = (ir.Constant(ir.VectorType(_I32, side), half) for half in halves)
+                pair = lines[i], lines[i + size]
+                lines[i], lines[i + size] = (builder.shuffle_vector(*pair, m) for m in masks)
+        for j, vector in enumerate(lines):
+            offset = builder.add(values[1], builder.mul(values[2], values[1].type(j)))
+            builder.store(vector, address(0, offset), align=1)
+
+    signature = types.none(target, whole, whole, source, starts, whole)
+    return (signature, emit) if source.dtype == target.dtype else None
+
+
 def _prefetcher(to_write: bool, locality: int) -> Any:
     @intrinsic
     def prefetch(_: Any, array: Any, offset: Any) -> Any:
@@ -270,7 +316,9 @@ def converted(_: Any, lanes: Any, like: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if lanes.dtype == like.dtype:
             return values[0]
-        convert = builder.sitofp if isinstance(lanes.dtype, types.Integer) else builder.fpext
+        convert = builder.fpext
+        if isinstance(lanes.dtype, types.Integer):
+            convert = builder.sitofp if lanes.dtype.signed else builder.uitofp
         return convert(values[0], context.get_value_type(result))
 
     return result(lanes, like), emit

@@ -2,11 +2,14 @@
 
 A number is ``"bool"``, ``"int"`` or ``"float"``. An array is spelt as in Numba: ``"f8[:, ::1]"`` is
 C-ordered, and ``"f8[:, :]"`` is not. A tuple is a list, and a named tuple maps its class to one.
+A function, which compiled code can call back, is ``"function"``.
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -48,7 +51,14 @@ def _type(value: Any) -> Any:
     for number, classes in _NUMBERS.items():
         if isinstance(value, classes):
             return number.__name__
+    if callable(value):
+        return "function"
     raise TypeError(f"Compiled code takes numbers, arrays of numbers and tuples, not {value!r}.")
+
+
+def field_names(signature: str) -> list[tuple[str, ...]]:
+    """Of its named tuples. Compiled code knows a field only by its place."""
+    return [resolve_name(name)._fields for name in re.findall(r'\{"(.+?)"', signature)]
 
 
 def precompiled_calls() -> list[tuple[str, str]]:

@@ -1,46 +1,42 @@
-"""The dual solver: a decomposition method that works in float32 and confirms in float64.
-
-Each round selects a working set, solves its block by SMO, and updates the gradient with one
-product over the variables that moved.
-"""
+"""The dual solver: a decomposition method that works in float32 and confirms in float64."""
 
 import math
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats, Mask
+from widemargin.runtime.arrays import Floats
+from widemargin.runtime.team import working_as_team
 from widemargin.solvers.certificate import relative_gap
 from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.dual import selection
 from widemargin.solvers.dual.active_set import newton
-from widemargin.solvers.dual.gradient import EPS, Selection
+from widemargin.solvers.dual.compiled_gradient import CompiledGradient
+from widemargin.solvers.dual.gradient import EPS
+from widemargin.solvers.dual.heuristics import HEURISTICS
 from widemargin.solvers.dual.hyperplane import features_to_start_from, started_at_hyperplane
 from widemargin.solvers.dual.objectives import objectives
 from widemargin.solvers.dual.options import DEFAULTS, SolverOptions
 from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.dual.projected_gradient import projected_gradient
-from widemargin.solvers.dual.smo import smo
+from widemargin.solvers.dual.rounds import (
+    NOISE,
+    PAIR_STEPS_A_VARIABLE,
+    PATIENCE,
+    Observer,
+    Settings,
+    run_rounds,
+)
+from widemargin.solvers.dual.smo import LANES, smo
 from widemargin.solvers.dual.unchecked import left_at_start, unchecked
+from widemargin.solvers.dual.whole import started_by_smo
 from widemargin.solvers.protocol import Gram
 
 SMALL_ROWS = 200  # Up to here a problem is one block, solved to float64 accuracy whatever tol.
 
+_SMALL_BLOCK = 256
 _EPS32 = float(np.finfo(np.float32).eps)
-_NOISE = 4  # The violation that rounding alone explains, in units of eps times the terms' size.
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 128, 2048
-_LARGEST_RIDGED_BLOCK = 768  # A ridge frees most variables, and Newton steps cost their cube.
-_KEPT = 0.7  # The share of a block that may go to free variables from the last one.
-_BLOCK_GAIN = 0.05  # A block is solved to this share of the violation,
-_LAST_BLOCK_GAIN = 0.7  # but to no less than this share of the aim.
-_FEW_MOVED, _MOST_MOVED = 0.3, 0.6  # Shares of a working set's new variables.
-_WIDEST_STRIDE = 64
-_BLOCKS_TO_SAMPLE = 8  # With fewer active rows than would fill these, a sample is no use.
-_RECONSTRUCT_AT = 0.03  # The gradient is reconstructed once the violation has fallen to this share.
-_PAIR_STEPS_A_VARIABLE = 50
-_OVER_RELAXATION = 1.5  # It shortens a zigzag, but would slow a small problem's last digits.
-_FINER = 0.2  # Of the violation: the next aim, while the duality gap is wide.
-_PATIENCE = 8  # Rounds near the noise floor without a new best violation.
 
 
 def solve(
@@ -68,6 +64,8 @@ def solve(
         if not known.is_checked:
             return known
         problem, steps = replace(problem, start=known.coef), known.n_iter
+    elif known is None:
+        problem, steps = started_by_smo(problem, gram, control)
     return _Decomposition(problem, gram, control, options).solve(known, steps)
 
 
@@ -89,123 +87,100 @@ def _stop_reason(violation: float, noise: float, target: float, stop: Stop | Non
 
 
 class _Decomposition:
+    """Gives the rounds a gradient, follows them, and makes a solution of where they end."""
+
     def __init__(
         self, problem: Problem, gram: Gram, control: Control, options: SolverOptions
     ) -> None:
         self._problem, self._gram, self._control, self._options = problem, gram, control, options
-        self._ill_conditioned = False
-        self._kept = np.empty(0, np.int64)
-        self._stride = 1
-        self._selected: Selection | None = None
+        self._steps, self._middle = np.zeros(1, np.int64), np.full(problem.n_groups, np.nan)
+        self._stop: Stop | None = None
 
     def solve(self, known: DualSolution | None, steps: int) -> DualSolution:
-        problem, gram, self._steps = self._problem, self._gram, steps
-        with self._control.until_overdue():
-            self._gradient = self._options.make_gradient(problem, gram, known)
-            self._size = self._block_size(0)
-            return self._run()
-        if self._selected is None:  # There was no time for the first gradient.
-            return replace(left_at_start(problem, gram, self._control, known), n_iter=steps)
-        return unchecked(*self._gradient.as_left(), self._gradient.rho(self._selected), self._steps)
+        problem, gram, control, self._steps[0] = self._problem, self._gram, self._control, steps
+        self._stop = Stop.MAX_TIME if steps and control.is_overdue(0) else None
+        if steps and steps >= control.max_iter:
+            self._stop = Stop.MAX_ITER
+        with control.until_overdue():
+            return self._solve(known)
+        if np.isnan(self._middle[0]):  # There was no time for the first gradient.
+            return replace(left_at_start(problem, gram, control, known), n_iter=steps)
+        return unchecked(*self._gradient.as_left(), self._rho(), int(self._steps[0]))
 
-    def _run(self) -> DualSolution:
-        problem, gradient, control = self._problem, self._gradient, self._control
-        number, shrinking, _, after_round, confirms = self._options
-        stop = Stop.MAX_TIME if self._steps and control.is_overdue(0) else None
-        best, idle, rounds, reconstruct_below, stuck = math.inf, 0, 0, 0.0, False
-        finer = math.inf  # What the duality gap asks of the violation, where tol is not enough.
-        while True:
-            n_new = self._size - len(self._kept)
-            selected = gradient.select_working_set(n_new, self._kept, self._stride)
-            self._selected, violation, size = selected, selected.violation, gradient.total_size()
-            target = problem.target(control.tol, selected.middle)
-            noise = _NOISE * EPS * size
-            # Float32 is of no use below its own rounding.
-            aim = max(min(target, finer), noise if gradient.is_exact else _EPS32 * size)
-            must_end = stop or stuck or idle > _PATIENCE or (problem.is_hard and noise > target)
-            if violation <= aim or must_end:
-                was_exact = gradient.is_exact
-                negligible = max(noise, 1e-7 * min(target, finer))
-                # The stopping test counts only on all rows, and in float64.
-                has_changed = gradient.reconstruct_gradient()
-                gradient.is_exact |= not has_changed
-                if has_changed or (confirms and gradient.confirm(selected, negligible)):
-                    best, idle, stuck = math.inf, 0, stuck and was_exact
-                elif noise < violation <= target and not must_end and self._gap_is_wide(selected):
-                    finer = _FINER * violation
-                elif was_exact or violation <= target:
-                    break
-                continue
-            if violation < reconstruct_below and gradient.reconstruct_gradient():
-                reconstruct_below = 0.0
-                continue
-            if shrinking and rounds and rounds % 2 == 0 and gradient.n_active > 2 * self._size:
-                gradient.shrink(selected)
-                reconstruct_below = reconstruct_below or _RECONSTRUCT_AT * violation
+    def _solve(self, known: DualSolution | None) -> DualSolution:
+        problem, gram, is_ill_conditioned = self._problem, self._gram, False
+        # A working set may pass its size by a variable for each side of each group, twice over.
+        block = min(len(problem.p), HEURISTICS.largest_block + 4 * problem.n_groups) + LANES + 16
+        with gram.compiled(np.arange(problem.n_rows), block) as compiled:
+            if compiled is not None:
+                with working_as_team() as team:
+                    gradient = CompiledGradient.of(problem, gram.diag(), compiled, team, known)
+                    if solution := self._run(gradient, compiled.typical_error, False):
+                        return solution
+                    known = unchecked(*gradient.snapshot(), self._middle, 0)
+                problem, is_ill_conditioned = replace(problem, start=known.coef), True
+        plain = self._options.make_gradient(problem, gram, known)
+        return cast(DualSolution, self._run(plain, _EPS32, is_ill_conditioned))
 
-            stuck = not self._round(selected, aim, control.max_iter - self._steps)
-            idle = idle + 1 if best <= violation < 1e4 * noise else 0
-            best, rounds = min(best, violation), rounds + 1
-            stop = control.report(number, self._steps, violation, target)
-            after_round(self._steps, gradient.snapshot)
-
+    def _run(
+        self, gradient: Any, roughness: float, is_ill_conditioned: bool
+    ) -> DualSolution | None:
+        """None if the rounds must go on with float64 blocks."""
+        problem, control, options, self._gradient = (
+            self._problem,
+            self._control,
+            self._options,
+            gradient,
+        )
+        is_compiled = isinstance(gradient, CompiledGradient)
+        settings = Settings(
+            *(control.tol, problem.unit, problem.unit_weights, problem.is_hard, problem.has_ridge),
+            *(
+                problem.largest_gap is not None,
+                control.max_iter,
+                options.shrinking,
+                options.confirms,
+            ),
+            reports=not is_compiled or control.is_watched or options.after_round is not None,
+            roughness=roughness,
+            is_compiled=is_compiled,
+        )
+        observer = Observer(self._steps, self._middle, self._report, self._gap_is_wide)
+        heuristics = HEURISTICS
+        if is_compiled:  # Its rounds cost so little that small problems do best with small blocks.
+            largest = min(heuristics.largest_block, max(_SMALL_BLOCK, len(problem.p) // 4))
+            heuristics = heuristics._replace(largest_block=largest)
+        has_ended, b_up, violation, target, noise, negligible = run_rounds(
+            gradient, settings, heuristics, observer, self._stop is not None, is_ill_conditioned
+        )
+        if not has_ended:
+            return None
+        steps = int(self._steps[0])
         if violation <= target:
-            control.report(number, self._steps, violation, target)
+            control.report(options.number, steps, violation, target)
         coef, product, error_bound = gradient.snapshot()
+        if violation <= target and np.isnan(product).any():  # No comparison would have seen it.
+            raise FloatingPointError(
+                "The solver's gradient is NaN. Scale the features, or lower C."
+            )
         error_bound = np.where(error_bound > negligible, error_bound, 0.0)
-        end = violation, noise, self._steps, _stop_reason(violation, noise, target, stop)
-        return DualSolution(coef, product, error_bound, gradient.rho(selected), selected.b_up, *end)
+        end = violation, noise, steps, _stop_reason(violation, noise, target, self._stop)
+        return DualSolution(coef, product, error_bound, self._rho(), b_up, *end)
 
-    def _gap_is_wide(self, selected: Selection) -> bool:
-        problem, gradient = self._problem, self._gradient
-        if problem.largest_gap is None:
-            return False
-        found = objectives(problem, *gradient.snapshot()[:2], gradient.rho(selected))
-        return relative_gap(*found) > problem.largest_gap
+    def _rho(self) -> Floats:
+        return self._gradient.rho(self._middle)
 
-    def _block_size(self, n_moving: int) -> int:
-        """Room for the variables that move, and enough to repay a pass over the active rows."""
-        wanted = max(2 * n_moving, 4 * math.sqrt(self._gradient.n_active))
-        if self._ill_conditioned and self._problem.ridge.any():
-            wanted = min(wanted, _LARGEST_RIDGED_BLOCK)
-        return int(min(_LARGEST_BLOCK, max(_SMALLEST_BLOCK, 64 * math.ceil(wanted / 64))))
+    def _report(self, violation: float, target: float) -> bool:
+        options, steps = self._options, int(self._steps[0])
+        self._stop = self._control.report(options.number, steps, violation, target)
+        if options.after_round:
+            options.after_round(steps, self._gradient.snapshot)
+        return self._stop is not None
 
-    def _next_stride(self, moved: Mask) -> int:
-        """The worst violators can be so alike that moving a few corrects all. Then sample rows."""
-        if self._gradient.n_active < _BLOCKS_TO_SAMPLE * len(moved):
-            return 1
-        share = moved[: max(1, len(moved) - len(self._kept))].mean()
-        if share < _FEW_MOVED:
-            return min(_WIDEST_STRIDE, 4 * self._stride)
-        return max(1, self._stride // 4) if share > _MOST_MOVED else self._stride
-
-    def _round(self, selected: Selection, aim: float, max_steps: int) -> bool:
-        """Solve one block and apply its moves. Return whether there is any point in another."""
-        gradient, working_set = self._gradient, selected.working_set
-        variables = gradient.gather(working_set)
-        _, coef, lower, upper, _ = variables
-        before = coef.copy()
-        K = self._problem.hessian(self._gram, working_set, self._ill_conditioned)
-        tol = max(_BLOCK_GAIN * selected.violation, _LAST_BLOCK_GAIN * aim)
-        budget = _PAIR_STEPS_A_VARIABLE * len(working_set)
-        allowed = min(budget, max_steps)
-        steps, left = smo(K, variables, selected.middle, tol, allowed, _OVER_RELAXATION)
-        is_slow = steps == budget and left > 0.5 * selected.violation
-        if self._ill_conditioned and steps == budget:
-            steps += newton(K, variables, tol, max_steps - steps)
-
-        moved = coef != before
-        count = int(np.count_nonzero(moved))
-        change = gradient.move(working_set[moved], coef[moved])
-        self._steps += steps
-        self._stride = self._next_stride(moved)
-        was_ill_conditioned = self._ill_conditioned
-        if is_slow or not count or _EPS32 * change > 0.05 * selected.violation:
-            self._ill_conditioned = True
-        free = working_set[(lower < coef) & (coef < upper) & gradient.is_active(working_set)]
-        self._size = self._block_size(max(count, len(free)))
-        self._kept = free[: int(_KEPT * self._size)]
-        return count > 0 or not was_ill_conditioned or max_steps == 0
+    def _gap_is_wide(self) -> bool:
+        coef, product, _ = self._gradient.snapshot()
+        found = objectives(self._problem, coef, product, self._rho())
+        return relative_gap(*found) > cast(float, self._problem.largest_gap)
 
 
 def _solve_small(problem: Problem, gram: Gram, control: Control, number: int) -> DualSolution:
@@ -221,16 +196,16 @@ def _solve_small(problem: Problem, gram: Gram, control: Control, number: int) ->
         variables = gradient, coef, problem.lower, problem.upper, problem.group
         b_up, middle, violation, rho = selection.check_optimality(variables, problem.n_groups)
         target = problem.target(control.tol, middle)
-        noise = _NOISE * EPS * term_size
+        noise = NOISE * EPS * term_size
         best, idle = min(best, violation), 0 if violation < best else idle + 1
         if steps or not control.max_iter:
             stop = stop or control.report(number, steps, violation, target)
         unsolvable = noise > target and problem.is_hard
-        if violation <= 16 * noise or stop or idle > _PATIENCE or unsolvable:
+        if violation <= 16 * noise or stop or idle > PATIENCE or unsolvable:
             break
         # The noise floor rises as the coefficients grow, so the first pass does not aim for it.
         tol = max(4 * noise, 0.0 if steps else 1e-13 * violation)
-        budget = _PAIR_STEPS_A_VARIABLE * size
+        budget = PAIR_STEPS_A_VARIABLE * size
         allowed = min(budget, control.max_iter - steps)
         taken, _ = smo(K, variables, middle, tol, allowed, 1.0)
         steps += taken

@@ -1,31 +1,20 @@
 """The gradient over all rows: updated, shrunk, reconstructed and confirmed in float64."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.solvers.dual import selection
+from widemargin.solvers.dual.active_set import newton
 from widemargin.solvers.dual.problem import DualSolution, Problem
+from widemargin.solvers.dual.selection import Selection, Variables
+from widemargin.solvers.dual.smo import smo
 from widemargin.solvers.protocol import Gram, support_product
 
 EPS = float(np.finfo(np.float64).eps)
 
-_WORST = 0.1  # The share of a sampled working set that is still the worst violators of all rows.
-_SAMPLE = 1000  # Rows enough to tell how many violate.
-_SHRINK_REACH = 0.2  # Rows within this share of the violation from rho stay active.
-_SHRINK_TO = 0.75  # Shrinking that leaves more rows active saves less than its bookkeeping costs.
-
 Snapshot = tuple[Floats, Floats, Floats]  # The coefficients, products and error bounds.
-
-
-class Selection(NamedTuple):
-    b_up: Floats
-    b_low: Floats
-    middle: Floats
-    violation: float
-    working_set: Indices
 
 
 class Gradient:
@@ -58,8 +47,13 @@ class Gradient:
         seen = np.zeros(n) if known is None else problem.by_row(known.coef)
         self._update(self._active[~stale], seen)
 
-    @property
-    def n_active(self) -> int:
+    def make_exact(self) -> bool:
+        """Compute every later update in float64."""
+        self.is_exact = True
+        return True
+
+    def count_active(self) -> int:
+        """The variables of the active rows."""
         return len(self._active) * self._problem.copies
 
     def size(self, rows: Indices | slice, coef: Floats) -> float:
@@ -70,31 +64,36 @@ class Gradient:
     def total_size(self) -> float:
         return self.size(self._active, self._row_coef[self._active]) + self._p_size
 
-    def select_working_set(self, count: int, kept: Indices, stride: int = 1) -> Selection:
+    def select_working_set(self, count: int, kept: Indices, stride: int) -> Selection:
         """The violation among active rows, and ``kept`` with ``count`` of the worst violators.
 
         With a ``stride``, most of those are instead the worst in a sample of one row in that many.
         """
-        state, rows, groups = self._state, self._active, self._problem.n_groups
-        worst = count if stride == 1 else int(_WORST * count)
-        b_up, b_low, chosen = selection.select_working_set(state, rows, groups, worst, kept)
-        middle, violation = selection.midpoints(b_up, b_low)
-        if stride > 1:
-            sample = self._sample(stride, middle, count)
-            chosen = selection.select_working_set(state, sample, groups, count - worst, chosen)[2]
-        return Selection(b_up, b_low, middle, violation, chosen)
+        self._samples_taken += stride > 1
+        groups, sampling = self._problem.n_groups, (stride, self._samples_taken)
+        return Selection(
+            *selection.select(self._state, self._active, groups, count, kept, sampling)
+        )
 
-    def _sample(self, stride: int, rho: Floats, count: int) -> Indices:
-        """Active rows up to ``stride`` apart, but near enough to hold ``count`` violators."""
-        rows = self._active
-        few = rows[:: (len(rows) // _SAMPLE) | 1].copy()
-        violators = len(rows) * selection.may_violate(self._state, few, rho, rho, 0.0).mean()
-        step = int(min(stride, violators / count)) | 1  # Odd, in case the labels alternate.
-        self._samples_taken += 1
-        return rows[self._samples_taken % step :: step].copy()
-
-    def gather(self, variables: Indices) -> selection.Variables:
+    def gather(self, variables: Indices) -> Variables:
         return selection.gather(self._state, variables)
+
+    def solve_block(
+        self,
+        working_set: Indices,
+        variables: Variables,
+        goal: tuple[Floats, float, int, float],
+        max_newton_steps: int,
+    ) -> tuple[int, float, int]:
+        """Improve the gathered ``variables`` by ``smo``, whose last arguments are the ``goal``.
+
+        Unless ``max_newton_steps`` is negative, the block is in float64, and those steps follow if
+        SMO has used up its own. Return SMO's steps, the violation that it left, and Newton's steps.
+        """
+        K = self._problem.hessian(self._gram, working_set, exact=max_newton_steps >= 0)
+        steps, left = smo(K, variables, *goal)
+        needs_more = max_newton_steps > 0 and steps == goal[2]
+        return steps, left, newton(K, variables, goal[1], max_newton_steps) if needs_more else 0
 
     def move(self, variables: Indices, coef: Floats) -> float:
         """Give some variables new coefficients. Return the ``size`` of the change.
@@ -113,15 +112,20 @@ class Gradient:
         self.coef[variables], self._row_coef[rows] = coef, totals
         return size
 
-    def shrink(self, selected: Selection) -> None:
-        """Stop updating the rows that are far from violating, if there are enough of them."""
-        if self._mark_staying(self.rho(selected), selected.violation) < _SHRINK_TO * self.n_active:
+    def shrink(self, selected: Selection, reach: float, most: float) -> None:
+        """Stop updating the rows that are further from violating than ``reach`` of the violation.
+
+        Do nothing if the share ``most`` or more would stay.
+        """
+        if (
+            self._mark_staying(self.rho(selected.middle), reach * selected.violation)
+            < most * self.count_active()
+        ):
             self._apply_shrinking()
 
-    def _mark_staying(self, rho: Floats, violation: float) -> int:
+    def _mark_staying(self, rho: Floats, reach: float) -> int:
         """Return how many variables would stay active."""
-        low, high = rho - _SHRINK_REACH * violation, rho + _SHRINK_REACH * violation
-        self._stays = selection.may_violate(self._state, self._active, low, high, 0.0)
+        self._stays = selection.may_violate(self._state, self._active, rho, rho, reach, 0.0)
         return int(np.count_nonzero(self._stays)) * self._problem.copies
 
     def _apply_shrinking(self) -> None:
@@ -150,12 +154,10 @@ class Gradient:
         return bool(len(rows))
 
     def _uncertain_rows(self, b_up: Floats, b_low: Floats, negligible: float) -> Indices:
-        rows = self._active[self.error_bound[self._active] > negligible]
-        low, high = np.minimum(b_up, b_low), np.maximum(b_up, b_low)
-        return rows[selection.may_violate(self._state, rows, low, high, 1.0)]
+        return selection.uncertain_rows(self._state, self._active, b_up, b_low, negligible)
 
-    def rho(self, selected: Selection) -> Floats:
-        return selection.calculate_rho(self._state, selected.middle)
+    def rho(self, middle: Floats) -> Floats:
+        return selection.calculate_rho(self._state, middle)
 
     def snapshot(self) -> Snapshot:
         self.reconstruct_gradient()

@@ -24,7 +24,7 @@ class SolverOptions(NamedTuple):
     number: int = 0
     shrinking: bool = True
     make_gradient: Callable[..., Gradient] = Gradient
-    after_round: Callable[[int, Callable[[], Snapshot]], None] = lambda n_iter, snapshot: None
+    after_round: Callable[[int, Callable[[], Snapshot]], None] | None = None
     confirms: bool = True
 
 

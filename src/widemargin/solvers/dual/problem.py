@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices, Mask
+from widemargin.runtime.jit import jit
 from widemargin.solvers.control import Stop
 from widemargin.solvers.dual import selection
 from widemargin.solvers.dual.smo import LANES
@@ -93,9 +94,20 @@ class Problem:
 
     def target(self, tol: float, rho: Floats) -> float:
         """The violation at which the problem counts as solved."""
-        if self.unit_from_rho is None:
-            return tol * min(1.0, self.unit)
-        return tol * min(1.0, abs(float(np.dot(self.unit_from_rho, rho))))
+        return target_for(tol, self.unit, self.unit_weights, rho)
+
+    @cached_property
+    def unit_weights(self) -> Floats:
+        """``unit_from_rho`` for compiled code: empty for None."""
+        return np.array(self.unit_from_rho or (), np.float64)
+
+
+@jit
+def target_for(tol: float, unit: float, unit_weights: Floats, rho: Floats) -> float:
+    combined = 0.0
+    for g in range(len(unit_weights)):
+        combined += unit_weights[g] * rho[g]
+    return tol * min(1.0, abs(combined) if len(unit_weights) else unit)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,8 @@ def projected_gradient(
             if stop or violation <= 0.9 * target or steps - halved_at > _PATIENCE:
                 break
 
-            options.after_round(steps, lambda: (coef, product, np.zeros(n)))
+            if options.after_round:
+                options.after_round(steps, lambda: (coef, product, np.zeros(n)))
 
             # Shrinking: rows that are held firmly at a bound are left out of the next few steps.
             reduced = gradient - rho[problem.group]

@@ -12,10 +12,22 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices, Mask
-from widemargin.runtime.jit import jit
+from widemargin.runtime.indexing import compress, take
+from widemargin.runtime.jit import jit, jit_in_place
 
 # Some variables' gradient, coefficients, lower and upper bounds, and groups.
 Variables = tuple[Floats, Floats, Floats, Floats, Indices]
+
+_WORST = 0.1  # The share of a sampled working set that is still the worst violators of all rows.
+_SAMPLE = 1000  # Rows enough to tell how many violate.
+
+
+class Selection(NamedTuple):
+    b_up: Floats
+    b_low: Floats
+    middle: Floats
+    violation: float
+    working_set: Indices
 
 
 class State(NamedTuple):
@@ -31,18 +43,29 @@ class State(NamedTuple):
     group: Indices
 
 
-@jit
-def _sift(keys: Floats, items: Indices, key: float, item: int) -> None:
-    """Replace the smallest key of a heap."""
-    at, last = 0, len(keys) - 1
-    while 2 * at < last:
-        child = 2 * at + 1
-        child += int(keys[min(child + 1, last)] < keys[child])
-        if keys[child] >= key:
-            break
-        keys[at], items[at] = keys[child], items[child]
-        at = child
-    keys[at], items[at] = key, item
+@jit_in_place
+def _keep_largest(keys: Floats, items: Indices, size: int, count: int) -> float:
+    """Move the ``count`` largest of the first ``size`` keys to the front. Return the least of them.
+
+    This is Hoare's quickselect, with no branch on a comparison.
+    """
+    low, high = 0, size
+    while True:
+        pivot, larger = keys[(low + high) // 2], low
+        for k in range(low, high):
+            key, item = keys[k], items[k]
+            keys[k], items[k], keys[larger], items[larger] = keys[larger], items[larger], key, item
+            larger += key > pivot
+        if larger >= count:
+            high = larger
+            continue
+        low = larger
+        for k in range(larger, high):  # Equal keys come next.
+            if keys[k] == pivot:
+                keys[k], items[k], keys[low], items[low] = keys[low], items[low], keys[k], items[k]
+                low += 1
+        if low >= count:
+            return pivot
 
 
 @jit
@@ -58,34 +81,65 @@ def select_working_set(
     for v in kept:
         taken[v] = True
     each = max(1, count // (2 * n_groups))
-    keys, items = np.full((2 * n_groups, each), -np.inf), np.full((2 * n_groups, each), -1)
-    b_up, b_low = np.full(n_groups, np.inf), np.full(n_groups, -np.inf)
+    # Each side of each group collects keys over its threshold, which rises whenever it is full.
+    keys, items = np.empty((2 * n_groups, 2 * each)), np.empty((2 * n_groups, 2 * each), np.int64)
+    sizes, thresholds = np.zeros(2 * n_groups, np.int64), np.full(2 * n_groups, -np.inf)
+    extremes = np.full(2 * n_groups, -np.inf)
     for first in range(0, len(coef), len(product)):
         for row in rows:
             v = np.uint64(first + row)
-            grad, g = product[np.uint64(row)] + p[v] + ridge[v] * coef[v], np.uint64(group[v])
-            rising = grad if coef[v] < upper[v] else np.inf
+            grad = product[np.uint64(row)] + p[v] + ridge[v] * coef[v]
+            rising = -grad if coef[v] < upper[v] else -np.inf
             falling = grad if coef[v] > lower[v] else -np.inf
-            if -rising > keys[2 * group[v], 0]:
-                b_up[g] = min(b_up[g], rising)
-                if not taken[v]:
-                    _sift(keys[2 * group[v]], items[2 * group[v]], -rising, first + row)
-            if falling > keys[2 * group[v] + 1, 0]:
-                b_low[g] = max(b_low[g], falling)
-                if not taken[v]:
-                    _sift(keys[2 * group[v] + 1], items[2 * group[v] + 1], falling, first + row)
+            for side, key in (
+                (np.uint64(2 * group[v]), rising),
+                (np.uint64(2 * group[v] + 1), falling),
+            ):
+                if key > thresholds[side]:
+                    extremes[side], at = max(extremes[side], key), np.uint64(sizes[side])
+                    keys[side, at], items[side, at] = key, first + row
+                    sizes[side] += not taken[v]
+                    if sizes[side] == 2 * each:
+                        thresholds[side] = _keep_largest(keys[side], items[side], 2 * each, each)
+                        sizes[side] = each
 
-    working_set, size = np.empty(items.size + len(kept), np.int64), 0
+    working_set, size = np.empty(2 * n_groups * each + len(kept), np.int64), 0
+    b_up, b_low = np.empty(n_groups), np.empty(n_groups)
+    for g in range(n_groups):
+        b_up[g], b_low[g] = -extremes[2 * g], extremes[2 * g + 1]
     for heap in range(2 * n_groups):
-        for place in range(each):
-            item = items[heap, place]
-            if item >= 0 and not taken[item]:
+        if sizes[heap] > each:
+            _keep_largest(keys[heap], items[heap], sizes[heap], each)
+        for item in items[heap, : min(each, sizes[heap])]:
+            if not taken[item]:
                 working_set[size], taken[item] = item, True
                 size += 1
     for item in kept:
         working_set[size] = item
         size += 1
     return b_up, b_low, working_set[:size]
+
+
+@jit
+def select(
+    state: State, rows: Indices, n_groups: int, count: int, kept: Indices, sampling: tuple[int, int]
+) -> tuple[Floats, Floats, Floats, float, Indices]:
+    """A ``Selection`` among ``rows``. ``sampling`` is a stride, and the number of this sample.
+
+    With a stride, most of the new variables are the worst among rows up to that far apart.
+    """
+    stride, number = sampling
+    worst = count if stride == 1 else int(_WORST * count)
+    b_up, b_low, chosen = select_working_set(state, rows, n_groups, worst, kept)
+    middle, violation = midpoints(b_up, b_low)
+    if stride > 1:
+        few = take(rows, np.arange(0, len(rows), (len(rows) // _SAMPLE) | 1))
+        violators = len(compress(few, may_violate(state, few, middle, middle, 0.0, 0.0)))
+        # Near enough to hold ``count`` violators, and odd in case the labels alternate.
+        step = int(min(stride, len(rows) * violators / max(1, len(few) * count))) | 1
+        sample = take(rows, np.arange(number % step, len(rows), step))
+        chosen = select_working_set(state, sample, n_groups, count - worst, chosen)[2]
+    return b_up, b_low, middle, violation, chosen
 
 
 @jit
@@ -99,21 +153,56 @@ def gather(state: State, variables: Indices) -> Variables:
 
 
 @jit
-def may_violate(state: State, rows: Indices, low: Floats, high: Floats, error_share: float) -> Mask:
+def may_violate(
+    state: State, rows: Indices, low: Floats, high: Floats, reach: float, error_share: float
+) -> Mask:
     """Which rows have a variable that can rise from ``high`` or less, or fall from ``low`` or more.
 
-    Each gradient is first moved towards violating, by ``error_share`` times its error bound.
+    Each gradient is first moved towards violating, by ``reach`` and a share of its error bound.
     """
     product, error_bound, coef, p, ridge, lower, upper, group = state
     found = np.zeros(len(rows), np.bool_)
     for first in range(0, len(coef), len(product)):
         for k in range(len(rows)):
             row, v = np.uint64(rows[k]), np.uint64(first + rows[k])
-            grad, slack = product[row] + p[v] + ridge[v] * coef[v], error_share * error_bound[row]
+            grad, slack = (
+                product[row] + p[v] + ridge[v] * coef[v],
+                reach + error_share * error_bound[row],
+            )
             g = np.uint64(group[v])
             rises = (coef[v] < upper[v]) & (grad - slack <= high[g])
             found[k] |= rises | ((coef[v] > lower[v]) & (grad + slack >= low[g]))
     return found
+
+
+@jit
+def uncertain_rows(
+    state: State, rows: Indices, b_up: Floats, b_low: Floats, negligible: float
+) -> Indices:
+    """Those whose error is not negligible, and that may lie between ``b_up`` and ``b_low``."""
+    low, high = np.empty(len(b_up)), np.empty(len(b_up))
+    for g in range(len(b_up)):
+        low[g], high[g] = min(b_up[g], b_low[g]), max(b_up[g], b_low[g])
+    found = may_violate(state, rows, low, high, 0.0, 1.0)
+    for k, row in enumerate(rows):
+        found[k] &= state.error_bound[row] > negligible
+    return compress(rows, found)
+
+
+@jit
+def may_be_extreme(state: State, rows: Indices, n_groups: int) -> Mask:
+    """Which of ``rows`` could have the true ``b_up`` or ``b_low``, given all rows' error bounds."""
+    product, error_bound, coef, p, ridge, lower, upper, group = state
+    low, high = np.full(n_groups, -np.inf), np.full(n_groups, np.inf)
+    for first in range(0, len(coef), len(product)):
+        for row in range(len(product)):
+            v = first + row
+            grad, g = product[row] + p[v] + ridge[v] * coef[v], group[v]
+            if coef[v] < upper[v]:
+                high[g] = min(high[g], grad + error_bound[row])
+            if coef[v] > lower[v]:
+                low[g] = max(low[g], grad - error_bound[row])
+    return may_violate(state, rows, low, high, 0.0, 1.0)
 
 
 @jit

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.indexing import padded
 from widemargin.runtime.jit import jit
 from widemargin.runtime.simd import (
     REGISTER_BYTES,
@@ -46,7 +47,7 @@ def _step_and_choose(
     places, stride = lane_numbers(like), splat(lane_count(like), like)
     least, chosen, amount = splat(np.inf, like), places, splat(step, like)
     for t in range(0, width, lane_count(like)):
-        change = load(K, i * width + t, _STRIP) - load(K, j * width + t, _STRIP)
+        change = load(K, i * K.shape[1] + t, _STRIP) - load(K, j * K.shape[1] + t, _STRIP)
         values = fma(change, amount, load(grad, t, _STRIP))
         store(grad, t, values)
         values = values + load(barriers, 2 * g * width + t, _STRIP)
@@ -68,7 +69,7 @@ def _choose_partner(
     for t in range(0, width, lane_count(like)):
         gap = load(grad, t, _STRIP) - load(barriers, (2 * g + 1) * width + t, _STRIP)
         gap = maximum(gap - own_grad, zero)
-        curvature = load(half_diag, t, _STRIP) + own_half - load(K, i * width + t, _STRIP)
+        curvature = load(half_diag, t, _STRIP) + own_half - load(K, i * K.shape[1] + t, _STRIP)
         gain = gap * gap / maximum(curvature, floor)
         chosen = where_greater(gain, best, places, chosen)
         best, widest = maximum(gain, best), maximum(gap, widest)
@@ -87,7 +88,7 @@ def smo(
     Any factor under 2 still lowers the objective.
     """
     gradient, coef, lower, upper, group = variables
-    size, width, n_groups = len(coef), K.shape[1], len(rho)
+    size, width, n_groups = len(coef), padded(len(coef), LANES), len(rho)
     grad, half_diag = np.zeros(width, K.dtype), np.zeros(width, K.dtype)
     # Infinite where a variable is not in the group, or cannot rise (0) or fall (1).
     barriers = np.full((n_groups, 2, width), np.inf, K.dtype)
