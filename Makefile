@@ -7,7 +7,7 @@ PACKAGE := pyproject.toml hatch_build.py $(shell find src -type f -not -path '*/
 IN_PARALLEL := -n auto --dist worksteal
 
 # pytest's workers already take every core, and the processes that tests start reuse bytecode.
-test test-%: export OPENBLAS_NUM_THREADS := 1
+test test-portable test-install test-oldest test-levels test-arm: export OPENBLAS_NUM_THREADS := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-portable test-install test-oldest test-levels test-arm wheel lint docs bench
@@ -20,16 +20,19 @@ test: .venv/installed-test
 	$(BIN)/python -m widemargin.runtime.native.precompile
 	$(BIN)/pytest -q $(IN_PARALLEL)
 
-# Compiled as it runs, by the oldest Numba, for the plainest processor, with every index checked.
+# Compiled by the oldest Numba for the plainest processor, with every index checked.
+test-portable: export WIDEMARGIN_CPU := generic
+test-portable: export NUMBA_BOUNDSCHECK := 1
 test-portable: build/oldest/installed
-	WIDEMARGIN_CPU=generic NUMBA_BOUNDSCHECK=1 $(OLDEST)/pytest -q $(IN_PARALLEL) tests/runtime $(CORE)
+	$(OLDEST)/python -m widemargin.runtime.native.precompile
+	$(OLDEST)/pytest -q $(IN_PARALLEL) $(addprefix tests/runtime/test_,calls.py compat.py runtime.py team.py) $(CORE)
 
 # A wheel for this processor does every job without compiling.
 test-install: build/host/installed .venv/installed-test
 	.ci/test-wheel build/host $(BIN)/python $(IN_PARALLEL) -m wheel tests/release/test_precompiled.py
 
 test-oldest: build/host/installed build/oldest/installed
-	.ci/test-wheel build/host $(OLDEST)/python $(IN_PARALLEL) $(CORE) $(ESTIMATOR_CHECKS)
+	.ci/test-wheel build/host $(OLDEST)/python $(IN_PARALLEL) tests/solvers/dual/test_solver.py $(ESTIMATOR_CHECKS)
 
 # These two need Debian's qemu-user-static, and take too long for CI.
 test-levels: build/release/installed .venv/installed-test
@@ -41,6 +44,7 @@ test-arm: build/release/installed
 wheel: build/release/installed
 	@ls build/release/*.whl
 
+build/release/installed: export NUMBA_CACHE_DIR := $(CURDIR)/build/release/no-cache
 build/release/installed: CPUS := x86-64-v2 x86-64-v3 x86-64-v4 aarch64
 build/host/installed build/release/installed: $(PACKAGE) | .venv/pyvenv.cfg
 	rm -rf $(@D)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from widemargin.gram.base import BaseGram
 from widemargin.gram.cached import CachedGram
 from widemargin.gram.composed import RescaledGram, SumGram, has_table
 from widemargin.gram.plain import TiledExpansion, TiledGram
@@ -62,6 +63,13 @@ def build_gram(kernel: Any, samples: Any, budget: int) -> Gram:
     if isinstance(kernel, Scaled):
         return RescaledGram(inner, np.full(len(samples), np.sqrt(kernel.factor)))
     return inner
+
+
+def release_memory(gram: Gram) -> None:
+    """Free what the problems passed on to one another, before the support vectors are copied."""
+    source = gram.source if isinstance(gram, CachedGram) else gram
+    if isinstance(source, BaseGram):
+        source.pool.clear()
 
 
 def stored_if_cheaper(gram: Gram, wanted: int, labels: Indices) -> Gram | None:

@@ -42,11 +42,14 @@ def cache_bytes(cache_size: float | str) -> int:
 
 
 class ArrayPool:
-    """Lends large arrays again and again. The system takes longer to supply fresh pages than a
-    small problem takes to fill them."""
+    """Lends large arrays again and again, as fresh pages cost more than a small problem's work."""
 
     def __init__(self) -> None:
         self._free: dict[str, list[Any]] = defaultdict(list)
+
+    def clear(self) -> None:
+        """Give back to the system what is not on loan."""
+        self._free.clear()
 
     def lend(self, owner: object, purpose: str, size: int, dtype: type) -> Any:
         """An uninitialised vector, which comes back when ``owner`` is freed."""

@@ -26,6 +26,7 @@ from widemargin.estimators.fitting.training import (
 )
 from widemargin.estimators.parameters import KERNEL_RANGES
 from widemargin.estimators.weights import sample_weights
+from widemargin.gram.build import release_memory
 from widemargin.kernels import Kernel, Linear
 from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
 from widemargin.runtime.compat import StrOptions
@@ -97,6 +98,7 @@ class KernelEstimator(ExpansionEstimator, ABC):
             checkpoint = plan.checkpoint and plan.checkpoint.open(self, training)
             plan = FitPlan(plan.backend, checkpoint, self._fits if self.warm_start else None)
             fits = plan.backend.train(self, training, control, plan)
+            release_memory(training.gram)
             if checkpoint:
                 checkpoint.close(fits)
             self._adopt(training, fits)

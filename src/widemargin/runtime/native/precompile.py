@@ -2,7 +2,8 @@
 
 python -m widemargin.runtime.native.precompile [FOLDER]
 
-A wheel's build names the folder. Without one, this fills in what the cache lacks.
+A wheel's build names the folder. Without one, the code goes to the cache. What the cache already
+holds is not compiled again.
 """
 
 import gc
@@ -30,8 +31,11 @@ def precompile(folder: Path | None) -> None:
     os.environ.update(NUMBA_CPU_NAME=LEVEL.cpu if is_native else "generic", NUMBA_CPU_FEATURES="")
     batches = defaultdict(list)
     for name, signature in precompiled_calls():
-        if folder or not store.find(resolve_name(name).key(signature)):
+        key = resolve_name(name).key(signature)
+        if (code := store.find(key)) is None:
             batches[_package_of(name)].append((name, signature))
+        elif folder:
+            store.write(folder, key, code)
     with ProcessPoolExecutor(min(permitted_cores(), _MOST_WORKERS), get_context("spawn")) as pool:
         list(pool.map(partial(_compile, folder), batches.values()))
 
