@@ -180,7 +180,7 @@ class FusedGram(BaseGram):
         typical_error = self._rounded[1] / 8 if self._rounds else 2 * rounding.UNIT
         work = self.terms + TRANSFORM_COST, 2 * (self._layout.terms + 2 * TRANSFORM_COST)
         source = Tiles.of(self._sides(np.float32), self._sides(np.float64), *work)
-        columns = cache.store, cache.slots, cache.index
+        columns = cache.store, cache.slots, cache.order, cache.index
         with cache.lock:
             yield compile_gram(source, self._error_terms, typical_error, columns, keys, space)
 

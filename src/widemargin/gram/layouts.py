@@ -1,18 +1,18 @@
 """Lays rows out for a kernel of the form ``transform(factor * x.z + offset(x) + offset(z))``."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.gram.panels import COLUMNS, PANEL, BinaryRows, DenseRows, SparseRows
+from widemargin.gram.panels import COLUMNS, PANEL, BinaryRows, ByteRows, DenseRows, SparseRows
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKernel
 from widemargin.runtime.arrays import Floats
-from widemargin.runtime.simd import HAS_PAIR_PRODUCTS
+from widemargin.runtime.simd import HAS_BYTE_PRODUCTS, HAS_PAIR_PRODUCTS
 from widemargin.runtime.threads import check_abandoned, run_in_slices, thread_count
 from widemargin.samples.quantizer import Quantizer
 from widemargin.samples.vectors import SPARSE_BELOW, Vectors
@@ -105,17 +105,21 @@ class TileLayout:
     @cached_property
     def _quantized(self) -> tuple[Callable[[Vectors], Any], Any] | None:
         """A function that lays rows out in integers, or gives None, and these rows so laid out."""
-        vectors, encode = self.vectors, None
+        tried = ((encode, encode(self.vectors)) for encode in self._integer_encoders())
+        return next(((encode, rows) for encode, rows in tried if rows), None)
+
+    def _integer_encoders(self) -> Iterator[Callable[[Vectors], Any]]:
+        """Those that may suit the rows, the fastest first."""
+        vectors = self.vectors
         if self.params.transform != EXP2 or len(vectors) * vectors.width < _FEW_VALUES:
-            return None
+            return
         if self.is_sparse:
             if vectors.width <= _WIDEST_BINARY and vectors.nonzeros:
-                encode = partial(_binary_rows, self.params, float(vectors.csr().data[0]))
+                yield partial(_binary_rows, self.params, float(vectors.csr().data[0]))
         elif HAS_PAIR_PRODUCTS and vectors.width >= _QUANTIZE_FROM:
-            quantizer = Quantizer.guess(vectors.matrix)
-            encode = partial(_quantized_rows, self.params, quantizer) if quantizer else None
-        rows = encode and encode(vectors)
-        return (encode, rows) if encode and rows else None
+            for in_bytes in (True, False) if HAS_BYTE_PRODUCTS else (False,):
+                if quantizer := Quantizer.guess(vectors.matrix, in_bytes):
+                    yield partial(_quantized_rows, self.params, quantizer)
 
     @property
     def is_quantized(self) -> bool:
@@ -131,7 +135,7 @@ class TileLayout:
                 * self.vectors.nonzeros
                 / max(1, len(self.vectors))
             )
-        return self.vectors.width / (2 if self.is_quantized else 1)
+        return float(self._quantized[1].values.shape[1] if self._quantized else self.vectors.width)
 
     def rows(self, dtype: type) -> Any:
         if self._quantized:
@@ -210,14 +214,17 @@ class TileLayout:
 
 def is_integer(rows: Any) -> bool:
     """Whether the tiles find these rows' distances exactly."""
-    return isinstance(rows, BinaryRows) or rows.offsets.dtype == np.int32
+    return isinstance(rows, BinaryRows | ByteRows) or rows.offsets.dtype == np.int32
 
 
 def _quantized_rows(params: KernelParams, quantizer: Quantizer, vectors: Vectors) -> Any:
     if (encoded := quantizer.encode(vectors.dense())) is None:
         return None
-    unit = -params.norm_factor * quantizer.step**2
-    return DenseRows(encoded[0], -encoded[1], 2.0, unit, _NO_CENTRE)
+    (levels, norms), unit = encoded, params.norm_factor * quantizer.step**2
+    if levels.dtype == np.int16:
+        return DenseRows(levels.view(np.int32), -norms, 2.0, -unit, _NO_CENTRE)
+    column_norms = norms + 256 * levels.sum(axis=1, dtype=np.int32)
+    return ByteRows(*(part.view(np.uint32) for part in (levels, norms, column_norms)), unit)
 
 
 def _binary_rows(params: KernelParams, value: float, vectors: Vectors) -> BinaryRows | None:

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.jit import by_type, jit, jit_in_place, jit_inline
+from widemargin.runtime.jit import by_type, jit_in_place, jit_inline
 from widemargin.runtime.simd import (
     REGISTER_BYTES,
     REGISTER_COUNT,
     SQUARE,
     add_to,
-    as_matrix,
     converted,
     fma,
     lane_count,
@@ -50,6 +49,19 @@ class DenseRows(NamedTuple):
     centre: Floats
 
 
+class ByteRows(NamedTuple):
+    """Signed bytes, four to a uint32, whose squared distances are scaled by ``unit``.
+
+    The instruction takes one side unsigned, so a panel holds ``x + 128``. ``column_norms`` undoes
+    that: it is ``|z|^2 + 256 * sum(z)``, modulo 2**32.
+    """
+
+    values: Any
+    norms: Any
+    column_norms: Any
+    unit: float
+
+
 class RoundedRows(NamedTuple):
     """``sqrt(factor)`` times a row is near its int16 ``values``, in pairs, times its scale."""
 
@@ -77,26 +89,13 @@ class SparseRows(NamedTuple):
     longest: int  # The most values in one row.
 
 
-@jit
-def _aligned(size: int, like: Any) -> Any:
-    """An array that starts on a cache line, so that no vector load straddles two."""
-    raw = np.empty(size + 64, like.dtype)
-    start = (-np.int64(raw.ctypes.data) % 64) // raw.itemsize
-    return raw[start : start + size]
-
-
-@jit
-def zeros(size: int, like: Any) -> Any:
-    values = _aligned(size, like)
-    for place in range(size):
-        values[place] = 0
-    return values
-
-
 def _new_dense(left: DenseRows) -> Any:
     width = left.values.shape[1]
-    staged = as_matrix(_aligned(COLUMNS * width, left.offsets), COLUMNS, width)
-    values, offsets = zeros(PANEL * width, left.offsets), zeros(PANEL, left.offsets)
+    staged = np.empty((COLUMNS, width), left.offsets.dtype)
+    values, offsets = (
+        np.zeros(PANEL * width, left.offsets.dtype),
+        np.zeros(PANEL, left.offsets.dtype),
+    )
     return values, offsets, staged, np.arange(COLUMNS), np.empty(SQUARE, np.int64)
 
 
@@ -230,9 +229,44 @@ _put = by_type(
 )
 
 
+def _new_bytes(left: ByteRows) -> Any:
+    values = np.empty(PANEL * left.values.shape[1], np.uint32)
+    return values, np.empty(PANEL, np.uint32), np.empty(SQUARE, np.int64)
+
+
+def _pack_bytes(left: ByteRows, rows: Indices, panel: Any) -> None:
+    values, norms, starts = panel
+    like = load(values, 0, _STRIP)
+    if len(rows) < PANEL:  # A lane with no row must still give a finite kernel value.
+        values[:] = norms[:] = 0
+    for i in range(0, len(rows), SQUARE):
+        _transpose(left.values, rows[i : i + SQUARE], i, values, starts)
+    for i in range(len(rows)):
+        norms[i] = left.norms[np.uint64(rows[i])]
+    for at in range(0, len(values), lane_count(like)):
+        store(values, at, load(values, at, _STRIP) ^ splat(0x80808080, like))
+
+
+def _arguments_bytes(panel: Any, right: ByteRows, cols: Indices, tile: Floats) -> None:
+    values, norms, _ = panel
+    width, zero = right.values.shape[1], splat(0, load(values, 0, _STRIP))
+    for j in range(0, len(cols), 6):
+        six, zeroes = _six(cols, j), (zero, zero, zero, zero, zero, zero)
+        for strip in range(0, PANEL, lane_count(zero)):
+            sums = _add_products(values, strip * width, right.values, six, 0, width, zeroes)
+            for k in range(6):
+                both = load(norms, strip, _STRIP) + splat(right.column_norms[six[k]], zero)
+                _put(tile, (j + k) * PANEL + strip, both - sums[k] - sums[k], right.unit)
+
+
 def _new_rounded(left: RoundedRows) -> Any:
-    values = zeros(PANEL * left.values.shape[1], left.values)
-    return values, zeros(PANEL, left.offsets), zeros(PANEL, left.scales), np.empty(SQUARE, np.int64)
+    values = np.zeros(PANEL * left.values.shape[1], left.values.dtype)
+    return (
+        values,
+        np.zeros(PANEL, left.offsets.dtype),
+        np.zeros(PANEL, left.scales.dtype),
+        np.empty(SQUARE, np.int64),
+    )
 
 
 def _pack_rounded(left: RoundedRows, rows: Indices, panel: Any) -> None:
@@ -273,7 +307,7 @@ def _arguments_rounded(panel: Any, right: RoundedRows, cols: Indices, tile: Floa
 
 def _new_binary(left: BinaryRows) -> Any:
     """A line of bytes for each feature, and a last one for the rows' counts."""
-    return zeros(PANEL * (left.width + 1), np.empty(0, np.uint8))
+    return np.zeros(PANEL * (left.width + 1), np.uint8)
 
 
 def _pack_binary(left: BinaryRows, rows: Indices, panel: Any) -> None:
@@ -307,7 +341,7 @@ def _clear(values: Any, line: int | np.int64) -> None:
 def _new_sparse(left: SparseRows) -> Any:
     # Only the features that the panel's rows have get a line in it. Line 0 is zero, for the rest.
     lines = 1 + min(left.width, PANEL * left.longest)
-    values, offsets = _aligned(PANEL * lines, left.values), zeros(PANEL, left.values)
+    values, offsets = np.empty(PANEL * lines, left.values.dtype), np.zeros(PANEL, left.values.dtype)
     _clear(values, np.int64(0))  # The others are cleared when they are first used: most never are.
     return values, offsets, np.zeros(left.width, np.uint32), np.zeros(lines, np.uint32)
 
@@ -341,26 +375,23 @@ def _arguments_sparse(panel: Any, right: SparseRows, cols: Indices, tile: Floats
             store(tile, j * PANEL + strip, sums)
 
 
-def _by_layout(
-    position: int, dense: Any, rounded: Any, binary: Any, sparse: Any, **options: bool
-) -> Any:
-    """The function for the class of the rows at that position among the arguments."""
-    functions = {DenseRows: dense, RoundedRows: rounded, BinaryRows: binary, SparseRows: sparse}
-    place_of = {layout: place for place, layout in enumerate(functions)}
+_LAYOUTS = {
+    DenseRows: (_new_dense, _pack_dense, _arguments_dense),
+    ByteRows: (_new_bytes, _pack_bytes, _arguments_bytes),
+    RoundedRows: (_new_rounded, _pack_rounded, _arguments_rounded),
+    BinaryRows: (_new_binary, _pack_binary, _arguments_binary),
+    SparseRows: (_new_sparse, _pack_sparse, _arguments_sparse),
+}
+
+
+def _by_layout(step: int, position: int, **options: bool) -> Any:
+    """That step's function, for the class of the rows at that position among the arguments."""
+    classes, functions = list(_LAYOUTS), (steps[step] for steps in _LAYOUTS.values())
     return by_type(
-        lambda *types: place_of[types[position].instance_class], *functions.values(), **options
+        lambda *types: classes.index(types[position].instance_class), *functions, **options
     )
 
 
-new_panel = _by_layout(0, _new_dense, _new_rounded, _new_binary, _new_sparse)
-pack = _by_layout(
-    0, _pack_dense, _pack_rounded, _pack_binary, _pack_sparse, counts_references=False
-)
-arguments = _by_layout(
-    1,
-    _arguments_dense,
-    _arguments_rounded,
-    _arguments_binary,
-    _arguments_sparse,
-    counts_references=False,
-)
+new_panel = _by_layout(0, position=0)
+pack = _by_layout(1, position=0, counts_references=False)
+arguments = _by_layout(2, position=1, counts_references=False)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.gram.panels import COLUMNS, PANEL, arguments, new_panel, pack, zeros
+from widemargin.gram.panels import COLUMNS, PANEL, arguments, new_panel, pack
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
 from widemargin.runtime.simd import (
@@ -51,7 +51,7 @@ def fill(
 ) -> None:
     """``out[slots[j], i] = K[rows[i], cols[j]]``, for ``i`` from ``start`` to ``stop``."""
     (left, right, transform), (rows, cols, out, slots) = sides, job
-    panel, tile = new_panel(left), zeros(COLUMNS * PANEL, out)
+    panel, tile = new_panel(left), np.zeros(COLUMNS * PANEL, out.dtype)
     lanes = lane_count(load(tile, 0, _STRIP))
     for top in range(start, stop, PANEL):
         height = min(PANEL, stop - top)
@@ -81,8 +81,8 @@ def estimate(sides: Sides, job: tuple[Any, ...], start: int, stop: int) -> None:
     Each tile is summed in float32, and the tiles' sums in float64.
     """
     (left, right, transform), (rows, cols, weights, sizes, product, mass) = sides, job
-    panel, tile = new_panel(left), zeros(COLUMNS * PANEL, weights)
-    sums = zeros(2 * PANEL, product)
+    panel, tile = new_panel(left), np.zeros(COLUMNS * PANEL, weights.dtype)
+    sums = np.zeros(2 * PANEL, product.dtype)
     zero = splat(0, load(tile, 0, _STRIP))
     for top in range(start, stop, PANEL):
         height = min(PANEL, stop - top)
@@ -112,8 +112,8 @@ def multiply(sides: Sides, job: tuple[Any, ...], start: int, stop: int) -> None:
     its own row of ``mirrored``, so that one kernel value serves on both sides of the diagonal.
     """
     (left, right, transform), (rows, cols, weights, product, row_weights, mirrored) = sides, job
-    panel, tile = new_panel(left), zeros(COLUMNS * PANEL, weights)
-    sums, own = zeros(PANEL, weights), zeros(PANEL, weights)
+    panel, tile = new_panel(left), np.zeros(COLUMNS * PANEL, weights.dtype)
+    sums, own = np.zeros(PANEL, weights.dtype), np.zeros(PANEL, weights.dtype)
     zero = load(sums, 0, _STRIP)
     for top in range(start, stop, PANEL):
         height = min(PANEL, stop - top)
@@ -151,8 +151,8 @@ def expand(
 
     The sums move to ``out`` after each ``span`` of columns.
     """
-    panel, tile = new_panel(left), zeros(COLUMNS * PANEL, weights)
-    sums = zeros(out.shape[1] * PANEL, weights)
+    panel, tile = new_panel(left), np.zeros(COLUMNS * PANEL, weights.dtype)
+    sums = np.zeros(out.shape[1] * PANEL, weights.dtype)
     lanes = lane_count(load(tile, 0, _STRIP))
     for top in range(0, len(rows), PANEL):
         height = min(PANEL, len(rows) - top)

@@ -10,6 +10,8 @@ Indices: TypeAlias = NDArray[Any]  # int64.
 Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # A NumPy array or a SciPy CSR matrix.
 
+CACHE_LINE = 64  # Bytes.
+
 
 def serial_dot(a: Floats, b: Floats) -> float:
     return float(np.einsum("i,i", a, b))  # Not BLAS, whose threads would spin beside ours.

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.runtime.arrays import CACHE_LINE
+
 MEGABYTE = 2**20
 
 _MOST_AUTOMATIC = 4096 * MEGABYTE
@@ -52,11 +54,12 @@ class ArrayPool:
         self._free.clear()
 
     def lend(self, owner: object, purpose: str, size: int, dtype: type) -> Any:
-        """An uninitialised vector, which comes back when ``owner`` is freed."""
+        """An uninitialised, aligned vector, which comes back when ``owner`` is freed."""
         free, array = self._free[purpose], None
         with suppress(IndexError):
             array = free.pop()
         if array is None or array.size < size or array.dtype != dtype:
-            array = np.empty(size + size // 4, dtype)  # Untouched pages cost nothing.
+            array = np.empty(size + size // 4 + CACHE_LINE, dtype)  # Untouched pages cost nothing.
+            array = array[-array.ctypes.data % CACHE_LINE // array.itemsize :]
         weakref.finalize(owner, free.append, array)
         return array[:size]

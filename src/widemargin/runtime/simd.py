@@ -3,7 +3,7 @@
 ``load`` and ``splat`` give a value that spans some hardware registers. Arithmetic operators work on
 it lane by lane. LLVM lowers each operation to what the processor has, so the same source serves
 AVX-512, AVX2, NEON and SSE2. Offsets count elements from the start of a contiguous array of any
-shape.
+shape. An array that compiled code makes starts on a cache line, so no load need straddle two.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ from widemargin.runtime.native.levels import LEVEL
 REGISTER_BYTES = LEVEL.register_bytes
 REGISTER_COUNT = LEVEL.register_count
 HAS_PAIR_PRODUCTS = LEVEL.architecture == "x86_64"
+HAS_BYTE_PRODUCTS = "avx512vnni" in LEVEL.features
 
 SQUARE = 8  # The side of what ``transpose`` moves.
 EXP2_SINGLE_ERROR = 4e-7  # Relative, rounding included.
@@ -76,7 +77,9 @@ def lane_numbers(like: Lanes) -> Lanes:
 def fma(a: Lanes, b: Lanes, total: Lanes) -> Lanes:
     """``a * b + total``. An int32 lane counts as two int16, whose products are both added.
 
-    With ``HAS_PAIR_PRODUCTS`` that does twice the work of a float32 instruction.
+    With ``HAS_PAIR_PRODUCTS`` that does twice the work of a float32 instruction. A uint32 lane
+    counts as four bytes, unsigned in ``a`` and signed in ``b``: with ``HAS_BYTE_PRODUCTS``, four
+    times the work.
     """
 
 

@@ -116,10 +116,10 @@ def members(
 ) -> tuple[Indices, Mask]:
     """The places among ``labels`` of one problem's rows, and which of those are positive."""
     if code is None:
-        signs, (positive, negative) = np.zeros(n_classes, np.int8), pairs(n_classes)
-        signs[positive[number]], signs[negative[number]] = 1, -1
-    else:
-        signs = code[:, number]
+        positive, negative = (side[number] for side in pairs(n_classes))
+        places = np.flatnonzero((labels == positive) | (labels == negative))
+        return places, labels[places] == positive
+    signs = code[:, number]
     places = np.flatnonzero(signs[labels])
     return places, signs[labels[places]] > 0
 

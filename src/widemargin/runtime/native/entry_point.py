@@ -9,6 +9,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from widemargin.runtime.arrays import CACHE_LINE
 from widemargin.runtime.compat import cgutils, meminfo_type
 from widemargin.runtime.native.building import (
     BYTE,
@@ -50,9 +51,9 @@ def wrapper_module(compiled: Any, is_task: bool) -> ir.Module:
 
 
 def _define_allocator(module: ir.Module) -> None:
-    """Each array's memory follows Numba's record of it, in one block."""
+    """Each array's memory follows Numba's record of it, in one block, and starts on a line."""
     new = FunctionBuilder(module, "NRT_MemInfo_alloc_aligned", POINTER, SIZE, INT)
-    size, alignment = new.function.args[0], new.zext(new.function.args[1], SIZE)
+    size, alignment = new.function.args[0], SIZE(CACHE_LINE)
     lead = new.add(SIZE(8 * len(meminfo_type)), alignment)
     block = new.c(POINTER, "PyMem_RawMalloc", new.add(lead, size))
     with new.if_then(new.not_(new.equals(block, None))):

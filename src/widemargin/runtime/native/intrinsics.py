@@ -185,7 +185,6 @@ def _lanewise(arity: int, emit: Callable[..., Any]) -> Any:
     by_arity = {
         1: lambda _, a: typed(a),
         2: lambda _, a, b: typed(a),
-        3: lambda _, a, b, c: typed(a),
         4: lambda _, a, b, c, d: typed(a),
     }
     return intrinsic(by_arity[arity])
@@ -200,31 +199,49 @@ def _part(builder: Any, vector: Any, start: int, count: int) -> Any:
     return builder.shuffle_vector(vector, vector, places)
 
 
-def _multiply_add(builder: Any, a: Any, b: Any, total: Any) -> Any:
-    if a.type.element != _I32:
-        return _call(builder, "fmuladd", a, b, total)
-    if LEVEL.architecture != "x86_64":
-        shift = _filled(a.type, 16)
-        for pair in ((a, b), (builder.shl(a, shift), builder.shl(b, shift))):
-            total = builder.add(total, builder.mul(*(builder.ashr(v, shift) for v in pair)))
-        return total
+def _by_register(builder: Any, name: str, element: Any, *vectors: Any) -> Any:
+    """An instruction that reads each register as ``element``s, and gives int32."""
     count = LEVEL.register_bytes // 4
-    name = {4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}[count]
-    halves = ir.VectorType(ir.IntType(16), 2 * count)
-    kind = ir.FunctionType(ir.VectorType(_I32, count), [halves, halves])
+    operand = ir.VectorType(element, 32 * count // element.width)
+    kind = ir.FunctionType(ir.VectorType(_I32, count), [operand] * len(vectors))
     instruction = _instruction(builder.module, kind, name)
     parts = [
         builder.call(
-            instruction, [builder.bitcast(_part(builder, v, start, count), halves) for v in (a, b)]
+            instruction, [builder.bitcast(_part(builder, v, at, count), operand) for v in vectors]
         )
-        for start in range(0, a.type.count, count)
+        for at in range(0, vectors[0].type.count, count)
     ]
     while len(parts) > 1:
         count *= 2
         joined = ir.Constant(ir.VectorType(_I32, count), list(range(count)))
         pairs = zip(parts[::2], parts[1::2], strict=True)
         parts = [builder.shuffle_vector(low, high, joined) for low, high in pairs]
-    return builder.add(total, parts[0])
+    return parts[0]
+
+
+def _add_packed_products(builder: Any, bits: int, a: Any, b: Any, total: Any) -> Any:
+    if "avx512vnni" in LEVEL.features:
+        name = {8: "x86.avx512.vpdpbusd.512", 16: "x86.avx512.vpdpwssd.512"}[bits]
+        return _by_register(builder, name, _I32, total, a, b)
+    if LEVEL.architecture == "x86_64" and bits == 16:
+        names = {16: "x86.sse2.pmadd.wd", 32: "x86.avx2.pmadd.wd", 64: "x86.avx512.pmaddw.d.512"}
+        name = names[LEVEL.register_bytes]
+        return builder.add(total, _by_register(builder, name, ir.IntType(16), a, b))
+    down, shift_a = _filled(a.type, 32 - bits), builder.lshr if bits == 8 else builder.ashr
+    for up in range(0, 32, bits):
+        x, z = (builder.shl(v, _filled(a.type, up)) for v in (a, b))
+        total = builder.add(total, builder.mul(shift_a(x, down), builder.ashr(z, down)))
+    return total
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, total: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if isinstance(a.dtype, types.Float):
+            return _call(builder, "fmuladd", *values)
+        return _add_packed_products(builder, 16 if a.dtype.signed else 8, *values)
+
+    return a(a, a, a), emit
 
 
 def _exp2(builder: Any, power: Any) -> Any:
@@ -268,7 +285,6 @@ _EXP2_DOUBLE = (
     4.4558179083360645e-10,
 )
 
-fma = _lanewise(3, _multiply_add)
 maximum = _lanewise(2, lambda builder, a, b: _where_greater(builder, a, b, a, b))
 minimum = _lanewise(2, lambda builder, a, b: _where_greater(builder, b, a, a, b))
 where_greater = _lanewise(4, _where_greater)
@@ -291,6 +307,7 @@ _define_operator(operator.add, "add")
 _define_operator(operator.sub, "sub")
 _define_operator(operator.mul, "mul")
 _define_operator(operator.truediv, "div")
+_define_operator(operator.xor, "xor")
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:

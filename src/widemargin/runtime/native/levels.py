@@ -12,7 +12,10 @@ PRECOMPILED = Path(__file__).with_name("precompiled")
 
 
 class Level(NamedTuple):
-    """``features`` are all that LLVM may use for ``cpu`` beyond the architecture's baseline."""
+    """``features`` are all that LLVM may use beyond the architecture's baseline.
+
+    ``additions`` tells LLVM of those that ``cpu`` does not imply.
+    """
 
     name: str
     architecture: str
@@ -20,10 +23,11 @@ class Level(NamedTuple):
     features: frozenset[str] = frozenset()
     register_bytes: int = 16
     register_count: int = 16
+    additions: str = ""
 
     @property
     def folder(self) -> str:
-        return f"{sys.platform}-{self.architecture}-{self.cpu}"
+        return f"{sys.platform}-{self.architecture}-{self.name}"
 
     @property
     def triple(self) -> str:
@@ -37,9 +41,11 @@ _HOST = {"arm64": "aarch64"}.get(_HOST_TRIPLE[0], _HOST_TRIPLE[0])  # Apple's na
 _V2 = frozenset({"cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3"})
 _V3 = _V2 | {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"}
 _V4 = _V3 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+_VNNI = _V4 | {"avx512vnni"}
 
 # The best first.
 RELEASED = (
+    Level("x86-64-v4-vnni", "x86_64", "x86-64-v4", _VNNI, 64, 32, "+avx512vnni,+fast-dpwssd"),
     Level("x86-64-v4", "x86_64", "x86-64-v4", _V4, 64, 32),
     Level("x86-64-v3", "x86_64", "x86-64-v3", _V3, 32),
     Level("x86-64-v2", "x86_64", "x86-64-v2", _V2),
@@ -87,5 +93,5 @@ def target_machine() -> binding.TargetMachine:
     binding.initialize_all_asmprinters()
     relocation = {"x86_64": "static", "powerpc64le": "pic"}.get(LEVEL.architecture, "default")
     return binding.Target.from_triple(LEVEL.triple).create_target_machine(
-        LEVEL.cpu, opt=3, reloc=relocation, codemodel="jitdefault", jit=True
+        LEVEL.cpu, LEVEL.additions, opt=3, reloc=relocation, codemodel="jitdefault", jit=True
     )

@@ -8,6 +8,7 @@ class Heuristics(NamedTuple):
 
     smallest_block: int = 128
     largest_block: int = 2048
+    most_to_grow: int = 2048  # A block that is larger only to hold more of the moving variables.
     largest_ridged_block: int = 768  # A ridge frees most variables; Newton steps cost their cube.
     block_factor: float = 4.0  # Times the root of the active rows: enough to repay a pass.
     kept: float = 0.5  # The share of a block that may go to free variables from the last one.
@@ -21,7 +22,8 @@ class Heuristics(NamedTuple):
     shrink_every: int = 1  # Rounds.
     shrink_reach: float = 0.2  # Rows within this share of the violation from rho stay active.
     shrink_to: float = 0.85  # Shrinking that leaves more rows active saves less than it costs.
-    reconstruct_at: float = 0.03  # Once the violation has fallen to this share.
+    reconstruct_at: float = 0.03  # Once the violation has fallen to this share,
+    reconstruct_above: float = 0.0  # unless it is within this factor of the aim.
 
 
 HEURISTICS = Heuristics()

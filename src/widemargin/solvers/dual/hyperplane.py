@@ -27,12 +27,12 @@ _FEWEST_ROWS, _ROWS_A_FEATURE, _MANY_ROWS = 500, 10, 20_000
 def features_to_start_from(problem: Problem, gram: Gram, control: Control) -> Matrix | None:
     """The kernel's features, if ``started_at_hyperplane`` applies and is likely to pay."""
     # A limit on pair steps would mean nothing after another solver had done the work.
-    if problem.n_rows < _FEWEST_ROWS or control.limits_steps or not _has_plain_loss(problem):
+    if problem.n_rows < _FEWEST_ROWS or control.limits_steps:
         return None
     features = gram.features()
     if features is None or problem.n_rows < min(_ROWS_A_FEATURE * features.shape[1], _MANY_ROWS):
         return None
-    return features
+    return features if _has_plain_loss(problem) else None
 
 
 def _has_plain_loss(problem: Problem) -> bool:

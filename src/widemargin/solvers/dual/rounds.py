@@ -151,7 +151,8 @@ def run_rounds(
             continue
         if is_ill_conditioned and settings.is_compiled:
             return False, b_up, violation, target, noise, negligible
-        if violation < reconstruct_below and reconstruct_gradient(gradient):
+        is_due = heuristics.reconstruct_above * aim < violation < reconstruct_below
+        if is_due and reconstruct_gradient(gradient):
             reconstruct_below = 0.0
             continue
         is_due = settings.shrinking and rounds > 0 and rounds % heuristics.shrink_every == 0
@@ -200,7 +201,8 @@ def _moved_and_free(variables: Variables, before: Floats, active: Mask) -> tuple
 @jit
 def _block_size(heuristics: Heuristics, n_active: int, n_moving: int, is_ridged: bool) -> int:
     """Room for the variables that move, and enough to repay a pass over the active rows."""
-    wanted = max(2 * n_moving, math.ceil(heuristics.block_factor * math.sqrt(n_active)))
+    wanted = min(2 * n_moving, heuristics.most_to_grow)
+    wanted = max(wanted, math.ceil(heuristics.block_factor * math.sqrt(n_active)))
     if is_ridged:
         wanted = min(wanted, heuristics.largest_ridged_block)
     return min(heuristics.largest_block, max(heuristics.smallest_block, padded(wanted, 64)))

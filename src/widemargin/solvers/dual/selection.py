@@ -14,6 +14,7 @@ import numpy as np
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.indexing import compress, take
 from widemargin.runtime.jit import jit, jit_in_place
+from widemargin.runtime.simd import add_unordered
 
 # Some variables' gradient, coefficients, lower and upper bounds, and groups.
 Variables = tuple[Floats, Floats, Floats, Floats, Indices]
@@ -221,12 +222,17 @@ def midpoints(b_up: Floats, b_low: Floats) -> tuple[Floats, float]:
 def calculate_rho(state: State, otherwise: Floats) -> Floats:
     """The mean gradient of each group's free variables, or ``otherwise`` where it has none."""
     product, _, coef, p, ridge, lower, upper, group = state
-    rho, counts = otherwise.copy(), np.zeros(len(otherwise))
-    for v in range(len(coef)):
-        if lower[v] < coef[v] < upper[v]:
-            grad, g = product[v % len(product)] + p[v] + ridge[v] * coef[v], group[v]
-            counts[g] += 1
-            rho[g] += (grad - rho[g]) / counts[g]
+    rho, n = otherwise.copy(), len(product)
+    for g in range(len(rho)):
+        total, count = 0.0, 0
+        for first in range(0, len(coef), n):
+            for row in range(n):  # With no branch, so that it is vectorised.
+                v = np.uint64(first + row)
+                is_free = (lower[v] < coef[v]) & (coef[v] < upper[v]) & (group[v] == g)
+                grad = product[row] + p[v] + ridge[v] * coef[v]
+                total = add_unordered(total, grad if is_free else 0.0)
+                count += is_free
+        rho[g] = total / count if count else rho[g]
     return rho
 
 

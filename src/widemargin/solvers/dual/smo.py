@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import CACHE_LINE, Floats
 from widemargin.runtime.indexing import padded
-from widemargin.runtime.jit import jit
+from widemargin.runtime.jit import jit, jit_inline
 from widemargin.runtime.simd import (
     REGISTER_BYTES,
     fma,
@@ -19,6 +19,7 @@ from widemargin.runtime.simd import (
     load,
     maximum,
     minimum,
+    prefetch_to_read,
     splat,
     store,
     where_greater,
@@ -28,7 +29,15 @@ from widemargin.solvers.dual.selection import Variables
 _STRIP = 2  # Registers.
 LANES = _STRIP * REGISTER_BYTES // 4  # A block's rows must be padded to a multiple of this.
 
+_AHEAD = 2048  # Bytes.
 _SNAP = 1e-13  # A coefficient this near its bound, relative to the step, goes onto it.
+
+
+@jit_inline
+def _read_ahead(K: Floats, at: int) -> None:
+    """A large block is not in the core's own cache, and a row ends before it would be foreseen."""
+    for line in range(0, _STRIP * REGISTER_BYTES, CACHE_LINE):
+        prefetch_to_read(K, at + (_AHEAD + line) // K.itemsize)
 
 
 @jit
@@ -47,6 +56,7 @@ def _step_and_choose(
     places, stride = lane_numbers(like), splat(lane_count(like), like)
     least, chosen, amount = splat(np.inf, like), places, splat(step, like)
     for t in range(0, width, lane_count(like)):
+        _read_ahead(K, j * K.shape[1] + t)
         change = load(K, i * K.shape[1] + t, _STRIP) - load(K, j * K.shape[1] + t, _STRIP)
         values = fma(change, amount, load(grad, t, _STRIP))
         store(grad, t, values)
@@ -67,6 +77,7 @@ def _choose_partner(
     own_grad, own_half, floor = splat(grad[i], like), splat(half_diag[i], like), splat(flat, like)
     best, widest, chosen = zero, zero, places
     for t in range(0, width, lane_count(like)):
+        _read_ahead(K, i * K.shape[1] + t)
         gap = load(grad, t, _STRIP) - load(barriers, (2 * g + 1) * width + t, _STRIP)
         gap = maximum(gap - own_grad, zero)
         curvature = load(half_diag, t, _STRIP) + own_half - load(K, i * K.shape[1] + t, _STRIP)
