@@ -14,16 +14,13 @@ from widemargin.gram.base import SubsetGram
 from widemargin.gram.cached import CachedGram
 from widemargin.gram.columns import PADDING, occupy
 from widemargin.gram.fused import FusedGram
+from widemargin.gram.squares import FEWEST_TERMS, mirror
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.jit import jit
-from widemargin.runtime.simd import SQUARE, transpose
 from widemargin.runtime.threads import thread_count
 from widemargin.solvers.protocol import Gram
 
-_FEWEST_TERMS = 32  # In a dot product. With fewer, copying a value costs as much as computing it.
 _MOST_ROWS = 4096  # Of a pair. Each step of SMO passes over all of them.
 _COLUMNS_A_VECTOR = 2.2  # What the rounds compute for each support vector, in whole columns.
-_BAND = 192
 
 
 class ClassBlocks:
@@ -40,7 +37,7 @@ class ClassBlocks:
     @classmethod
     def of(cls, gram: Gram, labels: Indices) -> "ClassBlocks | None":
         source = gram.source if isinstance(gram, CachedGram) else gram
-        if type(source) is not FusedGram or source.terms < _FEWEST_TERMS:
+        if type(source) is not FusedGram or source.terms < FEWEST_TERMS:
             return None
         return cls(source, labels, source.budget) if source.column_type is np.float32 else None
 
@@ -64,21 +61,14 @@ class ClassBlocks:
         cache.store[:a, :a] = self._own(first, index[:a])
         cache.store[a:, a:n] = self._own(second, index[a:])
         self._source.write_columns(index[:a], index[a:], cache.store, everyone[a:])
-        _mirror(cache.store, a, n, a)
+        mirror(cache.store, a, n, 0, a)
         occupy(cache.slots, everyone, everyone)
         return _WholeGram(cache, np.argsort(order))
 
     def _own(self, label: int, rows: Indices) -> Floats:
         with self._locks[label]:
             if label not in self._blocks:
-                block = np.empty((len(rows), len(rows)), np.float32)
-                for top in range(0, len(rows), _BAND):
-                    end = min(len(rows), top + _BAND)
-                    self._source.write_columns(
-                        rows[:end], rows[top:end], block, np.arange(top, end)
-                    )
-                    _mirror(block, top, end, top)
-                self._blocks[label] = block
+                self._blocks[label] = self._source.approx_block(rows)
         return self._blocks[label]
 
 
@@ -88,19 +78,3 @@ class _WholeGram(SubsetGram):
     def stored(self) -> tuple[Floats, Indices] | None:
         is_in_order = np.array_equal(self._source.order.row_at, np.arange(len(self)))
         return (self._source.store, self._index) if is_in_order else None
-
-
-@jit
-def _mirror(matrix: Floats, first: int, last: int, width: int) -> None:
-    """Copy the first ``width`` entries of some rows to the other side of the diagonal."""
-    stride, starts, whole = matrix.shape[1], np.empty(SQUARE, np.int64), width - width % SQUARE
-    end = last - (last - first) % SQUARE
-    for left in range(0, whole, 4 * SQUARE):  # So that both sides use whole cache lines.
-        for top in range(first, end, SQUARE):
-            for k in range(SQUARE):
-                starts[k] = (top + k) * stride
-            for j in range(left, min(whole, left + 4 * SQUARE), SQUARE):
-                transpose(matrix, j * stride + top, stride, matrix, starts, j)
-    for i in range(first, last):
-        for j in range(whole if i < end else 0, width):
-            matrix[j, i] = matrix[i, j]

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.gram import columns, tiles
+from widemargin.gram import columns, squares, tiles
 from widemargin.gram.columns import PADDING, Slots, in_order, make_room, occupy
+from widemargin.gram.layouts import TRANSFORM_COST
 from widemargin.gram.panels import COLUMNS, PANEL
 from widemargin.gram.row_order import RowOrder, chunks_of, reorder_if_due, swap_rows
 from widemargin.runtime.arrays import Floats, Indices
@@ -20,6 +21,7 @@ _INDEX, _DOUBLE, _SINGLE = np.empty(0, np.int64), np.empty(0), np.empty(0, np.fl
 _BLOCK = np.empty((0, 0), np.float32)
 
 _LONGEST_PANEL = 2e8  # Work of a panel against a span of columns: some 5 ms.
+_SPANS = 8  # The most that a panel of a square may take at once.
 _PACKING = 16  # A panel costs as much to pack as this many columns do to compute.
 _READ_WORK, _GATHER_WORK = 16.0, 50.0  # Of a cached value.
 
@@ -42,6 +44,7 @@ class Tiles(NamedTuple):
     """The tasks of ``tiles.py`` on all the rows, and the work of one value in each precision."""
 
     fill: Closure
+    fill_square: Closure
     estimate: Closure
     multiply: Closure
     work: float
@@ -52,7 +55,8 @@ class Tiles(NamedTuple):
         fill = tiles.fill.bind(rough, (_INDEX, _INDEX, _BLOCK, _INDEX))
         estimate = tiles.estimate.bind(rough, (_INDEX, _INDEX, _SINGLE, _SINGLE, _DOUBLE, _DOUBLE))
         example = _INDEX, _INDEX, _DOUBLE, _DOUBLE, _DOUBLE, np.empty((0, 0))
-        return cls(fill, estimate, tiles.multiply.bind(exact, example), work, exact_work)
+        square = squares.fill_square.bind(fill, (_INDEX, _BLOCK))
+        return cls(fill, square, estimate, tiles.multiply.bind(exact, example), work, exact_work)
 
 
 def compile_gram(
@@ -72,11 +76,12 @@ def compile_gram(
     space, spare = space[: len(space) // 2], space[len(space) // 2 :]
     rows, reading = index[keys], (gather, scatter, slots.slot_of, order.place_of)
     return CompiledGram(
-        _block.bind((source.fill, source.work, reading, keys, rows, spare), BLOCK_JOB),
+        _block.bind((source, reading, keys, rows, spare), BLOCK_JOB),
         _estimate.bind((source, errors, add, swap, cache, keys, rows), ESTIMATE_JOB),
         _product.bind((source.multiply, source.exact_work, rows), PRODUCT_JOB),
         space,
         typical_error,
+        source.work,
     )
 
 
@@ -105,7 +110,7 @@ def _fill(
 
 @Task
 def _block(fixed: tuple[Any, ...], job: tuple[Team, Indices, Floats], _: int, __: int) -> None:
-    fill, work, (gather, scatter, slot_of, place_of), all_keys, all_rows, spare = fixed
+    source, (gather, scatter, slot_of, place_of), all_keys, all_rows, spare = fixed
     team, index, block = job
     size, keys = len(index), take(all_keys, index)
     slots, held, missing = keys.copy(), keys.copy(), keys.copy()
@@ -121,7 +126,11 @@ def _block(fixed: tuple[Any, ...], job: tuple[Team, Indices, Floats], _: int, __
         run_in_parts(team, gather, gathering, n_held, 16, size * _GATHER_WORK)
     rows = take(all_rows, take(index, missing))
     corner = as_matrix(spare, len(rows), padded(len(rows), 16)) if n_held else block
-    _fill(team, fill, work, rows, rows, corner, np.arange(len(rows)))
+    work = source.work
+    if work >= squares.FEWEST_TERMS + TRANSFORM_COST and len(rows) <= _SPANS * _span(work):
+        run_in_parts(team, source.fill_square, (rows, corner), len(rows), PANEL, len(rows) * work)
+    else:
+        _fill(team, source.fill, work, rows, rows, corner, np.arange(len(rows)))
     if n_held:
         run_in_parts(team, scatter, (corner, missing, block), len(rows), 16, len(rows) * _READ_WORK)
 

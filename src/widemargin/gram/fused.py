@@ -15,9 +15,11 @@ from widemargin.gram.compiled import ErrorTerms, Tiles, compile_gram
 from widemargin.gram.layouts import TRANSFORM_COST, TileLayout
 from widemargin.gram.panels import COLUMNS
 from widemargin.gram.rounded import rounded_rows
+from widemargin.gram.squares import FEWEST_TERMS, mirror
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import VectorKernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.memory import working_array
 from widemargin.runtime.threads import permitted_cores, run_in_slices, serial_blas
 from widemargin.samples.rows import add_rows, dot_rows, dots_by_slices
 from widemargin.samples.vectors import WIDE, Vectors
@@ -25,7 +27,8 @@ from widemargin.solvers.protocol import CompiledGram, Estimate
 
 _SUM_ERROR = rounding.sum_error(COLUMNS)
 _FEW_ROWS = 3000  # Up to here, cached columns are still in the processor's own cache when read.
-_FEWEST_TERMS = 24  # In a dot product. With fewer, even that cache is no faster than computing.
+_FEWEST_TO_CACHE = 24  # In a dot product. With fewer, even that cache is no faster than computing.
+_BAND = 256  # Rows of a symmetric block that are computed at a time.
 _NO_MIRROR = np.empty(0), np.empty((0, 0))
 
 
@@ -97,8 +100,14 @@ class FusedGram(BaseGram):
         return params.apply_kernel(params.factor * arguments + offsets[rows, None] + offsets[cols])
 
     def approx_block(self, index: Indices) -> Floats:
-        block: Floats = np.empty((len(index), len(index)), self.column_type)
-        self.write_columns(index, index, block, np.arange(len(index)))
+        n, everyone = len(index), np.arange(len(index))
+        block: Floats = working_array((n, n), self.column_type)
+        band = _BAND if self.terms >= FEWEST_TERMS and block.dtype == np.float32 else max(1, n)
+        for top in range(0, n, band):
+            end = min(n, top + band)
+            self.write_columns(index[:end], index[top:end], block, everyone[top:end])
+            if top:
+                mirror(block, top, end, 0, top)
         return block
 
     def write_columns(self, rows: Indices, cols: Indices, store: Floats, slots: Indices) -> None:
@@ -166,7 +175,7 @@ class FusedGram(BaseGram):
         return ErrorTerms(per_mass, np.full(n, rounding.FAR_ERROR), np.ones(n), from_sums)
 
     def compiled(self, index: Indices, block: int) -> AbstractContextManager[CompiledGram | None]:
-        is_worth_it = len(index) <= _FEW_ROWS and self.terms >= _FEWEST_TERMS
+        is_worth_it = len(index) <= _FEW_ROWS and self.terms >= _FEWEST_TO_CACHE
         budget = self.budget // permitted_cores() if is_worth_it else 0
         cache = KernelCache(self, index, len(index), budget)
         return self.compiled_on(cache, np.arange(len(index)), block)

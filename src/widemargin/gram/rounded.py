@@ -9,6 +9,7 @@ from widemargin.gram.panels import ROUNDED_PAIRS, RoundedRows
 from widemargin.gram.tiles import EXP2
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.jit import jit
+from widemargin.runtime.memory import working_array
 from widemargin.runtime.simd import HAS_PAIR_PRODUCTS, add_unordered
 from widemargin.runtime.threads import run_in_slices
 
@@ -29,7 +30,7 @@ def is_worth_rounding(layout: TileLayout) -> bool:
 def rounded_rows(layout: TileLayout) -> tuple[RoundedRows, float]:
     """The centred rows, and the most that rounding moved one, as a share of its length."""
     matrix, (n, width) = layout.vectors.matrix, layout.vectors.matrix.shape
-    levels, steps = np.empty((n, width + width % 2), np.int16), np.empty(n)
+    levels, steps = working_array((n, width + width % 2), np.int16), np.empty(n)
     levels[:, -1] = 0
     shares = run_in_slices(
         lambda part: _round(matrix[part], layout.centre, levels[part], steps[part]),

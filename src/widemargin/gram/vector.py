@@ -12,6 +12,7 @@ from widemargin.gram.rounded import is_worth_rounding
 from widemargin.gram.tiles import EXP2
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKernel
 from widemargin.runtime.arrays import Floats, Matrix, slices
+from widemargin.runtime.simd import REGISTER_BYTES
 from widemargin.samples.vectors import Vectors
 from widemargin.solvers.protocol import Gram
 
@@ -20,7 +21,8 @@ FUSED_KERNELS = (Linear, Polynomial, RBF, Sigmoid)
 # Up to this squared distance from the centre, in widths of the Gaussian, |x|^2 + |z|^2 - 2 x.z
 # keeps ten digits. Further out the plain path takes over, which subtracts the rows themselves.
 _LARGEST_SCALED_NORM = 1e6
-_CACHE_FROM = 80  # Multiply-adds in a dot product. With fewer, memory is slower than recomputing.
+# Multiply-adds in a dot product. With fewer, getting and reading memory is slower than recomputing.
+_CACHE_FROM = 3.5 * REGISTER_BYTES
 _FEW_ROWS, _LITTLE_WORK = 12, 2**17  # Not worth a panel; not worth loading compiled code.
 _VALUES_A_BATCH = 2**23
 

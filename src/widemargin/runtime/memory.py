@@ -1,5 +1,7 @@
 """How much memory a fit may spend."""
 
+import math
+import mmap
 import weakref
 from collections import defaultdict
 from contextlib import suppress
@@ -13,6 +15,7 @@ from widemargin.runtime.arrays import CACHE_LINE
 MEGABYTE = 2**20
 
 _MOST_AUTOMATIC = 4096 * MEGABYTE
+_HUGE_PAGES_FROM = 4 * MEGABYTE
 _IF_UNKNOWN = 8192 * MEGABYTE
 
 
@@ -43,6 +46,19 @@ def cache_bytes(cache_size: float | str) -> int:
     return int(min(cache_size * MEGABYTE, machine_bytes()))
 
 
+def working_array(shape: tuple[int, ...], dtype: Any) -> Any:
+    """``np.empty``, aligned to a cache line, in pages of the system's usual size.
+
+    For a large array NumPy asks Linux for huge pages. A virtual machine hands those back to its
+    host soon after they are freed, and getting them again can take longer than the fit.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size >= _HUGE_PAGES_FROM:
+        return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory.data, -memory.ctypes.data % CACHE_LINE)
+
+
 class ArrayPool:
     """Lends large arrays again and again, as fresh pages cost more than a small problem's work."""
 
@@ -54,12 +70,11 @@ class ArrayPool:
         self._free.clear()
 
     def lend(self, owner: object, purpose: str, size: int, dtype: type) -> Any:
-        """An uninitialised, aligned vector, which comes back when ``owner`` is freed."""
+        """An uninitialised vector, which comes back when ``owner`` is freed."""
         free, array = self._free[purpose], None
         with suppress(IndexError):
             array = free.pop()
         if array is None or array.size < size or array.dtype != dtype:
-            array = np.empty(size + size // 4 + CACHE_LINE, dtype)  # Untouched pages cost nothing.
-            array = array[-array.ctypes.data % CACHE_LINE // array.itemsize :]
+            array = working_array((size + size // 4,), dtype)  # Untouched pages cost nothing.
         weakref.finalize(owner, free.append, array)
         return array[:size]

@@ -36,7 +36,12 @@ class Task(Compiled):
 @jit_in_place
 def call_task(closure: Closure, arguments: tuple[Any, ...]) -> None:
     """Call a task that has no use for ``start`` and ``stop``."""
-    check_status(invoke(address_of_closure(closure, arguments), address_of(arguments), 0, 0))
+    call_part(closure, arguments, np.int64(0), np.int64(0))
+
+
+@jit_in_place
+def call_part(closure: Closure, arguments: tuple[Any, ...], start: int, stop: int) -> None:
+    check_status(invoke(address_of_closure(closure, arguments), address_of(arguments), start, stop))
 
 
 @jit_in_place

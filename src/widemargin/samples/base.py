@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.runtime.arrays import Indices, Matrix
+from widemargin.runtime.memory import working_array
 from widemargin.runtime.threads import run_in_slices
 
 _VALUES_A_COPY = 2**22
@@ -46,7 +47,7 @@ def take_rows(rows: Matrix, index: Indices | slice) -> Matrix:
         and rows.flags.c_contiguous
     ):
         return rows[index]
-    taken = np.empty((len(index), rows.shape[1]), rows.dtype)
+    taken = working_array((len(index), rows.shape[1]), rows.dtype)
     run_in_slices(
         lambda part: np.take(rows, index[part], axis=0, out=taken[part], mode="wrap"),
         len(index),

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.jit import jit_in_place
+from widemargin.runtime.memory import working_array
 from widemargin.runtime.simd import add_unordered
 from widemargin.runtime.threads import run_in_slices
 
@@ -23,7 +24,7 @@ def is_finite(values: Floats) -> bool:
 
 def subtract(matrix: Floats, centre: Floats, dtype: type | None) -> tuple[Floats, Floats]:
     """The rows less ``centre`` in ``dtype``, or none for None, and their squared norms."""
-    moved: Floats = np.empty(matrix.shape if dtype else (0, 0), dtype)
+    moved: Floats = working_array(matrix.shape if dtype else (0, 0), dtype)
     norms = np.empty(len(matrix))
     _by_rows(
         lambda part: _subtract(

@@ -10,6 +10,7 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.jit import jit
+from widemargin.runtime.memory import working_array
 from widemargin.runtime.threads import run_in_slices
 
 _MOST_LEVELS = 2**14 - 1  # Twice a value still fits int16.
@@ -52,7 +53,8 @@ class Quantizer:
         Rows are padded to a multiple of four bytes.
         """
         (n, width), size = matrix.shape, 1 if self.levels == _BYTE else 2
-        levels = np.zeros((n, width + -width % (4 // size)), f"i{size}")
+        levels = working_array((n, width + -width % (4 // size)), f"i{size}")
+        levels[:, width:] = 0
         norms, ends = np.empty(n, np.int32), (self.levels[0], self.levels[-1])
         grid = (self.origin, 1 / self.step, self.zero_point, *ends, self.tolerance)
         fits = run_in_slices(

@@ -29,6 +29,8 @@ class CompiledGram(NamedTuple):
         Room for the largest block.
     typical_error
         Of an approximate value, relative to it.
+    work
+        Of an approximate value, in multiply-adds.
     """
 
     approx_block: Closure
@@ -36,6 +38,7 @@ class CompiledGram(NamedTuple):
     matvec: Closure
     space: Floats
     typical_error: float
+    work: float
 
 
 _INDEX, _VECTOR = np.empty(0, np.int64), np.empty(0)

@@ -36,6 +36,7 @@ from widemargin.solvers.protocol import Gram
 SMALL_ROWS = 200  # Up to here a problem is one block, solved to float64 accuracy whatever tol.
 
 _SMALL_BLOCK = 256
+_COSTLY = 100  # Multiply-adds for a kernel value, beside which SMO counts for little.
 _EPS32 = float(np.finfo(np.float32).eps)
 
 
@@ -149,7 +150,8 @@ class _Decomposition:
         heuristics = HEURISTICS
         if is_compiled:  # Its rounds cost so little that small problems do best with small blocks.
             largest = min(heuristics.largest_block, max(_SMALL_BLOCK, len(problem.p) // 4))
-            heuristics = heuristics._replace(largest_block=largest)
+            grown = largest if gradient.gram.work > _COSTLY else heuristics.most_to_grow
+            heuristics = heuristics._replace(largest_block=largest, most_to_grow=grown)
         has_ended, b_up, violation, target, noise, negligible = run_rounds(
             gradient, settings, heuristics, observer, self._stop is not None, is_ill_conditioned
         )
