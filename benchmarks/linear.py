@@ -10,7 +10,7 @@ find the loosest that gets there; ``--plan`` keeps what that search found. A sol
 there when one fit takes ``--cap`` seconds of processor time is timed at its last tolerance, as if
 it had. One that fails at every tolerance never arrives.
 
-Then the libraries take turns, each in a process of its own, from the same SciPy matrix and on all
+Then the libraries take turns, each in a process of its own, from the same matrix and on all
 cores. A library's time is the median of its best solver.
 """
 
@@ -32,7 +32,8 @@ import numpy as np
 from benchmarks.data import vectors
 from benchmarks.measuring import timed
 
-DATA = ["a9a", "ijcnn1", "w8a", "reuters_moneyfx", "sector.scale"]
+WIDE = "60x20000"
+DATA = ["a9a", "ijcnn1", "w8a", "reuters_moneyfx", "sector.scale", WIDE]
 LOSSES = ["squared_hinge", "hinge"]
 GAP = 1e-4
 ROUNDS, ENOUGH_SECONDS = 7, 3
@@ -79,10 +80,18 @@ def objective(model, X, y, loss):
 PEERS = {"scikit-learn": fit_scikit_learn, "liblinear-multicore": fit_multicore}
 
 
+def wide_rows():
+    """Like gene expression: 60 dense rows of 20,000 features, of which 50 tell the classes apart."""
+    y = np.arange(60) % 2
+    X = np.random.default_rng(0).standard_normal((60, 20_000))
+    X[:, :50] += y[:, None]
+    return X, y
+
+
 @cache
 def loaded(name):
     warnings.simplefilter("ignore")
-    return vectors(name)
+    return wide_rows() if name == WIDE else vectors(name)
 
 
 def lower_bound(name, loss):
@@ -158,7 +167,7 @@ def complete_plan(pools, cases, path, cap):
 def warm_up(library, name):
     """Load the data, the library and, for us, the compiled code."""
     X, y = loaded(name)
-    some = X[:1000], np.arange(1000) % 2
+    some = X[:1000], np.arange(min(1000, len(y))) % 2
     if library in PEERS:
         PEERS[library](*some, "hinge", True, 1)
     else:

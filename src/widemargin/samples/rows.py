@@ -292,6 +292,14 @@ class Rows:
         matrix = self.matrix.astype(np.float64, copy=False)
         return (matrix @ matrix.T).toarray() if self.is_sparse else dots_by_slices(matrix, matrix)
 
+    @cached_property
+    def row_space(self) -> tuple["Rows", Floats]:
+        """The rows in an orthonormal basis of their span, and ``B``: that basis is ``X.T @ B``."""
+        values, vectors = np.linalg.eigh(np.nan_to_num(self.inner_products(), posinf=0, neginf=0))
+        kept = values > len(self) * np.finfo(np.float64).eps * values[-1]
+        lengths, vectors = np.sqrt(values[kept]), vectors[:, kept]
+        return Rows(vectors * lengths), vectors / lengths
+
 
 def _storage(matrix: Matrix) -> Storage:
     if not sparse.issparse(matrix):

@@ -1,6 +1,7 @@
 """Chooses between coordinate descent and Newton's method from the shape of the data."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from widemargin.solvers.linear.descent import CoordinateDescent
 from widemargin.solvers.linear.lasso import LassoProblem, minimise_lasso
 from widemargin.solvers.linear.newton import Newton, System
 from widemargin.solvers.linear.problem import (
+    SMALL,
     AnyLoss,
     DesignMatrix,
+    GapCheck,
     LinearProblem,
     LinearSolution,
     Monitor,
@@ -24,6 +27,7 @@ from widemargin.solvers.linear.systems import LARGEST_FACTOR, NewtonSystem
 _FEWEST_PASSES = 60  # Descent is not tried unless Newton's factors cost this many passes.
 _MOST_PASSES = 500
 _STIFF = 1e3  # Cost times squared length, beyond which a loss is approached through smoother ones.
+_WIDE = 4  # Values in a row, for each row.
 _SAMPLE_SHARE = 8
 _SAMPLE_VALUES = 2**25
 
@@ -62,6 +66,10 @@ def solve(
 
     def minimise() -> LinearSolution:
         point = start
+        if isinstance(rows, Rows) and _is_few_and_wide(rows):
+            point, check = _in_row_space(problem, start or flat, monitor)
+            if check:
+                return monitor.solution(point, check)
         if isinstance(rows, Rows) and not monitor.is_small and (passes := _passes(rows, loss, 1)):
             descent = CoordinateDescent(problem, start or flat, seed)
             if check := descent.run(monitor, min(passes, _MOST_PASSES)):
@@ -71,6 +79,33 @@ def solve(
         return _newton(problem, NewtonSystem(rows, loss.costs, variance), point, monitor)
 
     return monitor.within_limit(problem, start or flat, minimise)
+
+
+def _is_few_and_wide(rows: Rows) -> bool:
+    return len(rows) <= SMALL and rows.entries > _WIDE * len(rows) ** 2
+
+
+def _in_row_space(
+    problem: LinearProblem, start: Point, monitor: Monitor
+) -> tuple[Point, GapCheck | None]:
+    """Solve where the weights lie, in the rows' span. The check is None if they need finishing.
+
+    They do if the columns' units differ so much that the rows' dot products lose some of them.
+    """
+    rows, loss, variance = problem
+    narrow, basis = rows.row_space
+    if not narrow.width:
+        return start, None
+    first = replace(start, weights=rows.dots(start.weights) @ basis)
+    system = NewtonSystem(narrow, loss.costs, variance)
+    try:
+        found = _newton(problem._replace(rows=narrow), system, first, monitor)
+    finally:
+        monitor.best = start  # What Newton's method left there is in the other basis.
+    point = replace(found.point, weights=rows.combine(basis @ found.point.weights))
+    check = problem.certify(point)
+    is_as_good = check.relative_gap <= max(monitor.goal, 10 * found.certificate.duality_gap)
+    return point, check if is_as_good or monitor.stop else None
 
 
 def _solve_crammer_singer(
