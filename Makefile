@@ -45,7 +45,7 @@ wheel: build/release/installed
 	@ls build/release/*.whl
 
 build/release/installed: export NUMBA_CACHE_DIR := $(CURDIR)/build/release/no-cache
-build/release/installed: CPUS := x86-64-v2 x86-64-v3 x86-64-v4 aarch64
+build/release/installed: CPUS := x86-64-v2 x86-64-v3 x86-64-v4 x86-64-v4-vnni aarch64
 build/host/installed build/release/installed: $(PACKAGE) | .venv/pyvenv.cfg
 	rm -rf $(@D)
 	WIDEMARGIN_BUILD_CPUS="$(CPUS)" $(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir $(@D) .

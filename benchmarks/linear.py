@@ -81,7 +81,7 @@ PEERS = {"scikit-learn": fit_scikit_learn, "liblinear-multicore": fit_multicore}
 
 
 def wide_rows():
-    """Like gene expression: 60 dense rows of 20,000 features, of which 50 tell the classes apart."""
+    """Like gene expression: 60 dense rows of 20,000 features, of which 50 follow the class."""
     y = np.arange(60) % 2
     X = np.random.default_rng(0).standard_normal((60, 20_000))
     X[:, :50] += y[:, None]

@@ -99,6 +99,7 @@ AWKWARD = {
     "a9a-cubic": Workload(_file("a9a"), {"kernel": "poly", "gamma": 0.05, "coef0": 1}),
     "reuters": Workload(_file("reuters_moneyfx", False), {"C": 10, "gamma": 1}),
     "sector": Workload(_briefly("sector.scale", False), {"C": 10, "gamma": 1}),
+    "embedded-binary": Workload(_embedded(8000, 1536, 2), {"C": 10, "gamma": 1}),
     "a9a-nu": Workload(_file("a9a"), {"nu": 0.38, "gamma": 0.05}, "NuSVC"),
     "ijcnn1-one-class": Workload(_briefly("ijcnn1"), {"nu": 0.1, "gamma": 2}, "OneClassSVM"),
 }

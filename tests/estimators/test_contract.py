@@ -122,7 +122,7 @@ def test_a_callable_kernel_gets_frames(n, kernel, name):
     frame, y = people(n + 40)
     train, test = frame[:n], frame[n:]
     expected = scores(getattr(svm, name)(kernel=kernel, tol=1e-7).fit(train, y[:n]), test)
-    model = getattr(wm, name)(kernel=kernel, tol=1e-7).fit(train, y[:n])
+    model = getattr(wm, name)(kernel=kernel, tol=1e-8).fit(train, y[:n])
     for each in (model, copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
         assert_allclose(scores(each, test), expected, atol=1e-4)
     assert model.certificate_.duality_gap < 1e-5

@@ -25,6 +25,9 @@ SHAPES = {
     "rounded": lambda rng: rng.standard_t(3, (ROWS, 201)) / 12 + 1,
     "float32": lambda rng: (rng.standard_normal((ROWS, 130)) / 8 + 3).astype(np.float32),
     "pixels": lambda rng: rng.integers(0, 256, (ROWS, 101)) / 255,
+    "fine pixels": lambda rng: rng.integers(0, 1024, (ROWS, 101)) / 1023,
+    "very wide": lambda rng: rng.standard_normal((ROWS, 460)) / 12,
+    "outliers": lambda rng: rng.standard_t(2, (ROWS, 5)),
     "binary": lambda rng: (rng.random((ROWS, 200)) < 0.1) * 0.5,
     "sparse": lambda rng: sparse.random_array((ROWS, 900), density=0.05, random_state=rng).tocsr(),
 }
@@ -77,10 +80,10 @@ def test_the_error_bound_holds_as_changes_are_made_and_undone(served, rng):
         if scale == 100:  # A bound that says nothing would pass too.
             assert bound.max() < 0.02 * np.abs(coef).sum()
 
-        index = np.append(rng.permutation(400)[:126], [3, 3])
-        block = np.full((128, 144), np.nan, np.float32)
+        index = np.append(rng.permutation(400)[:158], [3, 3])
+        block = np.full((160, 176), np.nan, np.float32)
         call(compiled.approx_block, (team, index, block))
-        np.testing.assert_allclose(block[:, :128], matrix[np.ix_(index, index)], atol=3e-4)
+        np.testing.assert_allclose(block[:, :160], matrix[np.ix_(index, index)], atol=3e-4)
 
 
 def test_a_task_refuses_a_job_of_other_types(rng):

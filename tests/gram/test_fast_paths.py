@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from widemargin import kernels as K
 from widemargin.gram.build import build_expansion, build_gram
 from widemargin.gram.cached import CachedGram
+from widemargin.gram.panels import ByteRows
 from widemargin.gram.triangle import TriangleGram
 from widemargin.runtime.simd import HAS_PAIR_PRODUCTS
 from widemargin.runtime.threads import using_threads
@@ -38,6 +39,15 @@ def far_from_the_origin(rng):
 
 def pixels(rng):
     return rng.integers(0, 256, (ROWS, 101)) / 255
+
+
+def fine_pixels(rng):
+    return rng.integers(0, 1024, (ROWS, 101)) / 1023
+
+
+def very_wide(rng):
+    """Its columns are cached on every processor."""
+    return rng.standard_normal((ROWS, 460)) / 16
 
 
 def mostly_zeros(rng):
@@ -73,7 +83,14 @@ FORMULAS = {
 }
 SHAPES = (narrow, wide, pixels, mostly_zeros, text, hashed, full_but_csr)
 CASES = [(name, make) for name in FORMULAS for make in SHAPES]
-CASES += [("gaussian", make) for make in (far_from_the_origin, embeddings, few_values)]
+GAUSSIAN_SHAPES = (
+    far_from_the_origin,
+    embeddings,
+    few_values,
+    fine_pixels,
+    very_wide,
+)
+CASES += [("gaussian", make) for make in GAUSSIAN_SHAPES]
 
 
 @pytest.fixture(params=CASES, ids=lambda case: f"{case[0]}-{case[1].__name__}")
@@ -145,7 +162,7 @@ def test_threads_do_not_change_a_product(rng):
 
 def test_the_cache_keeps_to_its_budget(rng):
     kernel = K.RBF(0.1)
-    gram = build_gram(kernel, kernel._encode(embeddings(rng)), 100_000)
+    gram = build_gram(kernel, kernel._encode(very_wide(rng)), 100_000)
     assert isinstance(gram, CachedGram)
     assert 0 < gram.store.nbytes <= 100_000
 
@@ -156,9 +173,26 @@ def test_pixels_take_the_integer_path(rng):
     assert build_gram(kernel, kernel._encode(pixels(rng)), 0)._layout.is_quantized
 
 
-def test_one_value_off_the_grid_is_noticed(rng):
+@pytest.mark.parametrize("levels", [2, 200, 256, 257])
+def test_bytes_give_exact_distances_on_any_processor(levels, rng, monkeypatch):
+    monkeypatch.setattr("widemargin.gram.layouts.HAS_PAIR_PRODUCTS", True)
+    monkeypatch.setattr("widemargin.gram.layouts.HAS_BYTE_PRODUCTS", True)
+    X, kernel, rows = (
+        rng.integers(levels, size=(ROWS, 101)) / levels - 3,
+        K.RBF(0.1),
+        np.arange(ROWS),
+    )
+    X[0], X[1] = X.min(), X.max()
+    gram = build_gram(kernel, kernel._encode(X), 0)
+    assert isinstance(gram._layout.rows(np.float32), ByteRows) == (levels <= 256)
+    expected = np.exp(-0.1 * cdist(X, X, "sqeuclidean"))
+    np.testing.assert_allclose(gram.block(rows, rows), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("in_bytes", [False, True])
+def test_one_value_off_the_grid_is_noticed(rng, in_bytes):
     X = pixels(rng)
-    quantizer = Quantizer.guess(X)
+    quantizer = Quantizer.guess(X, in_bytes)
     assert quantizer.encode(X) is not None
     X[-2, 7] += 1e-9
     assert quantizer.encode(X) is None

@@ -34,6 +34,7 @@ FORMS = {
     "whole numbers by column": lambda X: np.asfortranarray(np.rint(4 * X)),
     "strided float32": lambda X: np.repeat(X.astype(np.float32), 2, axis=1)[:, ::2],
     "whole float32": lambda X: np.rint(4 * X).astype(np.float32),
+    "too many levels for a byte": lambda X: np.rint(100 * X),
     "mostly zeros": lambda X: X * (X > 0.8),
     "one-hot float32": lambda X: (X > 0.8).astype(np.float32),
     "read-only": read_only,
@@ -115,7 +116,7 @@ def test_machines(machine, form):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("width", [8, 100])
+@pytest.mark.parametrize("width", [8, 100, 460])
 def test_every_layout_of_the_gaussian_tiles(width, form, monkeypatch):
     monkeypatch.setattr("widemargin.gram.single._WORTH_IT", np.inf)
     X, y = table(1100, width)
@@ -126,7 +127,7 @@ def test_every_layout_of_the_gaussian_tiles(width, form, monkeypatch):
 
 
 @pytest.mark.parametrize("form", ["float64", "float32", "CSR", "CSR with long indices"])
-@pytest.mark.parametrize("shape", [(60, 600), (4000, 8)], ids=["wide", "tall"])
+@pytest.mark.parametrize("shape", [(60, 600), (250, 3000), (4000, 8)], ids=["few", "wide", "tall"])
 def test_linear_machines_on_other_shapes(shape, form):
     X, y = table(*shape)
     X = FORMS[form](X)

@@ -40,6 +40,12 @@ def test_one_missing_instruction_rules_a_level_out(lacking, choose):
     assert choose(V4.features - {lacking}, levels.RELEASED).name == expected
 
 
+def test_vnni_code_needs_its_own_flag_and_all_of_avx512(choose):
+    assert choose(V4.features, levels.RELEASED) == V4
+    assert choose(V4.features | {"avx512vnni"}, levels.RELEASED).name == "x86-64-v4-vnni"
+    assert choose(V3.features | {"avx512vnni"}, levels.RELEASED) == V3
+
+
 def test_shipped_code_is_preferred_to_compiling_better_code(choose):
     assert choose(V4.features) == V4
     assert choose(V4.features, [V2]) == V2
@@ -74,5 +80,5 @@ def test_widths_follow_the_level_and_a_foreign_level_is_never_run():
 
 def test_an_unknown_level_is_refused(monkeypatch):
     monkeypatch.setenv("WIDEMARGIN_CPU", "pentium")
-    with pytest.raises(ValueError, match="'pentium' is none of: x86-64-v4, "):
+    with pytest.raises(ValueError, match="'pentium' is none of: x86-64-v4-vnni, x86-64-v4, "):
         levels.choose_level()

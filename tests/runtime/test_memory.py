@@ -2,11 +2,12 @@
 
 import os
 
+import numpy as np
 import proclimits
 import pytest
 from proclimits import _backend, _cgroup
 
-from widemargin.runtime.memory import machine_bytes
+from widemargin.runtime.memory import machine_bytes, working_array
 
 GIB = 2**30
 V1_UNLIMITED = 2**63 - 4096
@@ -67,3 +68,23 @@ def test_a_machine_without_sysconf_has_its_own_memory(in_cgroup, monkeypatch):
     monkeypatch.delattr(os, "sysconf", raising=False)
     monkeypatch.setattr(_backend, "machine_memory_bytes", lambda: 48 * GIB)
     assert machine_bytes() == 48 * GIB
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (3, 5), (1024, 1025)])
+def test_a_working_array_is_aligned_and_writable(shape):
+    array = working_array(shape, np.float32)
+    array[:] = 2
+    assert (array.shape, array.sum()) == (shape, 2 * array.size)
+    assert array.ctypes.data % 64 == 0 or not array.size
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_gets_its_own_copy_of_a_working_array():
+    array = working_array((2**21,), np.float64)
+    array[0] = 1
+    if not (child := os.fork()):
+        array[0] = 2
+        os._exit(0)
+    os.waitpid(child, 0)
+    assert array[0] == 1

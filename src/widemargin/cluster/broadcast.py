@@ -92,7 +92,7 @@ class _Tiles(FusedGram):
     def __init__(self, kernel: Any, own: Vectors, layout: TileLayout) -> None:
         super().__init__(kernel, own, layout)
         self._kernel = kernel
-        self._own_norm = self._largest_norm
+        self._own_norm = self._column_norms.max()
 
     def receive(self, broadcast: Vectors) -> bool:
         """Return whether the tiles and their error bounds hold for these rows."""
@@ -102,12 +102,9 @@ class _Tiles(FusedGram):
         vars(self).pop("_error_terms", None)
         if layout.is_quantized:  # If these are not quantised, own rows need another layout.
             return self._sides(np.float32)[0] is layout.rows(np.float32)
-        norm = layout.params.factor * broadcast.shifted(layout.centre).squared_norms.max()
-        is_near = norm <= _MOST_GROWTH * self._own_norm
-        if not (is_near and self._column_diag.max() <= _DIAGONAL * self._diag.max()):
-            return False
-        self._largest_norm = max(norm, self._largest_norm)
-        return True
+        self._column_norms = layout.params.factor * broadcast.shifted(layout.centre).squared_norms
+        is_near = self._column_norms.max() <= _MOST_GROWTH * self._own_norm
+        return bool(is_near and self._column_diag.max() <= _DIAGONAL * self._diag.max())
 
     def _lay_out(self, dtype: type) -> tuple[Any, Any]:
         return self._layout.pair_with(self._broadcast, dtype)[::-1]

@@ -94,8 +94,15 @@ class BaseGram(ABC):
 
         run_in_slices(write, len(rows), TILE)
 
+    def error_factors(self, cols: Indices) -> Floats:
+        """How much each column counts in the ``mass`` of ``error_bound``."""
+        return np.ones(len(cols))
+
     def error_bound(self, rows: Indices, cols: Indices, weights: Floats, mass: Floats) -> Floats:
-        """For float32 columns: bound ``K @ weights``'s error, given ``mass = |K| @ |weights|``."""
+        """For float32 columns: bound ``K @ weights``'s error.
+
+        ``mass`` is ``|K| @ (error_factors * |weights|)``.
+        """
         return np.zeros(len(rows))
 
 

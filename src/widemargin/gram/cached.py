@@ -16,7 +16,6 @@ from widemargin.gram.columns import (
     occupy,
     scatter_corner,
 )
-from widemargin.gram.row_order import RowOrder, chunks_of
 from widemargin.runtime.arrays import Floats, Indices, slices
 from widemargin.runtime.threads import run_in_slices, thread_count
 from widemargin.solvers.protocol import CompiledGram, Estimate, Gram
@@ -40,7 +39,6 @@ class KernelCache:
         # The system hands over the pages only as they are first written.
         self.store = source.pool.lend(self, "columns", capacity * length, dtype).reshape(-1, length)
         self.slots = Slots(np.full(n_keys, -1), np.full(capacity, -1), np.zeros(capacity + 1, "i8"))
-        self.order = RowOrder.of(len(index))
         self.lock = threading.RLock()
 
     def cached_matvec(
@@ -51,7 +49,8 @@ class KernelCache:
             self._admit(rows, cols, keys)
             slots = self.slots.slot_of[keys]
             held = slots >= 0
-            product, mass = self._read(rows, slots[held], weights[held])
+            factors = self.source.error_factors(cols[held])
+            product, mass = _read(self.store, rows, slots[held], weights[held], factors)
         rows, error = self.index[rows], None
         if self.store.dtype != np.float64:
             error = self.source.error_bound(rows, cols[held], weights[held], mass)
@@ -68,23 +67,10 @@ class KernelCache:
         new, slots = make_room(self.slots, keys, 2 * len(rows) > len(self.index))
         if not len(new):
             return
-        cols, everyone = cols[self.slots.slot_of[keys] < 0], self.index[self.order.row_at]
+        cols = cols[self.slots.slot_of[keys] < 0]
         for part in slices(len(slots), max(64, _BYTES_A_WRITE // self.store.strides[0])):
-            self.source.write_columns(everyone, cols[: len(new)][part], self.store, slots[part])
+            self.source.write_columns(self.index, cols[: len(new)][part], self.store, slots[part])
         occupy(self.slots, new, slots)
-
-    def _read(self, rows: Indices, slots: Indices, weights: Floats) -> tuple[Floats, Floats]:
-        """The weighted sum of stored columns at ``rows``, and the same with the weights' sizes."""
-        store, unit = self.store, np.abs(weights).max(initial=0.0) or 1.0
-        scaled = (weights / unit).astype(store.dtype)  # Within float32's range.
-        chunks, sums = chunks_of(self.order, rows), np.zeros((2, store.shape[1]))
-        job, n = (chunks, slots, scaled, np.abs(scaled), *sums), len(chunks)
-        if entries := PADDING * len(slots):
-            shares = thread_count() if n * entries > _FEWEST_TO_SHARE else 1
-            size = min(1 + n // shares, 16 + _ENTRIES_A_TASK // entries)
-            run_in_slices(lambda part: add_columns(store, job, part.start, part.stop), n, size)
-        product, mass = unit * sums[:, self.order.place_of[rows]]
-        return product, mass
 
 
 class CachedGram(KernelCache, SubsetGram):
@@ -111,7 +97,7 @@ class CachedGram(KernelCache, SubsetGram):
         with self.lock:
             slots = self.slots.slot_of[index]
             held, missing = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-            job = slots, *in_order(self.order.place_of[index], len(self)), held, missing, block
+            job = slots, *in_order(index, len(self)), held, missing, block
             run_in_slices(
                 lambda part: gather_block(self.store, job, part.start, part.stop),
                 len(held),
@@ -127,3 +113,17 @@ class CachedGram(KernelCache, SubsetGram):
 
     def compiled(self, index: Indices, block: int) -> AbstractContextManager[CompiledGram | None]:
         return self._source.compiled_on(self, index, block)
+
+
+def _read(
+    store: Floats, rows: Indices, slots: Indices, weights: Floats, factors: Floats
+) -> tuple[Floats, Floats]:
+    """The weighted sum of stored columns at ``rows``, and the same with ``factors * |weights|``."""
+    n, unit = store.shape[1], np.abs(weights).max(initial=0.0) or 1.0
+    scaled = (weights / unit).astype(store.dtype)  # Within float32's range.
+    job = slots, scaled, np.abs(scaled) * factors.astype(store.dtype), np.zeros(n), np.zeros(n)
+    shares = thread_count() if n * len(slots) > _FEWEST_TO_SHARE else 1
+    size = min(-(-n // shares), 1024 + _ENTRIES_A_TASK // (1 + len(slots)))
+    if len(slots):
+        run_in_slices(lambda p: add_columns(store, job, p.start, p.stop), n, size + -size % PADDING)
+    return unit * job[3][rows], unit * job[4][rows]

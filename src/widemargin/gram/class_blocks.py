@@ -75,6 +75,5 @@ class ClassBlocks:
 class _WholeGram(SubsetGram):
     _source: CachedGram
 
-    def stored(self) -> tuple[Floats, Indices] | None:
-        is_in_order = np.array_equal(self._source.order.row_at, np.arange(len(self)))
-        return (self._source.store, self._index) if is_in_order else None
+    def stored(self) -> tuple[Floats, Indices]:
+        return self._source.store, self._index

@@ -69,21 +69,20 @@ def occupy(slots: Slots, keys: Indices, places: Indices) -> None:
 def add_columns(columns: Floats, job: tuple[Any, ...], start: int, stop: int) -> None:
     """Add the columns times ``weights`` to ``product``, and times ``sizes`` to ``mass``.
 
-    It does so in some of the ``chunks``: the starts of runs of ``PADDING`` places.
+    ``start`` and ``stop`` are multiples of ``PADDING``.
     """
-    chunks, slots, weights, sizes, product, mass = job
+    slots, weights, sizes, product, mass = job
     zero = splat(0, load(columns, 0, _STRIP))
     for first in range(0, len(slots), _AT_ONCE):
         last = min(first + _AT_ONCE, len(slots))
-        for chunk in chunks[start:stop]:
-            for i in range(chunk, chunk + PADDING, lane_count(zero)):
-                signed = unsigned = zero
-                for j in range(np.uint64(first), np.uint64(last)):
-                    values = load(columns, slots[j] * columns.shape[1] + i, _STRIP)
-                    signed = fma(values, splat(weights[j], zero), signed)
-                    unsigned = fma(values, splat(sizes[j], zero), unsigned)
-                add_to(product, i, converted(signed, product))
-                add_to(mass, i, converted(unsigned, mass))
+        for i in range(start, stop, lane_count(zero)):
+            signed = unsigned = zero
+            for j in range(np.uint64(first), np.uint64(last)):
+                values = load(columns, slots[j] * columns.shape[1] + i, _STRIP)
+                signed = fma(values, splat(weights[j], zero), signed)
+                unsigned = fma(values, splat(sizes[j], zero), unsigned)
+            add_to(product, i, converted(signed, product))
+            add_to(mass, i, converted(unsigned, mass))
 
 
 @jit

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.gram import columns, squares, tiles
-from widemargin.gram.columns import PADDING, Slots, in_order, make_room, occupy
+from widemargin.gram.columns import Slots, in_order, make_room, occupy
 from widemargin.gram.layouts import TRANSFORM_COST
 from widemargin.gram.panels import COLUMNS, PANEL
-from widemargin.gram.row_order import RowOrder, chunks_of, reorder_if_due, swap_rows
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.indexing import padded, take
 from widemargin.runtime.jit import jit
@@ -28,13 +27,14 @@ _READ_WORK, _GATHER_WORK = 16.0, 50.0  # Of a cached value.
 
 class ErrorTerms(NamedTuple):
     """For row ``i``, the error of a float32 ``K @ w`` is at most
-    ``per_mass[i] * (K @ |w|)[i] + per_size[i] * (sizes @ |w|)``.
+    ``per_mass[i] * (K @ (per_column * |w|))[i] + per_size[i] * (sizes @ |w|)``.
 
     Of the first part, at most ``from_sums`` is from adding up. The rest is in the kernel values
     themselves, which are the same each time, so a change that is undone takes its error with it.
     """
 
     per_mass: Floats
+    per_column: Floats
     per_size: Floats
     sizes: Floats
     from_sums: float
@@ -63,21 +63,20 @@ def compile_gram(
     source: Tiles,
     errors: ErrorTerms,
     typical_error: float,
-    cache: tuple[Floats, Slots, RowOrder, Indices],
+    cache: tuple[Floats, Slots, Indices],
     keys: Indices,
     space: Floats,
 ) -> CompiledGram:
     """The cache's columns are for the rows in its index. ``keys`` are the problem's among those."""
-    store, slots, order, index = cache
-    add = columns.add_columns.bind(store, (_INDEX, _INDEX, _SINGLE, _SINGLE, _DOUBLE, _DOUBLE))
-    swap = swap_rows.bind(store, (_INDEX, _INDEX, _INDEX))
+    store, slots, index = cache
+    add = columns.add_columns.bind(store, (_INDEX, _SINGLE, _SINGLE, _DOUBLE, _DOUBLE))
     gather = columns.gather_block.bind(store, (_INDEX, _INDEX, _INDEX, _INDEX, _INDEX, _BLOCK))
     scatter = columns.scatter_corner.bind(0, (_BLOCK, _INDEX, _BLOCK))
     space, spare = space[: len(space) // 2], space[len(space) // 2 :]
-    rows, reading = index[keys], (gather, scatter, slots.slot_of, order.place_of)
+    rows, reading = index[keys], (gather, scatter, slots.slot_of)
     return CompiledGram(
         _block.bind((source, reading, keys, rows, spare), BLOCK_JOB),
-        _estimate.bind((source, errors, add, swap, cache, keys, rows), ESTIMATE_JOB),
+        _estimate.bind((source, errors, add, cache, keys, rows), ESTIMATE_JOB),
         _product.bind((source.multiply, source.exact_work, rows), PRODUCT_JOB),
         space,
         typical_error,
@@ -110,7 +109,7 @@ def _fill(
 
 @Task
 def _block(fixed: tuple[Any, ...], job: tuple[Team, Indices, Floats], _: int, __: int) -> None:
-    source, (gather, scatter, slot_of, place_of), all_keys, all_rows, spare = fixed
+    source, (gather, scatter, slot_of), all_keys, all_rows, spare = fixed
     team, index, block = job
     size, keys = len(index), take(all_keys, index)
     slots, held, missing = keys.copy(), keys.copy(), keys.copy()
@@ -121,7 +120,7 @@ def _block(fixed: tuple[Any, ...], job: tuple[Team, Indices, Floats], _: int, __
         n_held += slots[a] >= 0
     held, missing = held[:n_held], missing[: size - n_held]
     if n_held:
-        ascending, order = in_order(take(place_of, keys), len(slot_of))
+        ascending, order = in_order(keys, len(slot_of))
         gathering = slots, ascending, order, held, missing, block
         run_in_parts(team, gather, gathering, n_held, 16, size * _GATHER_WORK)
     rows = take(all_rows, take(index, missing))
@@ -137,17 +136,14 @@ def _block(fixed: tuple[Any, ...], job: tuple[Team, Indices, Floats], _: int, __
 
 @Task
 def _estimate(fixed: tuple[Any, ...], job: tuple[Any, ...], _: int, __: int) -> None:
-    source, errors, add, swap, (store, slots, order, index), all_keys, all_rows = fixed
+    source, errors, add, (store, slots, index), all_keys, all_rows = fixed
     team, places, cols, weights, growth, product, error = job
     keys, rows = take(all_keys, cols), take(all_rows, places)
-    wanted = take(all_keys, places[: len(places) if len(store) else 0])
     if len(store):
-        reorder_if_due(team, swap, slots, order, wanted, len(cols))
         # A column is kept whole. When few of its rows are wanted, that is only worth it while
         # there is room to keep it until the rest are.
         new, freed = make_room(slots, keys, 2 * len(places) > len(index))
-        everyone = take(index, order.row_at)
-        _fill(team, source.fill, source.work, everyone, take(index, new), store, freed)
+        _fill(team, source.fill, source.work, index, take(index, new), store, freed)
         occupy(slots, new, freed)
 
     unit = total = 0.0  # The weights are divided by the largest, to be in float32's range.
@@ -162,17 +158,17 @@ def _estimate(fixed: tuple[Any, ...], job: tuple[Any, ...], _: int, __: int) -> 
         slot = slots.slot_of[keys[j]]
         at = n_held if slot >= 0 else len(cols) - 1 - (j - n_held)
         where[at], scaled[at] = slot if slot >= 0 else index[keys[j]], weights[j] / unit
-        sizes[at] = (growth[j] + errors.from_sums * abs(weights[j])) / unit
+        size = growth[j] + errors.from_sums * abs(weights[j])
+        sizes[at] = size * errors.per_column[index[keys[j]]] / unit
         n_held += slot >= 0
 
     product[:] = error[:] = 0
     if n_held:
         sums, mass = np.zeros(store.shape[1]), np.zeros(store.shape[1])
-        chunks = chunks_of(order, wanted)
-        reading = chunks, where[:n_held], scaled[:n_held], sizes[:n_held], sums, mass
-        run_in_parts(team, add, reading, len(chunks), 16, PADDING * n_held * _READ_WORK)
-        for k, place in enumerate(take(order.place_of, wanted)):
-            product[k], error[k] = sums[np.uint64(place)], mass[np.uint64(place)]
+        reading = where[:n_held], scaled[:n_held], sizes[:n_held], sums, mass
+        run_in_parts(team, add, reading, len(sums), 1024, n_held * _READ_WORK)
+        for k in range(len(places)):
+            product[k], error[k] = sums[all_keys[places[k]]], mass[all_keys[places[k]]]
     span = _span(source.work)
     for first in range(n_held, len(cols), span):
         last = min(len(cols), first + span)

@@ -73,9 +73,8 @@ class FusedGram(BaseGram):
         return rows, rows
 
     @cached_property
-    def _largest_norm(self) -> float:
-        """Among the columns."""
-        return float(self._layout.scaled_norms.max())
+    def _column_norms(self) -> Floats:
+        return self._layout.scaled_norms
 
     @cached_property
     def column_type(self) -> type:
@@ -139,7 +138,8 @@ class FusedGram(BaseGram):
         if self.column_type is np.float64 or not rounding.in_range(size):
             return self.matvec(rows, cols, weights), None
         sides, single = self._sides(np.float32), weights.astype(np.float32)
-        sizes, (product, mass) = np.abs(single), np.zeros((2, len(rows)))
+        sizes = (np.abs(weights) * self.error_factors(cols)).astype(np.float32)
+        product, mass = np.zeros((2, len(rows)))
 
         def add(part: slice, span: slice) -> None:
             job = rows, cols[span], single[span], sizes[span], product, mass
@@ -148,18 +148,21 @@ class FusedGram(BaseGram):
         self._layout.run_tasks(add, len(rows), len(cols))
         return product, self.error_bound(rows, cols, weights, mass)
 
+    def error_factors(self, cols: Indices) -> Floats:
+        return self._error_terms.per_column[cols]
+
     def error_bound(self, rows: Indices, cols: Indices, weights: Floats, mass: Floats) -> Floats:
-        per_mass, per_size, sizes, _ = self._error_terms
+        per_mass, _, per_size, sizes, _ = self._error_terms
         total = np.abs(weights).sum() if self._transform == EXP2 else sizes[cols] @ np.abs(weights)
         return per_mass[rows] * mass + per_size[rows] * total
 
     @cached_property
     def _error_terms(self) -> ErrorTerms:
-        layout, n = self._layout, len(self)
+        layout, n, per_column = self._layout, len(self), np.ones(len(self._column_diag))
         if self._transform != EXP2:
             # Cauchy-Schwarz bounds every value, and each of its factors' errors, by the diagonal.
             per_size = (rounding.power_error(layout) + _SUM_ERROR) * np.sqrt(self._diag)
-            return ErrorTerms(np.zeros(n), per_size, np.sqrt(self._column_diag), 0.0)
+            return ErrorTerms(np.zeros(n), per_column, per_size, np.sqrt(self._column_diag), 0.0)
         if layout.is_quantized:
             error = np.full(n, rounding.quantized_gaussian_error())
         else:
@@ -168,11 +171,15 @@ class FusedGram(BaseGram):
                 if self._rounds
                 else rounding.argument_error(layout)
             )
-            error = rounding.gaussian_error(of_argument, layout.scaled_norms, self._largest_norm)
+            factors = rounding.GaussianError.near(of_argument, layout.scaled_norms)
+            error = factors.of_rows(layout.scaled_norms, self._column_norms.max())
+            per_column = factors.of_columns(self._column_norms)
         per_mass = 1.01 * (error + _SUM_ERROR)
         # The mass is itself a float32 sum, of terms that may cancel.
         from_sums = _SUM_ERROR / per_mass.min() + 10 * _SUM_ERROR
-        return ErrorTerms(per_mass, np.full(n, rounding.FAR_ERROR), np.ones(n), from_sums)
+        return ErrorTerms(
+            per_mass, per_column, np.full(n, rounding.FAR_ERROR), np.ones(n), from_sums
+        )
 
     def compiled(self, index: Indices, block: int) -> AbstractContextManager[CompiledGram | None]:
         is_worth_it = len(index) <= _FEW_ROWS and self.terms >= _FEWEST_TO_CACHE
@@ -189,7 +196,7 @@ class FusedGram(BaseGram):
         typical_error = self._rounded[1] / 8 if self._rounds else 2 * rounding.UNIT
         work = self.terms + TRANSFORM_COST, 2 * (self._layout.terms + 2 * TRANSFORM_COST)
         source = Tiles.of(self._sides(np.float32), self._sides(np.float64), *work)
-        columns = cache.store, cache.slots, cache.order, cache.index
+        columns = cache.store, cache.slots, cache.index
         with cache.lock:
             yield compile_gram(source, self._error_terms, typical_error, columns, keys, space)
 

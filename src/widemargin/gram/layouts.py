@@ -144,17 +144,18 @@ class TileLayout:
         is_shifted = dtype is np.float64 and not self.is_sparse and self.params.transform == EXP2
         if is_shifted and (matrix.dtype != dtype or matrix.shape[1] >= _CENTRE_IN_TILES_FROM):
             return DenseRows(np.ascontiguousarray(matrix), self.offsets, factor, 1.0, self.centre)
-        return self._own_float_rows(dtype)
+        return self.float_rows(dtype)
 
     @property
     def storage(self) -> Any:
         """The float64 rows, as ``samples.rows`` reads them."""
-        rows = self._own_float_rows(np.float64)
+        rows = self.float_rows(np.float64)
         return (rows.values, rows.features, rows.starts) if self.is_sparse else rows.values
 
-    def _own_float_rows(self, dtype: type) -> Any:
+    def float_rows(self, dtype: type) -> Any:
+        """Centred, and in ``dtype`` even if they could be integers."""
         if dtype not in self._laid_out:
-            self._laid_out[dtype] = self._float_rows(self.vectors, dtype)
+            self._laid_out[dtype] = self._in_floats(self.vectors, dtype)
         return self._laid_out[dtype]
 
     def pair_with(self, others: Vectors, dtype: type) -> tuple[Any, Any]:
@@ -162,7 +163,7 @@ class TileLayout:
         others = Vectors(others.csr() if self.is_sparse else others.dense())
         if self._quantized and (rows := self._quantized[0](others)):
             return rows, self._quantized[1]
-        return self._float_rows(others, dtype), self._own_float_rows(dtype)
+        return self._in_floats(others, dtype), self.float_rows(dtype)
 
     def rows_a_task(self, rows: int, cols: int) -> int:
         """Whole panels: enough to be worth a thread, few enough to share and to interrupt."""
@@ -183,7 +184,7 @@ class TileLayout:
 
         run_in_slices(along_columns, rows, self.rows_a_task(rows, cols))
 
-    def _float_rows(self, vectors: Vectors, dtype: type) -> DenseRows | SparseRows:
+    def _in_floats(self, vectors: Vectors, dtype: type) -> DenseRows | SparseRows:
         factor = self.params.factor
         if not self.is_sparse:
             values, squared_norms = vectors.shifted_array(self.centre, dtype)
@@ -224,7 +225,7 @@ def _quantized_rows(params: KernelParams, quantizer: Quantizer, vectors: Vectors
     if levels.dtype == np.int16:
         return DenseRows(levels.view(np.int32), -norms, 2.0, -unit, _NO_CENTRE)
     column_norms = norms + 256 * levels.sum(axis=1, dtype=np.int32)
-    return ByteRows(*(part.view(np.uint32) for part in (levels, norms, column_norms)), unit)
+    return ByteRows(levels.view("u4"), norms.view("u4"), column_norms.view("u4"), unit)
 
 
 def _binary_rows(params: KernelParams, value: float, vectors: Vectors) -> BinaryRows | None:

@@ -10,16 +10,21 @@ from widemargin.gram.panels import COLUMNS
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.gram.vector import VectorExpansion
 from widemargin.kernels.vector import VectorKernel
-from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.arrays import Floats, Mask, Matrix
 from widemargin.runtime.simd import EXP2_SINGLE_ERROR
 from widemargin.samples.vectors import Vectors
 
 _TOLERANCE = 0.01  # For the bound, as a share of the range of a decision function.
 _TRIAL_ROWS = 64
+_FEWEST_ROWS = 1024  # In a batch. With fewer, the trial costs more than float32 can save.
 # In multiply-adds: adding a weighted value, moving a sum to float64, and checking one's bound.
 _WEIGHT_COST, _MOVE_COST, _OUTPUT_COST = 3, 40, 400
-_WORTH_IT = 0.85  # Of float64's work, so that float32 is not the slower even if these are off.
+_WORTH_IT = 0.65  # Of float64's work, so that float32 is not the slower even if these are off.
 _OUTPUTS_A_TILE = 4  # Moving a tile's sums to float64 costs little if there are only so many.
+
+
+def _trial_of(vectors: Vectors) -> Vectors:
+    return vectors.take(slice(None, None, -(-len(vectors) // _TRIAL_ROWS)))
 
 
 class SingleExpansion(VectorExpansion):
@@ -37,19 +42,32 @@ class SingleExpansion(VectorExpansion):
         self._is_faster: bool | None = None  # Found at the first large batch.
 
     def _fused(self, samples: Vectors) -> Floats:
+        if len(samples) < _FEWEST_ROWS:
+            return super()._fused(samples)
         if self._is_faster is None:
-            self._is_faster = self._prepare_bounds()
+            self._is_faster = self._prepare_bounds() and self._gains_on(_trial_of(samples))
         if not self._is_faster:
             return super()._fused(samples)
-        sums, bounds = self._bounded(samples)
-        allowed = np.minimum(np.abs(sums + self._intercepts), self._largest_error)
-        is_safe = ((bounds < allowed) & np.isfinite(sums)).all(axis=1)
+        sums, is_safe = self._checked(samples)
         if len(uncertain := np.flatnonzero(~is_safe)):
             sums[uncertain] = super()._fused(samples.take(uncertain))
         return sums
 
+    def _checked(self, samples: Vectors) -> tuple[Floats, Mask]:
+        """The sums in float32, and which rows of them are accurate enough."""
+        sums, bounds = self._bounded(samples)
+        allowed = np.minimum(np.abs(sums + self._intercepts), self._largest_error)
+        return sums, ((bounds < allowed) & np.isfinite(sums)).all(axis=1)
+
+    def _gains_on(self, trial: Vectors) -> bool:
+        if (cost := self._relative_cost()) >= _WORTH_IT:
+            return False
+        on_support = super()._fused(_trial_of(self._support))
+        self._largest_error = _TOLERANCE * np.ptp(on_support, axis=0)
+        return bool(cost + np.mean(~self._checked(trial)[1]) < _WORTH_IT)
+
     def _prepare_bounds(self) -> bool:
-        """Set up the bounds. Return whether they hold, and are likely to save time."""
+        """Set up the bounds. Return whether they hold."""
         support, sizes, transform = self._support, abs(self._weights), self._layout.params.transform
         self._totals = sizes.sum(axis=0)
         largest = 1.0 if transform in (EXP2, TANH) else self._lengths(support).max() ** 2
@@ -59,13 +77,14 @@ class SingleExpansion(VectorExpansion):
         terms = np.minimum(np.bincount(sizes.indices, minlength=sizes.shape[1]), self._span)
         self._sum_error = rounding.sum_error(terms)
         if transform == EXP2:  # Its bound needs the sum of the terms' sizes.
+            norms = self._layout.scaled_norms
+            self._error = rounding.GaussianError.near(rounding.argument_error(self._layout), norms)
+            if not self._layout.is_quantized:
+                sizes = sparse.diags_array(self._error.of_columns(norms)) @ sizes
             self._columns = sparse.hstack([self._weights, sizes], format="csr")
         else:
             self._columns, self._weighted_lengths = self._weights, sizes.T @ self._lengths(support)
-        trial = support.take(slice(None, None, -(-len(support) // _TRIAL_ROWS)))
-        self._largest_error = _TOLERANCE * np.ptp(super()._fused(trial), axis=0)
-        unsafe = np.mean((self._bounded(trial)[1] > self._largest_error).any(axis=1))
-        return bool(self._relative_cost() + unsafe < _WORTH_IT)
+        return True
 
     def _relative_cost(self) -> float:
         """The work of a row in float32, bounds included, over its work in float64."""
@@ -86,10 +105,10 @@ class SingleExpansion(VectorExpansion):
             sums, mass = np.hsplit(sums, 2)
             relative = np.full(len(samples), rounding.quantized_gaussian_error())
             if not is_integer(left):
-                norms = -2.0 * left.offsets.astype(np.float64)
-                relative = rounding.gaussian_error(
-                    rounding.argument_error(layout), norms, layout.scaled_norms.max()
-                )
+                norms, largest = -2.0 * left.offsets.astype(np.float64), layout.scaled_norms.max()
+                relative = self._error.of_rows(norms, largest)
+                if layout.is_quantized:  # Its mass has no factor for each column.
+                    relative *= self._error.of_columns(largest)
             # The mass is as wrong as the values are.
             relative = np.where(relative < 0.5, 1.01 * relative / (1 - relative), np.nan)
             bounds = (relative[:, None] + 1.01 * self._sum_error) * mass

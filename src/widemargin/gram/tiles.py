@@ -149,11 +149,12 @@ def expand(
 ) -> None:
     """``out += K @ W``, where ``W`` is the CSR matrix ``(weights, outputs, starts)``.
 
-    The sums move to ``out`` after each ``span`` of columns.
+    The sums move to float64 after each ``span`` of columns.
     """
     panel, tile = new_panel(left), np.zeros(COLUMNS * PANEL, weights.dtype)
-    sums = np.zeros(out.shape[1] * PANEL, weights.dtype)
-    lanes = lane_count(load(tile, 0, _STRIP))
+    sums, totals = np.zeros(out.shape[1] * PANEL, weights.dtype), np.zeros(out.shape[1] * PANEL)
+    zero = splat(0, load(tile, 0, _STRIP))
+    lanes = lane_count(zero)
     for top in range(0, len(rows), PANEL):
         height = min(PANEL, len(rows) - top)
         pack(left, rows[top : top + height], panel)
@@ -170,8 +171,10 @@ def expand(
                         total = fma(values, splat(weight, values), load(sums, at + i, _STRIP))
                         store(sums, at + i, total)
             if first + count == len(cols) or (first + count) % span == 0:
-                for output in range(out.shape[1]):
-                    for i in range(height):
-                        held = np.uint64(output * PANEL + i)
-                        out[np.uint64(top + i), np.uint64(output)] += sums[held]
-                        sums[held] = 0
+                for at in range(0, len(sums), lanes):
+                    add_to(totals, at, converted(load(sums, at, _STRIP), totals))
+                    store(sums, at, zero)
+        for i in range(height):
+            for output in range(out.shape[1]):
+                out[np.uint64(top + i), output] += totals[np.uint64(output * PANEL + i)]
+        totals[:] = 0

@@ -36,7 +36,8 @@ class Task(Compiled):
 @jit_in_place
 def call_task(closure: Closure, arguments: tuple[Any, ...]) -> None:
     """Call a task that has no use for ``start`` and ``stop``."""
-    call_part(closure, arguments, np.int64(0), np.int64(0))
+    zero: Any = np.int64(0)  # For a literal, Numba would compile the callee a second time.
+    call_part(closure, arguments, zero, zero)
 
 
 @jit_in_place

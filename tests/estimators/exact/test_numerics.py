@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 import widemargin as wm
 from tests.estimators.cases import blobs, gaussian, scores, signed_coefficients, task
-from widemargin.gram.single import SingleExpansion
 from widemargin.samples.vectors import Vectors
 
 
@@ -20,13 +19,20 @@ def fit_quietly(model, X, y):
         return model.fit(X, y)
 
 
+@pytest.fixture
+def always_float32(monkeypatch):
+    """Even where it would save no time."""
+    monkeypatch.setattr("widemargin.gram.single._FEWEST_ROWS", 0)
+    monkeypatch.setattr("widemargin.gram.single._WORTH_IT", np.inf)
+
+
 def in_both_precisions(model, X):
     return [scores(model.set_params(precision=each), X) for each in ("float32", "float64")]
 
 
 @pytest.mark.parametrize("apart", [10, 100, 300, 1000])
 @pytest.mark.parametrize("name", ["SVC", "SVR", "OneClassSVM"])
-def test_float32_is_right_for_groups_that_are_far_apart(name, apart):
+def test_float32_is_right_for_groups_that_are_far_apart(name, apart, always_float32):
     model, X, y = task(name, 3000, gamma=0.5)
     X[1500:, 2] += apart
     rough, exact = in_both_precisions(model.fit(X, y), X)
@@ -44,7 +50,7 @@ def test_float32_is_right_for_groups_that_are_far_apart(name, apart):
     ],
     ids=str,
 )
-def test_float32_is_right_where_terms_cancel_or_leave_its_range(parameters, offset):
+def test_float32_is_right_where_terms_cancel_or_leave_its_range(parameters, offset, always_float32):
     X, y = blobs(1000, apart=2)
     rough, exact = in_both_precisions(fit_quietly(wm.SVC(**parameters), X + offset, y), X + offset)
     assert_allclose(rough, exact, atol=1e-3 * np.ptp(exact))
@@ -54,8 +60,7 @@ def test_float32_is_right_where_terms_cancel_or_leave_its_range(parameters, offs
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
 @pytest.mark.parametrize("form", ["dense", "sparse", "whole"])
 @pytest.mark.parametrize("classes", [2, 5])
-def test_float32_serves_ordinary_rows_within_its_bound(kernel, form, classes, monkeypatch):
-    monkeypatch.setattr(SingleExpansion, "_relative_cost", lambda _: 0.3)
+def test_float32_serves_ordinary_rows_within_its_bound(kernel, form, classes, always_float32):
     X, y = blobs(1200, classes=classes, features=40)
     if form != "dense":
         X = np.round(X) if form == "whole" else sparse.csr_array(X * (np.abs(X) > 1.5))
@@ -68,13 +73,35 @@ def test_float32_serves_ordinary_rows_within_its_bound(kernel, form, classes, mo
     assert (np.abs(sums + model.intercept_ - exact) <= bounds).all()
 
 
+@pytest.mark.parametrize("share_of_zeros", [0, 0.8], ids=["pixels", "binary"])
+def test_float32_bounds_rows_off_the_grid_of_the_support(share_of_zeros, rng, always_float32):
+    X = (
+        rng.random((1500, 60)) > share_of_zeros
+        if share_of_zeros
+        else rng.integers(9, size=(1500, 60))
+    )
+    model = wm.SVC().fit(X, rng.integers(2, size=1500))
+    X = X * rng.uniform(0.9, 1.1, X.shape)
+    _, exact = in_both_precisions(model, X)
+    model.set_params(precision="float32").decision_function(X)
+    sums, bounds = model._machine._expansion._bounded(Vectors(X))
+    assert (np.abs(sums + model.intercept_ - exact.reshape(-1, 1)) <= bounds).all()
+    assert bounds.max() < 0.1
+
+
+def test_float32_is_used_where_it_saves_time():
+    X, y = blobs(2000, apart=4, features=60)
+    rough, exact = in_both_precisions(wm.SVC().fit(X, y), X)
+    assert np.mean(rough != exact) > 0.5
+
+
 def test_float32_is_not_used_where_its_bounds_would_cost_more_than_it_saves():
     X, y = blobs(2600, classes=26, features=4)
     model = wm.SVC(decision_function_shape="ovo").fit(X, y)
     assert_array_equal(*in_both_precisions(model, X))
 
 
-def test_float32_keeps_the_side_of_rows_on_the_boundary_and_of_huge_rows():
+def test_float32_keeps_the_side_of_rows_on_the_boundary_and_of_huge_rows(always_float32):
     X, y = blobs(1000, apart=2)
     model = wm.SVC().fit(X, y)
     low, high = X[model.predict(X) == 0][:400], X[model.predict(X) == 1][:400]

@@ -198,6 +198,25 @@ def test_wide_data_that_defeats_descent_is_handed_to_newton(rng, loss):
     assert model.certificate_.primal == pytest.approx(objective(model, X, np.sign(y)))
 
 
+@pytest.mark.parametrize("loss", LOSSES + REGRESSION_LOSSES)
+@pytest.mark.parametrize("intercept", INTERCEPTS, ids=str)
+@pytest.mark.parametrize("oddity", ["none", "equal rows", "one huge column", "sparse"])
+def test_few_wide_rows_have_the_same_optimum_in_their_span(
+    rng, loss, intercept, oddity, monkeypatch
+):
+    X, y = rng.normal(size=(30, 400)) / 20, np.resize([-1.0, 1.0], 30)
+    X[:5] = X[5:10] if oddity == "equal rows" else X[:5]
+    X[:, 0] *= 1e6 if oddity == "one huge column" else 1
+    X = sparse.csr_array(X * (X > 0)) if oddity == "sparse" else X
+    model = quietly(machine(loss, warm_start=True, C=0.1, **intercept), X, y)
+    model = quietly(model.set_params(C=1), X, y)
+    monkeypatch.setattr("widemargin.solvers.linear.solve._WIDE", np.inf)
+    plain = quietly(machine(loss, **intercept), X, y)
+    assert model.certificate_.duality_gap < max(1e-9, 10 * plain.certificate_.duality_gap)
+    assert objective(model, X, y) == pytest.approx(model.certificate_.primal, rel=1e-9)
+    assert objective(model, X, y) == pytest.approx(objective(plain, X, y), rel=1e-6)
+
+
 def test_conjugate_gradients_serve_where_no_matrix_can_be_factorised(rng):
     X = sparse.random_array((3000, 2600), density=0.004, random_state=rng)
     X = sparse.hstack([X, 1e4 * rng.normal(size=(3000, 1))]).tocsr()
