@@ -241,10 +241,12 @@ def shrink(gradient: CompiledGradient, selected: Selection, reach: float, most: 
     order, is_active, counts, coefs, _, _ = gradient.rows
     active, number = order[: counts[_ACTIVE]], counts[_SHRINKINGS]
     rho = selection.calculate_rho(gradient.state, selected.middle)
-    stays = selection.may_violate(gradient.state, active, rho, rho, reach * selected.violation, 0.0)
-    staying = compress(active, stays)
-    if len(staying) >= most * len(active) or number == _MOST_SHRINKINGS:
+    few, reach = selection.sample_of(active), reach * selected.violation
+    few_stay = compress(few, selection.may_violate(gradient.state, few, rho, rho, reach, 0.0))
+    if len(few_stay) >= most * len(few) or number == _MOST_SHRINKINGS:
         return
+    stays = selection.may_violate(gradient.state, active, rho, rho, reach, 0.0)
+    staying = compress(active, stays)
     at = len(active)
     for k in range(len(active) - 1, -1, -1):
         if not stays[k]:

@@ -122,6 +122,12 @@ def select_working_set(
 
 
 @jit
+def sample_of(rows: Indices) -> Indices:
+    """An odd number apart, in case the labels alternate."""
+    return take(rows, np.arange(0, len(rows), (len(rows) // _SAMPLE) | 1))
+
+
+@jit
 def select(
     state: State, rows: Indices, n_groups: int, count: int, kept: Indices, sampling: tuple[int, int]
 ) -> tuple[Floats, Floats, Floats, float, Indices]:
@@ -134,9 +140,9 @@ def select(
     b_up, b_low, chosen = select_working_set(state, rows, n_groups, worst, kept)
     middle, violation = midpoints(b_up, b_low)
     if stride > 1:
-        few = take(rows, np.arange(0, len(rows), (len(rows) // _SAMPLE) | 1))
+        few = sample_of(rows)
         violators = len(compress(few, may_violate(state, few, middle, middle, 0.0, 0.0)))
-        # Near enough to hold ``count`` violators, and odd in case the labels alternate.
+        # Near enough to hold ``count`` violators, and odd as in ``sample_of``.
         step = int(min(stride, len(rows) * violators / max(1, len(few) * count))) | 1
         sample = take(rows, np.arange(number % step, len(rows), step))
         chosen = select_working_set(state, sample, n_groups, count - worst, chosen)[2]
