@@ -1,26 +1,26 @@
-"""How the kernel machines' cost follows size, threads and cache, and how near it is to the floor.
+"""How the kernel machines' cost follows size and cache, and how near it is to the floor.
 
-python -m benchmarks.scaling [small] [row] [threads] [cache] [growth] [memory] [floor]
+python -m benchmarks.scaling [small] [row] [warm] [cache] [growth] [memory] [floor]
 """
 
 import argparse
 import multiprocessing
+from copy import copy
 from itertools import combinations
 from statistics import median
 
 import numpy as np
 from sklearn import svm
 from sklearn.datasets import load_iris
+from sklearn.utils import shuffle
 
 import widemargin as wm
 from benchmarks import data
 from benchmarks.contenders import warm_up
 from benchmarks.measuring import measured, timed
-from benchmarks.workloads import ALL, SUITE
-from widemargin.gram.fused import FusedGram
-from widemargin.gram.layouts import TileLayout
+from benchmarks.workloads import ALL, SECOND, SUITE
+from widemargin.gram.vector import vector_gram
 from widemargin.kernels import RBF
-from widemargin.runtime.threads import using_threads
 from widemargin.samples.vectors import Vectors
 
 
@@ -63,37 +63,25 @@ def row():
 
 def tile_product(X, gamma, columns):
     """A call that computes and sums ``columns`` whole kernel columns, as the search does."""
-    kernel, vectors = RBF(gamma), Vectors.of(X)
-    gram = FusedGram(kernel, vectors, TileLayout(kernel, vectors))
-    rows = np.arange(len(vectors))
-    return lambda: gram.approx_matvec(rows, rows[:columns], np.ones(columns))
+    gram, rows = vector_gram(RBF(gamma), Vectors.of(X), 0), np.arange(len(X))
+    source, cols = getattr(gram, "source", gram), rows[:columns]
+    return lambda: source.approx_matvec(rows, cols, np.ones(len(cols)))
 
 
-def on_threads(count, call):
-    def limited():
-        with using_threads(count):
-            call()
-
-    return limited
-
-
-def threads():
-    """Beside each fit, the ratio for the bare tile loop, which is all that the machine gives."""
-    for name in ("a9a", "ijcnn1", "w8a", "fashion-0v6", "california"):
-        X, y, _, _ = ALL[name].load()
-        bare = tile_product(X, ALL[name].parameters["gamma"], 1000)
-        fits = [fitter(estimator(name, n_jobs=count), X, y) for count in (1, 2)]
-        one, two, bare_one, bare_two = interleaved(
-            [*fits, *(on_threads(n, bare) for n in (1, 2))], 3
-        )
-        print(
-            f"{name}: {one:.2f} s, {two:.2f} s, {one / two:.2f}x; tiles {bare_one / bare_two:.2f}x"
-        )
+def warm():
+    """A warm start after the last 5% of the shuffled rows have been added."""
+    for name in ("a9a", "ijcnn1", "fashion-0v6", "letter", "california", "embedded-384"):
+        X, y = shuffle(*ALL[name].load()[:2], random_state=0)
+        first = int(len(y) / 1.05)
+        earlier = estimator(name, warm_start=True).fit(X[:first], y[:first])
+        fits = [fitter(estimator(name), X, y), lambda m=earlier, X=X, y=y: copy(m).fit(X, y)]
+        cold, again = interleaved(fits, 3)
+        print(f"{name}: {cold:.2f} s, {again:.2f} s from a warm start, {cold / again:.1f}x")
 
 
 def cache():
     """A fit would fill a float32 column for each support vector. Narrow rows use no cache."""
-    for name in ("fashion-0v6", "continuous-300", "usps"):
+    for name in ("embedded-binary",):
         X, y, _, _ = ALL[name].load()
         model = estimator(name).fit(X, y)
         wanted = 4 * max(rows * support for rows, support in problem_sizes(model, y)) / 2**20
@@ -116,8 +104,8 @@ def problem_sizes(model, y):
 
 def floor():
     """The floor is one kernel value for each row and support vector, at the tile loop's rate."""
-    for name, workload in SUITE.items():
-        X, y, _, _ = workload.load()
+    for name in [*SUITE, *(each for each in SECOND if each != "flights")]:
+        X, y, _, _ = ALL[name].load()
         model = estimator(name)
         warm_up(model, X, y, X)
         seconds, _ = timed(model.fit, X, y)
@@ -152,7 +140,7 @@ def growth():
 
 
 def wide_rows(rows):
-    """Distinct rows that are wide enough to use the cache, in classes that are nearly apart."""
+    """Distinct rows, in classes that are nearly apart."""
     rng = np.random.default_rng(0)
     y = rng.choice([-1, 1], rows)
     return rng.standard_normal((rows, 123)) + 0.3 * y[:, None], y
@@ -160,13 +148,13 @@ def wide_rows(rows):
 
 def memory():
     """Ten times a9a's rows, at its width."""
-    parameters = {"gamma": 0.002, "cache_size": 200}
+    parameters = {"gamma": 0.002}
     seconds, megabytes, support, size = in_new_process(wide_rows, 325_610, parameters)
-    copies = f"{(megabytes - 200) / size:.1f} copies of the {size:.0f} MB of rows"
-    print(f"{seconds:.1f} s, {support:,} vectors, +{megabytes:.0f} MB: the cache and {copies}")
+    copies = f"{megabytes / size:.1f} copies of the {size:.0f} MB of rows"
+    print(f"{seconds:.1f} s, {support:,} vectors, +{megabytes:.0f} MB: {copies}")
 
 
-PARTS = {part.__name__: part for part in (small, row, threads, cache, growth, memory, floor)}
+PARTS = {part.__name__: part for part in (small, row, warm, cache, growth, memory, floor)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,6 +1,7 @@
 """The memory of other platforms, imitated with files in place of /proc and /sys."""
 
 import os
+import weakref
 
 import numpy as np
 import proclimits
@@ -88,3 +89,10 @@ def test_a_forked_child_gets_its_own_copy_of_a_working_array():
         os._exit(0)
     os.waitpid(child, 0)
     assert array[0] == 1
+
+
+def test_a_working_array_releases_its_objects():
+    array, item = working_array((2**20,), object), set()
+    array[0], reference = item, weakref.ref(item)
+    del array, item
+    assert reference() is None

@@ -52,6 +52,8 @@ def working_array(shape: tuple[int, ...], dtype: Any) -> Any:
     For a large array NumPy asks Linux for huge pages. A virtual machine hands those back to its
     host soon after they are freed, and getting them again can take longer than the fit.
     """
+    if np.dtype(dtype).hasobject:  # NumPy releases objects only from memory of its own.
+        return np.empty(shape, dtype)
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size >= _HUGE_PAGES_FROM:
         return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))

@@ -217,6 +217,21 @@ def test_few_wide_rows_have_the_same_optimum_in_their_span(
     assert objective(model, X, y) == pytest.approx(objective(plain, X, y), rel=1e-6)
 
 
+@pytest.mark.parametrize("part", [np.s_[:, 0], np.s_[0], np.s_[:]], ids=["column", "row", "all"])
+@pytest.mark.parametrize("scale", [1e6, 1e8])
+def test_wide_rows_that_their_dot_products_lose_are_solved_as_they_are(
+    rng, part, scale, monkeypatch
+):
+    X = rng.normal(size=(40, 300))
+    y = np.sign(X[:, 1:6].sum(axis=1))
+    X[part] *= scale
+    model = quietly(wm.LinearSVC(), X, y)
+    monkeypatch.setattr("widemargin.solvers.linear.solve._WIDE", np.inf)
+    plain = quietly(wm.LinearSVC(), X, y)
+    assert model.certificate_.converged >= plain.certificate_.converged
+    assert objective(model, X, y) <= objective(plain, X, y) * (1 + 1e-9)
+
+
 def test_conjugate_gradients_serve_where_no_matrix_can_be_factorised(rng):
     X = sparse.random_array((3000, 2600), density=0.004, random_state=rng)
     X = sparse.hstack([X, 1e4 * rng.normal(size=(3000, 1))]).tocsr()

@@ -151,8 +151,8 @@ def run_rounds(
             continue
         if is_ill_conditioned and settings.is_compiled:
             return False, b_up, violation, target, noise, negligible
-        is_due = heuristics.reconstruct_above * aim < violation < reconstruct_below
-        if is_due and reconstruct_gradient(gradient):
+        has_fallen = heuristics.reconstruct_above * aim < violation < reconstruct_below
+        if has_fallen and reconstruct_gradient(gradient):
             reconstruct_below = 0.0
             continue
         is_due = settings.shrinking and rounds > 0 and rounds % heuristics.shrink_every == 0

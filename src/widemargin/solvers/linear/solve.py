@@ -28,6 +28,8 @@ _FEWEST_PASSES = 60  # Descent is not tried unless Newton's factors cost this ma
 _MOST_PASSES = 500
 _STIFF = 1e3  # Cost times squared length, beyond which a loss is approached through smoother ones.
 _WIDE = 4  # Values in a row, for each row.
+_MOST_TRIAL_STEPS = 100
+_ROUNDING = 1e4  # How far from the finest gap the change of basis may leave a solution.
 _SAMPLE_SHARE = 8
 _SAMPLE_VALUES = 2**25
 
@@ -65,11 +67,11 @@ def solve(
         flat.intercept = loss.centre
 
     def minimise() -> LinearSolution:
-        point = start
-        if isinstance(rows, Rows) and _is_few_and_wide(rows):
-            point, check = _in_row_space(problem, start or flat, monitor)
-            if check:
-                return monitor.solution(point, check)
+        point, is_wide = start, isinstance(rows, Rows) and _is_few_and_wide(rows)
+        if is_wide and (found := _in_row_space(problem, start or flat, control, finest)):
+            monitor.best = found[0]
+            monitor.step(found[1])
+            return monitor.solution(*found)
         if isinstance(rows, Rows) and not monitor.is_small and (passes := _passes(rows, loss, 1)):
             descent = CoordinateDescent(problem, start or flat, seed)
             if check := descent.run(monitor, min(passes, _MOST_PASSES)):
@@ -86,26 +88,27 @@ def _is_few_and_wide(rows: Rows) -> bool:
 
 
 def _in_row_space(
-    problem: LinearProblem, start: Point, monitor: Monitor
-) -> tuple[Point, GapCheck | None]:
-    """Solve where the weights lie, in the rows' span. The check is None if they need finishing.
+    problem: LinearProblem, start: Point, control: Control, finest: float
+) -> tuple[Point, GapCheck] | None:
+    """Solve where the weights lie, in the rows' span. None unless the rows themselves certify it.
 
-    They do if the columns' units differ so much that the rows' dot products lose some of them.
+    They do not if sizes differ so much that their dot products lose some of the rows or columns.
     """
     rows, loss, variance = problem
     narrow, basis = rows.row_space
     if not narrow.width:
-        return start, None
+        return None
+    trial = control.quiet(control.tol)
+    trial.max_iter = min(control.max_iter, _MOST_TRIAL_STEPS)
     first = replace(start, weights=rows.dots(start.weights) @ basis)
-    system = NewtonSystem(narrow, loss.costs, variance)
-    try:
-        found = _newton(problem._replace(rows=narrow), system, first, monitor)
-    finally:
-        monitor.best = start  # What Newton's method left there is in the other basis.
-    point = replace(found.point, weights=rows.combine(basis @ found.point.weights))
+    system, monitor = (
+        NewtonSystem(narrow, loss.costs, variance),
+        Monitor(trial, 0, loss.costs, finest),
+    )
+    found = _newton(problem._replace(rows=narrow), system, first, monitor).point
+    point = replace(found, weights=rows.combine(basis @ found.weights))
     check = problem.certify(point)
-    is_as_good = check.relative_gap <= max(monitor.goal, 10 * found.certificate.duality_gap)
-    return point, check if is_as_good or monitor.stop else None
+    return (point, check) if check.relative_gap <= min(control.tol, _ROUNDING * finest) else None
 
 
 def _solve_crammer_singer(
