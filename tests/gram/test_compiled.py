@@ -11,9 +11,8 @@ from widemargin import kernels as K
 from widemargin.gram.base import BaseGram
 from widemargin.gram.build import CentredKernel
 from widemargin.gram.class_blocks import ClassBlocks
+from widemargin.gram.compiled import _block, _estimate, _product
 from widemargin.gram.fused import FusedGram
-from widemargin.runtime.jit import jit
-from widemargin.runtime.tasks import call_task
 from widemargin.runtime.team import working_as_team
 from widemargin.runtime.threads import using_threads
 
@@ -33,9 +32,12 @@ SHAPES = {
 }
 
 
-@jit
-def call(closure, job):
-    call_task(closure, job)
+TASKS = {"matvec": _product, "approx_matvec": _estimate, "approx_block": _block}
+
+
+def call(compiled, name, job):
+    """From Python, so that these tests also run on a wheel, where nothing may be compiled."""
+    TASKS[name](getattr(compiled, name).fixed, job, 0, 0)
 
 
 @pytest.fixture(params=SHAPES)
@@ -59,7 +61,7 @@ def test_exact_products(served, rng, n_rows, n_cols):
     compiled, team, matrix = served
     rows, cols = rng.permutation(800)[:n_rows], rng.permutation(800)[:n_cols]
     weights, product = rng.standard_normal(n_cols), np.full(n_rows, np.nan)
-    call(compiled.matvec, (team, rows, cols, weights, product))
+    call(compiled, "matvec", (team, rows, cols, weights, product))
     np.testing.assert_allclose(product, matrix[np.ix_(rows, cols)] @ weights, atol=1e-11)
 
 
@@ -74,7 +76,7 @@ def test_the_error_bound_holds_as_changes_are_made_and_undone(served, rng):
         cols = np.flatnonzero(coef) if scale == 0 and coef.any() else rng.permutation(300)[:150]
         new = (scale or 1e-6) * rng.standard_normal(len(cols))
         growth = np.abs(new) - np.abs(coef[cols])
-        call(compiled.approx_matvec, (team, rows, cols, new - coef[cols], growth, change, error))
+        call(compiled, "approx_matvec", (team, rows, cols, new - coef[cols], growth, change, error))
         coef[cols], product, bound = new, product + change, bound + error
         assert (np.abs(product - matrix @ coef) <= bound).all()
         if scale == 100:  # A bound that says nothing would pass too.
@@ -82,14 +84,8 @@ def test_the_error_bound_holds_as_changes_are_made_and_undone(served, rng):
 
         index = np.append(rng.permutation(400)[:158], [3, 3])
         block = np.full((160, 176), np.nan, np.float32)
-        call(compiled.approx_block, (team, index, block))
+        call(compiled, "approx_block", (team, index, block))
         np.testing.assert_allclose(block[:, :160], matrix[np.ix_(index, index)], atol=3e-4)
-
-
-def test_a_task_refuses_a_job_of_other_types(rng):
-    gram = CentredKernel(K.RBF(GAMMA), None).gram(SHAPES["narrow"](rng))
-    with gram.compiled(np.arange(9), 40) as compiled, pytest.raises(TypeError, match="other types"):
-        call(compiled.matvec, (np.arange(3), 1.0))
 
 
 def test_a_pair_of_classes_gets_its_whole_matrix(rng):

@@ -61,3 +61,8 @@ def test_a_poll_that_raises_ends_the_work_between_jobs():
 def test_a_closure_cannot_be_sent_to_another_process():
     with pytest.raises(TypeError, match="cannot leave its process"):
         pickle.dumps(bound_task()[0])
+
+
+def test_a_task_refuses_a_job_of_other_types():
+    with working_as_team() as team, pytest.raises(TypeError, match="other types"):
+        repeat(team, bound_task(), np.zeros(9, np.float32), 1, 1, 1.0)
