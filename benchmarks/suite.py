@@ -144,10 +144,12 @@ def main():
     parser.add_argument("--chart", help="draw the ratios into this picture file")
     options = parser.parse_args()
     results = {}
-    for name in (each for asked in options.names for each in GROUPS.get(asked, [asked])):
-        results[name] = race(ALL[name], options.repeats, options.whole)
-        describe(name, results[name])
-    summarise(list(results.values()))
+    for asked in options.names:
+        for name in GROUPS.get(asked, [asked]):
+            results[name] = race(ALL[name], options.repeats, options.whole)
+            describe(name, results[name])
+        if asked in GROUPS:
+            summarise([results[name] for name in GROUPS[asked]])
     if options.chart:
         draw(results, options.chart)
     return any(run.violation > TOL for result in results.values() for run in result.ours)

@@ -127,7 +127,7 @@ def test_unused_lanes_of_integer_rows_stay_finite(rng):
 def test_float32_rows_are_read_as_they_are_and_stored_as_float64(rng):
     X, y = SHAPES["float32"](rng), rng.integers(2, size=ROWS)
     gram = CentredKernel(K.RBF(GAMMA), None).gram(X)
-    assert gram._sides(np.float64)[0].values is X
+    assert getattr(gram, "source", gram)._sides(np.float64)[0].values is X
     single, double = (wm.SVC(tol=1e-7).fit(rows, y) for rows in (X, X.astype(float)))
     assert single.support_vectors_.dtype == np.float64
     np.testing.assert_allclose(single.decision_function(X), double.decision_function(X), atol=1e-6)

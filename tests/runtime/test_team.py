@@ -65,4 +65,4 @@ def test_a_closure_cannot_be_sent_to_another_process():
 
 def test_a_task_refuses_a_job_of_other_types():
     with working_as_team() as team, pytest.raises(TypeError, match="other types"):
-        repeat(team, bound_task(), np.zeros(9, np.float32), 1, 1, 1.0)
+        repeat(team, bound_task()[0], np.zeros(9, np.float32), 1, 1, 1.0)

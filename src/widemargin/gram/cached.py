@@ -49,10 +49,11 @@ class KernelCache:
             self._admit(rows, cols, keys)
             slots = self.slots.slot_of[keys]
             held = slots >= 0
-            factors = self.source.error_factors(cols[held])
+            is_single = self.store.dtype != np.float64
+            factors = self.source.error_factors(cols[held]) if is_single else np.ones(held.sum())
             product, mass = _read(self.store, rows, slots[held], weights[held], factors)
         rows, error = self.index[rows], None
-        if self.store.dtype != np.float64:
+        if is_single:
             error = self.source.error_bound(rows, cols[held], weights[held], mass)
         if not held.all():
             rest, rest_error = self.source.approx_matvec(rows, cols[~held], weights[~held])
