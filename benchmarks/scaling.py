@@ -1,10 +1,11 @@
 """How the kernel machines' cost follows size and cache, and how near it is to the floor.
 
-python -m benchmarks.scaling [small] [row] [warm] [cache] [growth] [memory] [floor]
+python -m benchmarks.scaling [small] [row] [precision] [warm] [cache] [growth] [memory] [floor]
 """
 
 import argparse
 import multiprocessing
+import pickle
 from copy import copy
 from itertools import combinations
 from statistics import median
@@ -66,6 +67,20 @@ def tile_product(X, gamma, columns):
     gram, rows = vector_gram(RBF(gamma), Vectors.of(X), 0), np.arange(len(X))
     source, cols = getattr(gram, "source", gram), rows[:columns]
     return lambda: source.approx_matvec(rows, cols, np.ones(len(cols)))
+
+
+def precision():
+    """Each time with a model that has never predicted, so float32 pays for its trial."""
+    for name, workload in SUITE.items():
+        X, y, X_test, _ = workload.load()
+        stored = pickle.dumps(estimator(name).fit(X, y))
+
+        def seconds(precision, stored=stored, X_test=X_test):
+            return timed(pickle.loads(stored).set_params(precision=precision).predict, X_test)[0]
+
+        rounds = [(seconds("float64"), seconds("float32")) for _ in range(9)]
+        double, single = map(median, zip(*rounds, strict=True))
+        print(f"{name}: {double:.3f} s; float32 takes {single / double:.2f}x that")
 
 
 def warm():
@@ -154,7 +169,7 @@ def memory():
     print(f"{seconds:.1f} s, {support:,} vectors, +{megabytes:.0f} MB: {copies}")
 
 
-PARTS = {part.__name__: part for part in (small, row, warm, cache, growth, memory, floor)}
+PARTS = {part.__name__: part for part in (small, row, precision, warm, cache, growth, memory, floor)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

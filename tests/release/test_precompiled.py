@@ -119,6 +119,7 @@ def test_machines(machine, form):
 @pytest.mark.parametrize("width", [8, 100, 460])
 def test_every_layout_of_the_gaussian_tiles(width, form, monkeypatch):
     monkeypatch.setattr("widemargin.gram.single._WORTH_IT", np.inf)
+    monkeypatch.setattr("widemargin.gram.single._FEWEST_ROWS", 0)
     X, y = table(1100, width)
     model = wm.SVC(probability=True, random_state=0).fit(FORMS[form](X), y)
     for precision in ("float64", "float32"):

@@ -1,5 +1,7 @@
 """Prediction in float32, for the rows on which a bound on its rounding shows that it is safe."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -16,7 +18,7 @@ from widemargin.samples.vectors import Vectors
 
 _TOLERANCE = 0.01  # For the bound, as a share of the range of a decision function.
 _TRIAL_ROWS = 64
-_FEWEST_ROWS = 1024  # In a batch. With fewer, the trial costs more than float32 can save.
+_FEWEST_ROWS = 4096  # Until so many have been predicted, a trial would cost a noticeable share.
 # In multiply-adds: adding a weighted value, moving a sum to float64, and checking one's bound.
 _WEIGHT_COST, _MOVE_COST, _OUTPUT_COST = 3, 40, 400
 _WORTH_IT = 0.65  # Of float64's work, so that float32 is not the slower even if these are off.
@@ -39,13 +41,14 @@ class SingleExpansion(VectorExpansion):
     ) -> None:
         super().__init__(kernel, support, weights)
         self._intercepts = intercepts
-        self._is_faster: bool | None = None  # Found at the first large batch.
+        self._span = COLUMNS * -(-weights.shape[1] // _OUTPUTS_A_TILE)
+        self._rows_seen = 0
+        self._is_faster: bool | None = None
 
     def _fused(self, samples: Vectors) -> Floats:
-        if len(samples) < _FEWEST_ROWS:
-            return super()._fused(samples)
-        if self._is_faster is None:
-            self._is_faster = self._prepare_bounds() and self._gains_on(_trial_of(samples))
+        self._rows_seen += len(samples)
+        if self._is_faster is None and self._rows_seen >= _FEWEST_ROWS:
+            self._is_faster = self._gains_on(_trial_of(samples))
         if not self._is_faster:
             return super()._fused(samples)
         sums, is_safe = self._checked(samples)
@@ -60,7 +63,7 @@ class SingleExpansion(VectorExpansion):
         return sums, ((bounds < allowed) & np.isfinite(sums)).all(axis=1)
 
     def _gains_on(self, trial: Vectors) -> bool:
-        if (cost := self._relative_cost()) >= _WORTH_IT:
+        if (cost := self._relative_cost()) >= _WORTH_IT or not self._prepare_bounds():
             return False
         on_support = super()._fused(_trial_of(self._support))
         self._largest_error = _TOLERANCE * np.ptp(on_support, axis=0)
@@ -73,25 +76,28 @@ class SingleExpansion(VectorExpansion):
         largest = 1.0 if transform in (EXP2, TANH) else self._lengths(support).max() ** 2
         if not (rounding.suits_float32(self._layout, largest) and rounding.in_range(*self._totals)):
             return False
-        self._span = COLUMNS * -(-sizes.shape[1] // _OUTPUTS_A_TILE)
         terms = np.minimum(np.bincount(sizes.indices, minlength=sizes.shape[1]), self._span)
         self._sum_error = rounding.sum_error(terms)
         if transform == EXP2:  # Its bound needs the sum of the terms' sizes.
-            norms = self._layout.scaled_norms
-            self._error = rounding.GaussianError.near(rounding.argument_error(self._layout), norms)
             if not self._layout.is_quantized:
-                sizes = sparse.diags_array(self._error.of_columns(norms)) @ sizes
+                factors = self._error.of_columns(self._layout.scaled_norms)
+                sizes = sparse.diags_array(factors) @ sizes
             self._columns = sparse.hstack([self._weights, sizes], format="csr")
         else:
             self._columns, self._weighted_lengths = self._weights, sizes.T @ self._lengths(support)
         return True
 
+    @cached_property
+    def _error(self) -> rounding.GaussianError:
+        layout = self._layout
+        return rounding.GaussianError.near(rounding.argument_error(layout), layout.scaled_norms)
+
     def _relative_cost(self) -> float:
         """The work of a row in float32, bounds included, over its work in float64."""
-        layout, (vectors, outputs) = self._layout, self._columns.shape
-        dots = layout.terms * vectors
-        single = dots + TRANSFORM_COST * vectors + _WEIGHT_COST * self._columns.nnz
-        single += outputs * (_OUTPUT_COST + _MOVE_COST * vectors / self._span)
+        layout, (vectors, outputs) = self._layout, self._weights.shape
+        dots, sums = layout.terms * vectors, 2 if layout.params.transform == EXP2 else 1
+        single = dots + TRANSFORM_COST * vectors + _WEIGHT_COST * sums * self._weights.nnz
+        single += sums * outputs * (_OUTPUT_COST + _MOVE_COST * vectors / self._span)
         double = 2 * (TRANSFORM_COST * 1.3 * vectors + _WEIGHT_COST * self._weights.nnz)
         return float(single / (double + (1 if layout.is_quantized else 2) * dots))
 

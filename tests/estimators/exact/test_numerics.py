@@ -91,14 +91,14 @@ def test_float32_bounds_rows_off_the_grid_of_the_support(share_of_zeros, rng, al
 
 def test_float32_is_used_where_it_saves_time():
     X, y = blobs(2000, apart=4, features=60)
-    rough, exact = in_both_precisions(wm.SVC().fit(X, y), X)
+    rough, exact = in_both_precisions(wm.SVC().fit(X, y), np.vstack([X, X, X]))
     assert np.mean(rough != exact) > 0.5
 
 
 def test_float32_is_not_used_where_its_bounds_would_cost_more_than_it_saves():
     X, y = blobs(2600, classes=26, features=4)
     model = wm.SVC(decision_function_shape="ovo").fit(X, y)
-    assert_array_equal(*in_both_precisions(model, X))
+    assert_array_equal(*in_both_precisions(model, np.vstack([X, X])))
 
 
 def test_float32_keeps_the_side_of_rows_on_the_boundary_and_of_huge_rows(always_float32):
