@@ -169,7 +169,9 @@ def memory():
     print(f"{seconds:.1f} s, {support:,} vectors, +{megabytes:.0f} MB: {copies}")
 
 
-PARTS = {part.__name__: part for part in (small, row, precision, warm, cache, growth, memory, floor)}
+PARTS = {
+    part.__name__: part for part in (small, row, precision, warm, cache, growth, memory, floor)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
