@@ -84,7 +84,9 @@ def test_a_large_penalty_goes_on_in_float64():
     assert violation(model, X, y) <= model.tol
 
 
-def test_precision_can_be_changed_after_the_fit():
+def test_precision_can_be_changed_after_the_fit(monkeypatch):
+    monkeypatch.setattr("widemargin.gram.single._FEWEST_ROWS", 0)
+    monkeypatch.setattr("widemargin.gram.single._WORTH_IT", np.inf)
     X, y = sample(1500)
     model = wm.SVC().fit(X, y)
     exact, rough = (
