@@ -21,6 +21,7 @@ PRECISIONS = ("float64", "float32")
 _CONTENDING = 1.25  # A peer this many times slower than the fastest is stopped, or not run again.
 _PATIENCE = 10  # Seconds that every peer is allowed.
 _LONG = 20  # A fit of more seconds than this is timed once.
+_VERY_LONG = 60  # After a peer's fit of more seconds, the others are stopped once they have lost.
 
 
 @dataclass
@@ -67,6 +68,13 @@ def peers(X, machine):
     return found
 
 
+def time_limit(best, must_finish):
+    """The seconds that a peer's fit is allowed, given the fastest peer's so far."""
+    if _VERY_LONG < best < np.inf:
+        return best
+    return None if must_finish else max(_PATIENCE, _CONTENDING * best)
+
+
 def race(workload, repeats, whole):
     loaded = workload.load()
     with tempfile.NamedTemporaryFile() as file:
@@ -78,7 +86,7 @@ def race(workload, repeats, whole):
         finished, stopped, best = [], {}, np.inf
         for entry, must_finish in peers(loaded[0], workload.machine):
             peer = Contender(entry, workload.machine, parameters, file.name)
-            limit = None if must_finish or whole else max(_PATIENCE, _CONTENDING * best)
+            limit = None if whole else time_limit(best, must_finish)
             if peer.run(limit):
                 finished.append(peer)
                 best = min(best, peer.runs[0].fit)
@@ -112,7 +120,8 @@ def summarise(results):
     print(f"  fit {geometric_mean(result.fit_ratio for result in results):.1f}x")
     for precision in PRECISIONS:
         ratios = [theirs / ours for ours, theirs in (r.predict(precision) for r in results)]
-        print(f"  predict in {precision} {geometric_mean(ratios):.1f}x")
+        timed = [ratio for ratio in ratios if not np.isnan(ratio)]
+        print(f"  predict in {precision} {geometric_mean(timed):.1f}x, over {len(timed)}")
     if not HAS_INTELEX:
         print("scikit-learn-intelex is not installed, so these are not the targets' ratios.")
 
