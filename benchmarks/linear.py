@@ -121,7 +121,7 @@ def search(peer, name, loss, bound, cap):
 def time_ours(name, loss, bound):
     X, y = loaded(name)
     seconds, model = timed(fit_widemargin, X, y, loss)
-    assert 0 <= objective(model, X, y, loss) / bound - 1 <= GAP
+    assert -1e-12 <= objective(model, X, y, loss) / bound - 1 <= GAP  # Exact fits round below.
     return seconds
 
 
