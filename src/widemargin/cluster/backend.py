@@ -25,6 +25,7 @@ from widemargin.estimators.weights import without_weightless
 from widemargin.gram.base import require_finite
 from widemargin.gram.build import CentredKernel
 from widemargin.kernels import Linear
+from widemargin.kernels.featurewise import WITH_GAMMA
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.threads import using_threads
 from widemargin.samples.vectors import Vectors
@@ -72,7 +73,7 @@ class DaskBackend(Backend):
         if not isinstance(rows, ShardedRows):
             return super().prepare(estimator, rows, targets, weights, control)
         stand_ins, centre = np.zeros((2, *rows.shape[1:])), None
-        if estimator.kernel in ("rbf", "poly", "sigmoid") and estimator.gamma == "scale":
+        if estimator.kernel in WITH_GAMMA and estimator.gamma == "scale":
             # Two rows with the columns' means and variances give the same gamma as all of them.
             means, variances = rows.column_moments(weights)
             stand_ins = means + np.sqrt(variances) * [[1], [-1]]

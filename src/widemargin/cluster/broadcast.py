@@ -11,7 +11,7 @@ from widemargin.gram.cached import CachedGram, KernelCache
 from widemargin.gram.composed import has_table
 from widemargin.gram.fused import FusedGram
 from widemargin.gram.layouts import TileLayout
-from widemargin.gram.vector import FUSED_KERNELS
+from widemargin.gram.vector import DOT_KERNELS
 from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.samples.vectors import Vectors
@@ -35,7 +35,7 @@ class BroadcastGram:
         # The worker follows the choices that one machine would make for these rows.
         square = build_gram(kernel, own, 0)
         source = square._source if isinstance(square, CachedGram) else square
-        if type(kernel) in FUSED_KERNELS and isinstance(source, FusedGram):
+        if type(kernel) in DOT_KERNELS and isinstance(source, FusedGram):
             self._preferred = _Tiles(kernel, own, source._layout)
         if source is not square:
             self._cache = KernelCache(self._preferred, np.arange(len(own)), n_rows, budget)

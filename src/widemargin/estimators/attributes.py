@@ -10,6 +10,7 @@ from widemargin.estimators.expansion import KernelExpansion
 from widemargin.estimators.kernel_choice import input_of
 from widemargin.estimators.parameters import Estimator
 from widemargin.kernels import RBF, Polynomial, Sigmoid
+from widemargin.kernels.featurewise import DistanceKernel
 from widemargin.runtime.arrays import Floats, Matrix, read_only
 from widemargin.runtime.compat import align_sparse
 
@@ -47,8 +48,8 @@ class ExpansionEstimator(Estimator):
     def gamma_(self) -> float:
         """The kernel's ``gamma`` as a number: what ``"scale"`` or ``"auto"`` came to."""
         kernel = self._fitted().kernel
-        if not isinstance(kernel, RBF | Polynomial | Sigmoid):
-            raise AttributeError("gamma_ is only available with an rbf, poly or sigmoid kernel")
+        if not isinstance(kernel, RBF | Polynomial | Sigmoid | DistanceKernel):
+            raise AttributeError("gamma_ is only available with a kernel that has a gamma")
         return kernel._gamma if isinstance(kernel, RBF) else float(kernel.gamma)
 
     def _export(self) -> dict[str, Any]:

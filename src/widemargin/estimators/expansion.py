@@ -10,7 +10,7 @@ from scipy import sparse
 
 from widemargin.gram.build import Expansion, build_expansion
 from widemargin.gram.single import SingleExpansion
-from widemargin.gram.vector import FUSED_KERNELS
+from widemargin.gram.vector import DOT_KERNELS
 from widemargin.kernels import Kernel, Linear
 from widemargin.kernels.base import Input
 from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
@@ -69,7 +69,7 @@ class KernelExpansion:
     @cached_property
     def _expansion(self) -> Expansion:
         kernel: Any = self.kernel
-        if self.precision == "float32" and type(kernel) in FUSED_KERNELS:
+        if self.precision == "float32" and type(kernel) in DOT_KERNELS:
             return SingleExpansion(kernel, self.samples, self.weights, self.intercepts)
         return build_expansion(kernel, self.samples, self.weights)
 

@@ -10,6 +10,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from widemargin.kernels import RBF, Kernel, Linear, OnColumns, Polynomial, Sigmoid
 from widemargin.kernels.base import Input
+from widemargin.kernels.featurewise import BY_NAME, DistanceKernel
 from widemargin.kernels.frames import as_kernel
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.notes import warn
@@ -94,6 +95,10 @@ def resolve_kernel(estimator: Any, rows: Matrix, weights: Floats) -> Kernel | No
         return None
     if kernel == "linear":
         return Linear()
+    if kind := BY_NAME.get(kernel):
+        if not issubclass(kind, DistanceKernel):
+            return kind()
+        return kind(resolve_gamma(estimator.gamma, rows, weights, kind))._checked()
     gamma = resolve_gamma(estimator.gamma, rows, weights)
     if kernel == "poly":
         return Polynomial(estimator.degree, gamma, estimator.coef0)
@@ -110,8 +115,13 @@ def _warn_of_unused(estimator: Any, kernel: Kernel) -> None:
             warn(f"{name}={value} is ignored: a kernel object has its own parameters. {remedy}")
 
 
-def resolve_gamma(gamma: float | str, rows: Matrix, weights: Floats) -> float:
-    """``"scale"`` pools the variance of all entries, counting a row of weight 2 as two rows."""
+def resolve_gamma(
+    gamma: float | str, rows: Matrix, weights: Floats, kind: type[DistanceKernel] | None = None
+) -> float:
+    """``"scale"`` pools the variance of all entries, unless the ``kind`` has a rule of its own.
+
+    It counts a row of weight 2 as two rows.
+    """
     if not isinstance(gamma, str):
         return float(gamma)
     if gamma == "auto":
@@ -123,6 +133,9 @@ def resolve_gamma(gamma: float | str, rows: Matrix, weights: Floats) -> float:
     if not np.isfinite(spread):
         raise ValueError("The features' variance is too large for float64. Scale the features.")
     # Constant data has a variance of zero, but for the rounding of its mean.
+    if kind is not None:
+        varies = np.sqrt(variances) > np.maximum(1e-15 * np.abs(means), 1e-50)
+        return 1 / (kind._spread(means[varies], variances[varies]) or 1.0)
     return 1 / spread if spread > max(len(means) * (1e-15 * level) ** 2, 1e-300) else 1.0
 
 

@@ -15,7 +15,18 @@ from widemargin.kernels import Kernel
 from widemargin.runtime.compat import Interval, StrOptions
 from widemargin.solvers.certificate import Certificate
 
-KernelName: TypeAlias = Literal["rbf", "linear", "poly", "sigmoid", "precomputed"]
+KernelName: TypeAlias = Literal[
+    "rbf",
+    "linear",
+    "poly",
+    "sigmoid",
+    "laplacian",
+    "exponential",
+    "chi2",
+    "intersection",
+    "tanimoto",
+    "precomputed",
+]
 KernelLike: TypeAlias = KernelName | Kernel | Callable[..., ArrayLike]
 Gamma: TypeAlias = float | Literal["scale", "auto"]
 ClassWeight: TypeAlias = dict[Any, float] | Literal["balanced"] | None

@@ -4,15 +4,18 @@
 class CommonDocs:
     """Entries that hold for every estimator that has them.
 
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
-        A kernel's name, an object from ``widemargin.kernels``, or a function that takes two sets
-        of samples and returns their kernel matrix. With a string kernel, ``X`` is a sequence of
-        strings. With ``"precomputed"``, ``X`` has a column for each training sample.
+    kernel : str, Kernel or callable, default="rbf"
+        One of ``"rbf"``, ``"linear"``, ``"poly"``, ``"sigmoid"``, ``"laplacian"``,
+        ``"exponential"``, ``"chi2"``, ``"intersection"``, ``"tanimoto"`` and ``"precomputed"``, an
+        object from ``widemargin.kernels``, or a function that takes two sets of samples and returns
+        their kernel matrix. With a string kernel, ``X`` is a sequence of strings. With
+        ``"precomputed"``, ``X`` has a column for each training sample.
     degree : int, default=3
         The degree of the ``"poly"`` kernel.
     gamma : {"scale", "auto"} or float, default="scale"
-        The coefficient of the ``"rbf"``, ``"poly"`` and ``"sigmoid"`` kernels. ``"scale"`` is
-        ``1 / (n_features * X.var())``, and ``"auto"`` is ``1 / n_features``.
+        The coefficient of a kernel that is given by name. ``"auto"`` is ``1 / n_features``.
+        ``"scale"`` is ``1 / (n_features * X.var())``, but for ``"laplacian"``, ``"exponential"``
+        and ``"chi2"`` it is about one over the distance between two rows.
     coef0 : float, default=0.0
         The constant term of the ``"poly"`` and ``"sigmoid"`` kernels.
     class_weight : dict or "balanced", default=None
@@ -28,8 +31,8 @@ class CommonDocs:
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     gamma_ : float
-        ``gamma`` as a number, also when it was given as ``"scale"`` or ``"auto"``. Only for the
-        RBF, polynomial and sigmoid kernels.
+        ``gamma`` as a number, also when it was given as ``"scale"`` or ``"auto"``. Only for a
+        kernel that has one.
     n_features_in_ : int
         The number of features seen in ``fit``. Absent if the samples are strings.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -162,9 +165,8 @@ class LowRankDocs:
 
     rank : int, default=1000
         The number of landmarks. More come closer to the exact machine, and take longer.
-    kernel : {"rbf", "linear", "poly", "sigmoid"}, Kernel or callable, default="rbf"
-        A kernel's name, an object from ``widemargin.kernels``, or a function that takes two sets
-        of samples and returns their kernel matrix. With a string kernel, ``X`` is a sequence of
+    kernel : str, Kernel or callable, default="rbf"
+        As for ``SVC``, but not ``"precomputed"``. With a string kernel, ``X`` is a sequence of
         strings.
     tol : float, default=1e-3
         The relative duality gap, of the approximate problem, that counts as converged.

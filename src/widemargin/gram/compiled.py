@@ -39,6 +39,16 @@ class ErrorTerms(NamedTuple):
     sizes: Floats
     from_sums: float
 
+    @classmethod
+    def of_values(
+        cls, relative: Floats, of_sum: float, per_column: Floats, absolute: Floats
+    ) -> "ErrorTerms":
+        """For values that are not negative, from each row's bounds on their errors."""
+        per_mass = 1.01 * (relative + of_sum)
+        # The mass is itself a float32 sum, of terms that may cancel.
+        from_sums = of_sum / per_mass.min() + 10 * of_sum
+        return cls(per_mass, per_column, absolute, np.ones(len(relative)), from_sums)
+
 
 class Tiles(NamedTuple):
     """The tasks of ``tiles.py`` on all the rows, and the work of one value in each precision."""

@@ -25,7 +25,7 @@ from widemargin.samples.rows import add_rows, dot_rows, dots_by_slices
 from widemargin.samples.vectors import WIDE, Vectors
 from widemargin.solvers.protocol import CompiledGram, Estimate
 
-_SUM_ERROR = rounding.sum_error(COLUMNS)
+SUM_ERROR = float(rounding.sum_error(COLUMNS))
 _FEW_ROWS = 3000  # Up to here, cached columns are still in the processor's own cache when read.
 _FEWEST_TO_CACHE = 24  # In a dot product. With fewer, even that cache is no faster than computing.
 _BAND = 256  # Rows of a symmetric block that are computed at a time.
@@ -33,6 +33,8 @@ _NO_MIRROR = np.empty(0), np.empty((0, 0))
 
 
 class FusedGram(BaseGram):
+    _has_wide_blocks = True
+
     def __init__(
         self,
         kernel: VectorKernel,
@@ -84,7 +86,8 @@ class FusedGram(BaseGram):
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         layout = self._layout
-        if self._vectors.width >= WIDE and not (layout.is_sparse or layout.is_quantized):
+        is_wide = self._has_wide_blocks and self._vectors.width >= WIDE
+        if is_wide and not (layout.is_sparse or layout.is_quantized):
             return self._wide_block(rows, cols)
         block = np.empty((len(rows), len(cols)))
         self.write_columns(cols, rows, block, np.arange(len(rows)))
@@ -161,7 +164,7 @@ class FusedGram(BaseGram):
         layout, n, per_column = self._layout, len(self), np.ones(len(self._column_diag))
         if self._transform != EXP2:
             # Cauchy-Schwarz bounds every value, and each of its factors' errors, by the diagonal.
-            per_size = (rounding.power_error(layout) + _SUM_ERROR) * np.sqrt(self._diag)
+            per_size = (rounding.power_error(layout) + SUM_ERROR) * np.sqrt(self._diag)
             return ErrorTerms(np.zeros(n), per_column, per_size, np.sqrt(self._column_diag), 0.0)
         if layout.is_quantized:
             error = np.full(n, rounding.quantized_gaussian_error())
@@ -174,12 +177,7 @@ class FusedGram(BaseGram):
             factors = rounding.GaussianError.near(of_argument, layout.scaled_norms)
             error = factors.of_rows(layout.scaled_norms, self._column_norms.max())
             per_column = factors.of_columns(self._column_norms)
-        per_mass = 1.01 * (error + _SUM_ERROR)
-        # The mass is itself a float32 sum, of terms that may cancel.
-        from_sums = _SUM_ERROR / per_mass.min() + 10 * _SUM_ERROR
-        return ErrorTerms(
-            per_mass, per_column, np.full(n, rounding.FAR_ERROR), np.ones(n), from_sums
-        )
+        return ErrorTerms.of_values(error, SUM_ERROR, per_column, np.full(n, rounding.FAR_ERROR))
 
     def compiled(self, index: Indices, block: int) -> AbstractContextManager[CompiledGram | None]:
         is_worth_it = len(index) <= _FEW_ROWS and self.terms >= _FEWEST_TO_CACHE
@@ -195,7 +193,7 @@ class FusedGram(BaseGram):
         space = self.pool.lend(keys, "blocks", 2 * block * block, np.float32)
         typical_error = self._rounded[1] / 8 if self._rounds else 2 * rounding.UNIT
         work = self.terms + TRANSFORM_COST, 2 * (self._layout.terms + 2 * TRANSFORM_COST)
-        source = Tiles.of(self._sides(np.float32), self._sides(np.float64), *work)
+        source = Tiles.of(self._sides(np.float32), self._sides(np.float64), *map(float, work))
         columns = cache.store, cache.slots, cache.index
         with cache.lock:
             yield compile_gram(source, self._error_terms, typical_error, columns, keys, space)

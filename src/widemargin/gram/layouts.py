@@ -11,7 +11,7 @@ from scipy import sparse
 from widemargin.gram.panels import COLUMNS, PANEL, BinaryRows, ByteRows, DenseRows, SparseRows
 from widemargin.gram.tiles import EXP2, TANH
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid, VectorKernel
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.simd import HAS_BYTE_PRODUCTS, HAS_PAIR_PRODUCTS
 from widemargin.runtime.threads import check_abandoned, run_in_slices, thread_count
 from widemargin.samples.quantizer import Quantizer
@@ -64,9 +64,13 @@ class TileLayout:
     """How one set of rows is laid out for the tiles, and how other rows are made to match it."""
 
     def __init__(self, kernel: VectorKernel, vectors: Vectors) -> None:
-        self.params = KernelParams.of(kernel)
+        self.params = self._params_of(kernel)
         self.vectors = vectors.densify_if_full()
         self._laid_out: dict[type, Any] = {}
+
+    @staticmethod
+    def _params_of(kernel: Any) -> KernelParams:
+        return KernelParams.of(kernel)
 
     @cached_property
     def centre(self) -> Floats:
@@ -195,15 +199,7 @@ class TileLayout:
         matrix = vectors.csr()
         if self._features is not None:
             matrix = sparse.csr_array(matrix[:, self._features])
-        return SparseRows(
-            np.require(matrix.data, dtype, ["C", "A", "W"]),
-            offsets,
-            factor,
-            matrix.indices.astype(np.uint32),
-            matrix.indptr.astype(np.uint64),
-            matrix.shape[1],
-            int(np.diff(matrix.indptr).max(initial=0)),
-        )
+        return sparse_rows(matrix, offsets, factor)
 
     @cached_property
     def _features(self) -> Any:
@@ -211,6 +207,19 @@ class TileLayout:
         if self.vectors.width <= max(self.centred.nonzeros, _FEW_VALUES):
             return None
         return np.unique(self.centred.csr().indices)
+
+
+def sparse_rows(matrix: Matrix, offsets: Floats, factor: float) -> SparseRows:
+    """In the type of ``offsets``."""
+    return SparseRows(
+        np.require(matrix.data, offsets.dtype, ["C", "A", "W"]),
+        offsets,
+        factor,
+        matrix.indices.astype(np.uint32),
+        matrix.indptr.astype(np.uint64),
+        matrix.shape[1],
+        int(np.diff(matrix.indptr).max(initial=0)),
+    )
 
 
 def is_integer(rows: Any) -> bool:

@@ -28,7 +28,7 @@ from widemargin.runtime.simd import (
 PANEL = max(64, 2 * REGISTER_BYTES)
 COLUMNS = 24  # In one tile, which then stays in the first-level cache.
 
-_STRIP = REGISTER_COUNT // 8  # Six sums of this many registers leave room for the operands.
+STRIP = REGISTER_COUNT // 8  # Six sums of this many registers leave room for the operands.
 _SPARSE_STRIP = 8
 _BYTE_STRIP = PANEL // REGISTER_BYTES
 
@@ -89,7 +89,7 @@ class SparseRows(NamedTuple):
     longest: int  # The most values in one row.
 
 
-def _new_dense(left: DenseRows) -> Any:
+def new_dense(left: DenseRows) -> Any:
     width = left.values.shape[1]
     staged = np.empty((COLUMNS, width), left.offsets.dtype)
     values, offsets = (
@@ -102,7 +102,7 @@ def _new_dense(left: DenseRows) -> Any:
 @jit_in_place
 def _transpose(source: Any, rows: Indices, i: int, values: Any, starts: Indices) -> None:
     """Make up to ``SQUARE`` rows of ``source`` the panel's, from its row ``i`` on."""
-    width, lanes = source.shape[1], lane_count(load(values, 0, _STRIP))
+    width, lanes = source.shape[1], lane_count(load(values, 0, STRIP))
     at, whole = (i & -lanes) * width + (i & lanes - 1), width - width % SQUARE
     if lanes < SQUARE or len(rows) < SQUARE:  # The square would span two strips, or other rows.
         whole = 0
@@ -123,20 +123,20 @@ def _subtract_centre(rows: DenseRows, row: int, out: Any) -> None:
         out[feature] = source[feature] - rows.centre[feature]
 
 
-def _pack_dense(left: DenseRows, rows: Indices, panel: Any) -> None:
+def pack_dense(left: DenseRows, rows: Indices, panel: Any) -> None:
     values, offsets, staged, places, starts = panel
-    like, width = load(values, 0, _STRIP), left.values.shape[1]
+    like, width = load(values, 0, STRIP), left.values.shape[1]
     height = len(rows) + -len(rows) % lane_count(like)
     for at in range((len(rows) & -lane_count(like)) * width, height * width, lane_count(like)):
         store(values, at, splat(0, like))  # What earlier rows left there must not be scaled again.
     for i in range(0, len(rows), SQUARE):
-        source, index = _operands(left, rows[i : i + SQUARE], staged, places)
+        source, index = operands(left, rows[i : i + SQUARE], staged, places)
         _transpose(source, index, i, values, starts)
     for i in range(height):  # A lane with no row must still give a finite kernel value.
         offsets[i] = left.offsets[np.uint64(rows[i])] if i < len(rows) else 0
     factor = splat(left.factor, like)
     for at in range(0, height * width, lane_count(like)):
-        store(values, at, load(values, at, _STRIP) * factor)
+        store(values, at, load(values, at, STRIP) * factor)
 
 
 def _staged(right: DenseRows, cols: Indices, staged: Any, places: Indices) -> tuple[Any, Indices]:
@@ -152,7 +152,7 @@ def _staged_if_needed(right: DenseRows, cols: Indices, staged: Any, places: Indi
     return (staged, places[: len(cols)]) if len(right.centre) else (right.values, cols)
 
 
-_operands = by_type(
+operands = by_type(
     lambda r, *_: r[0].dtype == r[1].dtype,
     _staged,
     _staged_if_needed,
@@ -167,7 +167,7 @@ def _one(cols: Indices, j: int) -> Any:
 
 
 @jit_inline
-def _six(cols: Indices, j: int) -> tuple[Any, ...]:
+def six_from(cols: Indices, j: int) -> tuple[Any, ...]:
     """Past the end the last column is repeated, into rows of the tile that nobody reads."""
     return (
         _one(cols, j),
@@ -184,7 +184,7 @@ def _add_products(values: Any, at: int, Z: Any, six: Any, first: int, last: int,
     """Add the products of the strip that starts ``at`` with six rows of ``Z``, in some features."""
     (c0, c1, c2, c3, c4, c5), (s0, s1, s2, s3, s4, s5) = six, sums
     for feature in range(np.uint64(first), np.uint64(last)):
-        x = load(values, at + np.int64(feature) * lane_count(s0), _STRIP)
+        x = load(values, at + np.int64(feature) * lane_count(s0), STRIP)
         s0 = fma(x, splat(Z[c0, feature], x), s0)
         s1 = fma(x, splat(Z[c1, feature], x), s1)
         s2 = fma(x, splat(Z[c2, feature], x), s2)
@@ -196,12 +196,12 @@ def _add_products(values: Any, at: int, Z: Any, six: Any, first: int, last: int,
 
 def _arguments_dense(panel: Any, right: DenseRows, cols: Indices, tile: Floats) -> None:
     values, offsets, staged, places, _ = panel
-    Z, places = _operands(right, cols, staged, places)
+    Z, places = operands(right, cols, staged, places)
     width, own = Z.shape[1], right.offsets
     for j in range(0, len(cols), 6):
-        (c0, c1, c2, c3, c4, c5), six = _six(cols, j), _six(places, j)
-        for strip in range(0, PANEL, lane_count(load(offsets, 0, _STRIP))):
-            x = load(offsets, strip, _STRIP)
+        (c0, c1, c2, c3, c4, c5), six = six_from(cols, j), six_from(places, j)
+        for strip in range(0, PANEL, lane_count(load(offsets, 0, STRIP))):
+            x = load(offsets, strip, STRIP)
             s0, s1, s2 = x + splat(own[c0], x), x + splat(own[c1], x), x + splat(own[c2], x)
             s3, s4, s5 = x + splat(own[c3], x), x + splat(own[c4], x), x + splat(own[c5], x)
             sums = s0, s1, s2, s3, s4, s5
@@ -236,7 +236,7 @@ def _new_bytes(left: ByteRows) -> Any:
 
 def _pack_bytes(left: ByteRows, rows: Indices, panel: Any) -> None:
     values, norms, starts = panel
-    like = load(values, 0, _STRIP)
+    like = load(values, 0, STRIP)
     if len(rows) < PANEL:  # A lane with no row must still give a finite kernel value.
         values[:] = norms[:] = 0
     for i in range(0, len(rows), SQUARE):
@@ -244,18 +244,18 @@ def _pack_bytes(left: ByteRows, rows: Indices, panel: Any) -> None:
     for i in range(len(rows)):
         norms[i] = left.norms[np.uint64(rows[i])]
     for at in range(0, len(values), lane_count(like)):
-        store(values, at, load(values, at, _STRIP) ^ splat(0x80808080, like))
+        store(values, at, load(values, at, STRIP) ^ splat(0x80808080, like))
 
 
 def _arguments_bytes(panel: Any, right: ByteRows, cols: Indices, tile: Floats) -> None:
     values, norms, _ = panel
-    width, zero = right.values.shape[1], splat(0, load(values, 0, _STRIP))
+    width, zero = right.values.shape[1], splat(0, load(values, 0, STRIP))
     for j in range(0, len(cols), 6):
-        six, zeroes = _six(cols, j), (zero, zero, zero, zero, zero, zero)
+        six, zeroes = six_from(cols, j), (zero, zero, zero, zero, zero, zero)
         for strip in range(0, PANEL, lane_count(zero)):
             sums = _add_products(values, strip * width, right.values, six, 0, width, zeroes)
             for k in range(6):
-                both = load(norms, strip, _STRIP) + splat(right.column_norms[six[k]], zero)
+                both = load(norms, strip, STRIP) + splat(right.column_norms[six[k]], zero)
                 _put(tile, (j + k) * PANEL + strip, both - sums[k] - sums[k], right.unit)
 
 
@@ -280,14 +280,14 @@ def _pack_rounded(left: RoundedRows, rows: Indices, panel: Any) -> None:
 
 def _arguments_rounded(panel: Any, right: RoundedRows, cols: Indices, tile: Floats) -> None:
     values, offsets, scales, _ = panel
-    Z, like = right.values, load(tile, 0, _STRIP)
-    width, zero = Z.shape[1], splat(0, load(values, 0, _STRIP))
+    Z, like = right.values, load(tile, 0, STRIP)
+    width, zero = Z.shape[1], splat(0, load(values, 0, STRIP))
     for at in range(0, COLUMNS * PANEL, lane_count(like)):
         store(tile, at, splat(0, like))
     for first in range(0, width, ROUNDED_PAIRS):  # This much of the panel stays in the first cache.
         last = min(width, first + ROUNDED_PAIRS)
         for j in range(0, len(cols), 6):
-            six, zeroes = _six(cols, j), (zero, zero, zero, zero, zero, zero)
+            six, zeroes = six_from(cols, j), (zero, zero, zero, zero, zero, zero)
             for strip in range(0, PANEL, lane_count(like)):
                 sums = _add_products(values, strip * width, Z, six, first, last, zeroes)
                 at = j * PANEL + strip
@@ -300,9 +300,9 @@ def _arguments_rounded(panel: Any, right: RoundedRows, cols: Indices, tile: Floa
     for j in range(len(cols)):
         scale, offset = splat(right.scales[cols[j]], like), splat(right.offsets[cols[j]], like)
         for i in range(0, PANEL, lane_count(like)):
-            scaled = load(tile, j * PANEL + i, _STRIP) * scale
-            both = load(offsets, i, _STRIP) + offset
-            store(tile, j * PANEL + i, fma(scaled, load(scales, i, _STRIP), both))
+            scaled = load(tile, j * PANEL + i, STRIP) * scale
+            both = load(offsets, i, STRIP) + offset
+            store(tile, j * PANEL + i, fma(scaled, load(scales, i, STRIP), both))
 
 
 def _new_binary(left: BinaryRows) -> Any:
@@ -338,7 +338,7 @@ def _clear(values: Any, line: int | np.int64) -> None:
         values[np.uint64(line * PANEL + i)] = 0
 
 
-def _new_sparse(left: SparseRows) -> Any:
+def new_sparse(left: SparseRows) -> Any:
     # Only the features that the panel's rows have get a line in it. Line 0 is zero, for the rest.
     lines = 1 + min(left.width, PANEL * left.longest)
     values, offsets = np.empty(PANEL * lines, left.values.dtype), np.zeros(PANEL, left.values.dtype)
@@ -346,7 +346,7 @@ def _new_sparse(left: SparseRows) -> Any:
     return values, offsets, np.zeros(left.width, np.uint32), np.zeros(lines, np.uint32)
 
 
-def _pack_sparse(left: SparseRows, rows: Indices, panel: Any) -> None:
+def pack_sparse(left: SparseRows, rows: Indices, panel: Any) -> None:
     values, offsets, line_of, feature_in = panel
     for line in range(1, feature_in[0] + 1):  # Place 0 counts the lines in use.
         line_of[feature_in[line]] = 0
@@ -375,23 +375,11 @@ def _arguments_sparse(panel: Any, right: SparseRows, cols: Indices, tile: Floats
             store(tile, j * PANEL + strip, sums)
 
 
-_LAYOUTS = {
-    DenseRows: (_new_dense, _pack_dense, _arguments_dense),
+# For each class of rows, the functions that make a panel, pack it, and fill a tile from it.
+STEPS = {
+    DenseRows: (new_dense, pack_dense, _arguments_dense),
     ByteRows: (_new_bytes, _pack_bytes, _arguments_bytes),
     RoundedRows: (_new_rounded, _pack_rounded, _arguments_rounded),
     BinaryRows: (_new_binary, _pack_binary, _arguments_binary),
-    SparseRows: (_new_sparse, _pack_sparse, _arguments_sparse),
+    SparseRows: (new_sparse, pack_sparse, _arguments_sparse),
 }
-
-
-def _by_layout(step: int, position: int, **options: bool) -> Any:
-    """That step's function, for the class of the rows at that position among the arguments."""
-    classes, functions = list(_LAYOUTS), (steps[step] for steps in _LAYOUTS.values())
-    return by_type(
-        lambda *types: classes.index(types[position].instance_class), *functions, **options
-    )
-
-
-new_panel = _by_layout(0, position=0)
-pack = _by_layout(1, position=0, counts_references=False)
-arguments = _by_layout(2, position=1, counts_references=False)

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.gram.panels import COLUMNS, PANEL, arguments, new_panel, pack
+from widemargin.gram import featurewise_panels, panels
+from widemargin.gram.panels import COLUMNS, PANEL
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.jit import jit
+from widemargin.runtime.jit import by_type, jit
 from widemargin.runtime.simd import (
     add_to,
     converted,
@@ -28,6 +29,20 @@ EXP2, TANH = -1, -2
 Sides = tuple[Any, Any, int]  # What the rows index, what the columns index, and the transform.
 
 _STRIP = 4  # Registers: enough independent work to hide the latency of exp2.
+_STEPS: dict[Any, Any] = panels.STEPS | featurewise_panels.STEPS
+
+
+def _by_layout(step: int, position: int, **options: bool) -> Any:
+    """That step's function, for the class of the rows at that position among the arguments."""
+    classes, functions = list(_STEPS), (steps[step] for steps in _STEPS.values())
+    return by_type(
+        lambda *types: classes.index(types[position].instance_class), *functions, **options
+    )
+
+
+new_panel = _by_layout(0, position=0)
+pack = _by_layout(1, position=0, counts_references=False)
+arguments = _by_layout(2, position=1, counts_references=False)
 
 
 @jit

@@ -32,6 +32,7 @@ _CLASSES = {
         "estimators.linear.low_rank": ["LowRankSVC", "LowRankSVR"],
         "kernels.base": ["Sum", "Product", "Scaled", "Power"],
         "kernels.derived": ["Exp", "Normalized", "OnColumns"],
+        "kernels.featurewise": ["Laplacian", "Exponential", "Chi2", "Intersection", "Tanimoto"],
         "kernels.gapped": ["GappedKmer", "OverflowingGappedKmer"],
         "kernels.strings": ["Spectrum", "MixedSpectrum", "WeightedDegree", "Mismatch"],
         "kernels.vector": ["Linear", "Polynomial", "RBF", "Sigmoid"],

@@ -2,15 +2,20 @@
 
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.derived import Exp, Mapped, Normalized, OnColumns
+from widemargin.kernels.featurewise import Chi2, Exponential, Intersection, Laplacian, Tanimoto
 from widemargin.kernels.gapped import GappedKmer
 from widemargin.kernels.strings import Mismatch, MixedSpectrum, Spectrum, WeightedDegree
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid
 
 __all__ = [
     "RBF",
+    "Chi2",
     "Exp",
+    "Exponential",
     "GappedKmer",
+    "Intersection",
     "Kernel",
+    "Laplacian",
     "Linear",
     "Mapped",
     "Mismatch",
@@ -20,5 +25,6 @@ __all__ = [
     "Polynomial",
     "Sigmoid",
     "Spectrum",
+    "Tanimoto",
     "WeightedDegree",
 ]

@@ -158,7 +158,7 @@ class BuiltIn(Kernel):
             bound = f" of at least {least:g}" if least > -np.inf else ""
             raise ValueError(f"{subject} must be {kind}{bound}, not {value!r}.")
 
-    def _require_at_most(self, name: str, most: int, reason: str = "") -> None:
+    def _require_at_most(self, name: str, most: float, reason: str = "") -> None:
         if (value := getattr(self, name)) > most:
             subject = f"{type(self).__name__}'s {name}"
             raise ValueError(f"{subject} can be at most {most}{reason}, not {value}.")

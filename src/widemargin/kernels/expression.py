@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import Any
 
 from widemargin.kernels import Kernel
+from widemargin.kernels.featurewise import BY_NAME
 
-_PLAIN = ("rbf", "linear", "poly", "sigmoid")
+_PLAIN = ("rbf", "linear", "poly", "sigmoid", *BY_NAME)
 _SYNONYMS = {"gaussian": "rbf", "polynomial": "poly"}
 _OPERATORS = {ast.Add: operator.add, ast.Mult: operator.mul, ast.Pow: operator.pow}
 _LONGEST = 10_000
@@ -19,7 +20,7 @@ _MAKERS = {name.lower(): _PUBLIC[name] for name in _NAMES} | {"poly": _PUBLIC["P
 
 
 def parse_kernel(text: str) -> str | Kernel:
-    """One of scikit-learn's kernel names, or the ``Kernel`` that an expression describes."""
+    """A kernel's name, or the ``Kernel`` that an expression describes."""
     name = text.strip().lower()
     if (name := _SYNONYMS.get(name, name)) in _PLAIN:
         return name

@@ -43,13 +43,8 @@ def own_columns(model: FittedModel, rows: Matrix) -> Projection | None:
     measures, kinds = groups.measures(), set(getattr(model.table, "columns_", {}).values())
     if not 0 < len(measures) == len(groups.columns) <= 2 or kinds - {"number", "drop"}:
         return None
-    names, centres, scales = map(np.array, zip(*measures, strict=True))
-
-    def rows_at(points: Floats) -> Floats:  # Any further features flag empty cells.
-        return np.pad((points - centres) / scales, [(0, 0), (0, rows.shape[1] - len(names))])
-
-    points = groups.grouped_values(rows)[:, : len(names)] * scales + centres
-    return Projection(points, [plain(name, 50) for name in names], rows_at)
+    points, names = groups.unscaled(rows)[:, : len(measures)], [plain(n, 50) for n in measures]
+    return Projection(points, names, lambda points: groups.rows_at(points, rows.shape[1]))
 
 
 def plane_of_means(model: FittedModel, rows: Matrix, classes: Indices) -> Projection | None:

@@ -84,6 +84,16 @@ def fma(a: Lanes, b: Lanes, total: Lanes) -> Lanes:
 
 
 @intrinsic
+def absolute(lanes: Lanes) -> Lanes:
+    """Of floats."""
+
+
+@intrinsic
+def sqrt(lanes: Lanes) -> Lanes:
+    """Correctly rounded."""
+
+
+@intrinsic
 def maximum(a: Lanes, b: Lanes) -> Lanes:
     """``b`` where either is NaN."""
 

@@ -111,7 +111,7 @@ class Vectors:
         folded = self.matrix.data, columns, self.matrix.indptr
         return sparse.csr_array(folded, shape=(len(self), width)) @ factors
 
-    def _check_width(self, other: "Vectors") -> None:
+    def check_width(self, other: "Vectors") -> None:
         if self.width != other.width:
             raise ValueError(
                 f"Rows of {self.width} and of {other.width} features cannot be paired."
@@ -119,7 +119,7 @@ class Vectors:
 
     def dots(self, other: "Vectors") -> Floats:
         """The dot product of each row with each of ``other``'s, in a fresh dense array."""
-        self._check_width(other)
+        self.check_width(other)
         if self.width >= WIDE and not (self.is_sparse or other.is_sparse):
             return dots_by_slices(self.matrix, other.matrix)
         product = self.matrix @ other.matrix.T
@@ -127,7 +127,7 @@ class Vectors:
 
     def squared_distances(self, other: "Vectors") -> Floats:
         """Likewise for squared distances, accurate however far the rows are from the origin."""
-        self._check_width(other)
+        self.check_width(other)
         centre = other.centre()
         left, right = self.shifted(centre), other.shifted(centre)
         with np.errstate(over="ignore", invalid="ignore"):

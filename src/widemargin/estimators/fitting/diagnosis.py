@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
+from widemargin.kernels.featurewise import DistanceKernel
 from widemargin.runtime.arrays import Floats, Indices, serial_dot, slices, spread_over
 from widemargin.runtime.notes import note, warn
 from widemargin.runtime.threads import serial_blas
@@ -81,7 +82,8 @@ def check_is_useful(
     if kernel is None or n < 10:
         return
     probes = spread_over(n, 12)
-    widths = [f"gamma={part._gamma:.3g}" for part in kernel._walk() if isinstance(part, RBF)]
+    radial = [part for part in kernel._walk() if isinstance(part, RBF | DistanceKernel)]
+    widths = [f"gamma={part._gamma:.3g}" for part in radial]
     value_range = np.ptp(first.solution.product) / first.divisor
     if not widths:
         if isinstance(kernel, Linear | Polynomial) and value_range < _FLAT:

@@ -311,6 +311,7 @@ def _ranges(encoding: Encoding | None, indices: Indices) -> Ranges | None:
                 f"{column.name!r}. Fill them in before training."
             )
     centres, scales = encoding.scaling.centres, encoding.scaling.scales
+    scales = scales if encoding.scaling.widths is None else scales * encoding.scaling.widths
     if encoding.scaling.method == "unit":
         raise ValueError("svm-scale cannot give rows unit length, as this model's scaling does.")
     if not centres.any() and (scales == 1).all() and getattr(encoding, "used", None) is None:

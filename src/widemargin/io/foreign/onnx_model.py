@@ -87,7 +87,9 @@ def _encoded(encoding: Encoding, rows: Tensor) -> Tensor:
     rows = (rows - scaling.centres) / scaling.scales
     if flags is not None:
         rows = graph("Concat", rows, flags, axis=1)
-    return rows.over_root_of((rows * rows).row_sums()) if scaling.method == "unit" else rows
+    if scaling.method == "unit":
+        rows = rows.over_root_of((rows * rows).row_sums())
+    return rows if scaling.widths is None else rows / scaling.widths
 
 
 def _values(model: FittedModel, rows: Tensor) -> Tensor:

@@ -38,6 +38,10 @@ def exportable(model: Any, target: str) -> tuple[FittedModel, Encoding | None]:
                 f"{target} can hold only the scaling of numbers, and column {column.name!r} is "
                 f"read as {column.kind}. Train on numbers alone, or keep widemargin's format."
             )
+    if encoding is not None and encoding.scaling.ranks is not None:
+        raise ValueError(
+            f"{target} cannot hold ranks. Train with another `scale`, or keep widemargin's format."
+        )
     return FittedModel(model), encoding
 
 

@@ -285,6 +285,8 @@ _EXP2_DOUBLE = (
     4.4558179083360645e-10,
 )
 
+absolute = _lanewise(1, lambda builder, a: _call(builder, "fabs", a))
+sqrt = _lanewise(1, lambda builder, a: _call(builder, "sqrt", a))
 maximum = _lanewise(2, lambda builder, a, b: _where_greater(builder, a, b, a, b))
 minimum = _lanewise(2, lambda builder, a, b: _where_greater(builder, b, a, a, b))
 where_greater = _lanewise(4, _where_greater)
