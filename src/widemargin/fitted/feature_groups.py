@@ -84,19 +84,37 @@ class FeatureGroups:
         kept = ~np.isin(cells.col, self.features) & (cells.data != 0)
         return cells.col[kept].astype(np.int64), cells.data[kept]
 
-    def measures(self) -> list[tuple[str, float, float]]:
-        """The name, centre and scale of each leading feature that is one of the user's numbers."""
+    def measures(self) -> list[str]:
+        """The names of the leading features that are the user's numbers."""
         if self.encoding is None:
-            return [(name, 0.0, 1.0) for name in self.columns]
+            return self.columns
         scaling = self.encoding.scaling
         if scaling.method == "unit":  # The rows' lengths are lost.
             return []
-        count = min(len(self.features), len(scaling.scales))
-        return [(self.name(i)[0], scaling.centres[i], scaling.scales[i]) for i in range(count)]
+        return [self.name(i)[0] for i in range(min(len(self.features), len(scaling.scales)))]
+
+    def unscaled(self, rows: Matrix) -> Matrix:
+        """``grouped_values`` without their widths, and the measures in the user's own units."""
+        values = self.grouped_values(rows)
+        if self.encoding is None:
+            return values
+        scaling, count = self.encoding.scaling, len(self.measures())
+        if scaling.widths is not None:
+            values = values * scaling.widths[self.features]
+        if count:
+            values[:, :count] = scaling.invert(values[:, :count].astype(float))
+        return values
+
+    def rows_at(self, points: Floats, width: int) -> Floats:
+        """The inverse, for rows of measures alone. Any further features flag empty cells."""
+        if self.encoding is None:
+            return points
+        scaling = self.encoding.scaling
+        return scaling.finish(np.pad(scaling.apply(points), [(0, 0), (0, width - points.shape[1])]))
 
     def cells(self, row: Matrix) -> dict[str, str]:
         """An encoded row's grouped columns in the user's terms, as far as they can be recovered."""
-        values, measures = self.grouped_values(row)[0], self.measures()
+        values, measures = self.unscaled(row)[0], self.measures()
         kinds = self.encoding.kinds() if isinstance(self.encoding, TableEncoding) else {}
         cells: dict[str, str] = {}
         for place, (feature, value) in enumerate(zip(self.features, values, strict=True)):
@@ -104,13 +122,12 @@ class FeatureGroups:
             if not isinstance(value, float | np.number):
                 cells[column] = str(value)
             elif place < len(measures):
-                number = value * measures[place][2] + measures[place][1]
                 is_date = kinds.get(column) == "date"
                 cells[column] = str(
-                    np.datetime64(int(number + 1e-6), "D") if is_date else short(number)
+                    np.datetime64(int(value + 1e-6), "D") if is_date else short(float(value))
                 )
             elif kinds.get(column) == "boolean":
-                cells[column] = {0.0: "no", 0.5: "missing"}.get(float(value), "yes")
+                cells[column] = {0.0: "no", 0.5: "missing"}.get(round(float(value), 9), "yes")
             elif value and (detail == "is missing" or kinds.get(column) == "category"):
                 cells[column] = "missing" if detail == "is missing" else detail
         return cells

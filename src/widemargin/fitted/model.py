@@ -85,6 +85,11 @@ class FittedModel:
         return FeatureGroups.of_matrix(width, name, is_sparse)
 
     @property
+    def widths(self) -> list[tuple[str, float]]:
+        """Each column's learnt width, the narrowest first. Empty if none were learnt."""
+        return sorted(getattr(self.table, "widths_", {}).items(), key=lambda pair: pair[1])
+
+    @property
     def kernel(self) -> Any:
         """None if the score is linear in the rows' features, as it is if they are precomputed."""
         kernel = self.machine and self.machine.kernel

@@ -19,7 +19,7 @@ from widemargin.sequences import letter_importance
 
 _TOP = 10
 _LOGOS, _LOGO_LETTERS = 3, 100
-_MOST_WORD_LISTS = 30
+_MOST_WORD_LISTS, _MOST_WIDTHS = 30, 15
 
 
 def importance(subject: Subject) -> Section:
@@ -29,6 +29,11 @@ def importance(subject: Subject) -> Section:
         if len(sizes) > 1:
             draw, height = partial(bars.importance, sizes), 0.8 + 0.24 * min(len(sizes), 15)
             section.blocks.append(Picture.of("Importance", f"{caption}.", draw, height, True))
+    if widths := model.widths:
+        caption = "The kernel divides each scaled column by its width: the narrowest counts most."
+        caption += f" {len(widths) - _MOST_WIDTHS:,} more are wider." * (len(widths) > _MOST_WIDTHS)
+        lines = [(name, short(width)) for name, width in widths[:_MOST_WIDTHS]]
+        section.blocks.append(Table("Learnt widths", ["Column", "Width"], lines, [1], caption))
     if has_words(model):
         section.blocks.append(_words(subject.model))
     return section

@@ -50,8 +50,8 @@ def data(subject: Subject) -> Section:
     elif not sparse.issparse(rows) and rows.dtype != object and model.steps is None:
         groups = model.feature_groups(False)
         columns = [
-            (name, "number", _range(cells * scale + centre), "")
-            for (name, centre, scale), cells in zip(groups.measures(), rows.T, strict=False)
+            (name, "number", _range(cells), "")
+            for name, cells in zip(groups.measures(), groups.unscaled(rows).T, strict=False)
         ]
     if columns:
         shown = columns if len(columns) <= _MOST_COLUMNS else columns[: _MOST_COLUMNS // 3]

@@ -1,12 +1,42 @@
-"""Pointing a kernel that speaks of a table's columns at the features that encode them."""
+"""Matching a kernel to a table: the columns that it speaks of, and the values that it takes."""
 
 from typing import Any
 
 import numpy as np
 
-from widemargin.kernels import RBF, Kernel, OnColumns
+from widemargin.kernels import RBF, Kernel, Mapped, OnColumns
+from widemargin.kernels.featurewise import most_negative_feature, refusing_negatives
+from widemargin.runtime.arrays import Matrix
 from widemargin.tables.cells import listed
-from widemargin.tables.encoding import TableEncoding
+from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+
+
+def _kernel_of(estimator: Any) -> Any:
+    """Also through wrappers, such as a search."""
+    while hasattr(estimator, "estimator"):
+        estimator = estimator.estimator
+    return getattr(estimator, "kernel", None)
+
+
+def takes_negatives(estimator: Any) -> bool:
+    return refusing_negatives(_kernel_of(estimator)) is None
+
+
+def check_signs(estimator: Any, encoding: TableEncoding | MatrixEncoding, rows: Matrix) -> None:
+    """The kernel would refuse these rows too, but it does not know the columns' names."""
+    kernel = _kernel_of(estimator)
+    if (name := refusing_negatives(kernel)) is None or rows.dtype == object or rows.min() >= 0:
+        return
+    if isinstance(kernel, Kernel) and any(type(k) in (Mapped, OnColumns) for k in kernel._walk()):
+        return  # That part may never see the value.
+    column = encoding.features()[most_negative_feature(rows)][0]
+    cause, remedy = "", "Drop the column, or choose another `kernel`."
+    if encoding.scaling.centres.any():
+        cause, remedy = " once it is centred", "Leave `scale` out, or choose another `kernel`."
+    raise ValueError(
+        f"The {name} kernel takes no negative values, and column {column!r} has some{cause}. "
+        f"{remedy}"
+    )
 
 
 def for_encoded_rows(kernel: Any, encoding: TableEncoding) -> Any:

@@ -84,7 +84,7 @@ class TableEncoding:
 
     @classmethod
     def learn(
-        cls, X: Any, chosen: Mapping[Any, str] | None, scale: str
+        cls, X: Any, chosen: Mapping[Any, str] | None, scale: str, centred: bool = True
     ) -> tuple["TableEncoding", Matrix]:
         frame = spread_vectors(as_frame(X), [str(name) for name in chosen or ()])
         kinds = column_kinds(frame, chosen)
@@ -98,7 +98,7 @@ class TableEncoding:
         parts = [column.learn(frame[column.name]) for column in columns]
         width = sum(part.others.shape[1] for part in parts if sparse.issparse(part.others))  # type: ignore[union-attr]
         is_sparse = "text" in used or (width > _WIDEST_DENSE and "sequence" not in used)
-        scaling = Scaling.learn(scale, _measures(parts, len(frame)))
+        scaling = Scaling.learn(scale, _measures(parts, len(frame)), centred)
         encoding = cls(list(frame.columns), columns, dropped, scaling, is_sparse, [], True)
         return encoding, encoding._assemble(parts, len(frame))
 
@@ -161,12 +161,14 @@ class TableEncoding:
 
     def export(self) -> dict[str, Any]:
         columns = [{"kind": column.kind, **vars(column)} for column in self.columns]
-        return {**vars(self), "columns": columns, "scaling": vars(self.scaling)}
+        return {**vars(self), "columns": columns, "scaling": self.scaling.export()}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> "TableEncoding":
         columns = [CLASSES[fields.pop("kind")](**fields) for fields in saved["columns"]]
-        encoding = cls(**{**saved, "columns": columns, "scaling": Scaling(**saved["scaling"])})
+        encoding = cls(
+            **{**saved, "columns": columns, "scaling": Scaling.restore(saved["scaling"])}
+        )
         if sum(column.is_measured for column in columns) != len(encoding.scaling.scales):
             raise ValueError("its scaling does not match its columns")
         if not {column.name for column in columns} <= set(encoding.names):
@@ -203,7 +205,7 @@ class MatrixEncoding:
     first_index: int = 1
 
     @classmethod
-    def learn(cls, X: Any, scale: str) -> tuple["MatrixEncoding", Matrix]:
+    def learn(cls, X: Any, scale: str, centred: bool = True) -> tuple["MatrixEncoding", Matrix]:
         X = check_array(X, accept_sparse="csr", dtype=np.float64)
         width = X.shape[1]
         is_sparse = sparse.issparse(X) and X.nnz < X.shape[0] * width / 2
@@ -211,7 +213,7 @@ class MatrixEncoding:
         if is_sparse and width > max(X.nnz, _WIDEST_UNPRUNED):  # Hashed features, say.
             used = np.union1d(X.indices, [0])
         numbers = _in_form(X, used, is_sparse)
-        encoding = cls(width, used, Scaling.learn(scale, numbers), is_sparse)
+        encoding = cls(width, used, Scaling.learn(scale, numbers, centred), is_sparse)
         return encoding, encoding.scaling.finish(encoding.scaling.apply(numbers))
 
     def encode(self, X: Any) -> Matrix:
@@ -225,11 +227,11 @@ class MatrixEncoding:
         return [(str(place + self.first_index),) * 2 for place in places]
 
     def export(self) -> dict[str, Any]:
-        return {**vars(self), "scaling": vars(self.scaling)}
+        return {**vars(self), "scaling": self.scaling.export()}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> "MatrixEncoding":
-        encoding = cls(**{**saved, "scaling": Scaling(**saved["scaling"])})
+        encoding = cls(**{**saved, "scaling": Scaling.restore(saved["scaling"])})
         width = encoding.width if encoding.used is None else len(encoding.used)
         if width != len(encoding.scaling.scales) or encoding.first_index not in (0, 1):
             raise ValueError("its scaling does not match its columns")

@@ -18,7 +18,7 @@ from widemargin.runtime.inputs import SamplesLike, SparseMatrix
 from widemargin.runtime.notes import note, warn
 from widemargin.solvers.certificate import Certificate
 from widemargin.tables.cells import first_bad
-from widemargin.tables.column_kernels import for_encoded_rows
+from widemargin.tables.column_kernels import check_signs, for_encoded_rows, takes_negatives
 from widemargin.tables.defaults import default_class, new_machine
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.labels import rarer_class, without_nullable_type
@@ -26,6 +26,7 @@ from widemargin.tables.numerals import numbers_and_unit, numbers_in
 from widemargin.tables.scaling import METHODS, Scaling
 from widemargin.tables.targets import infer_task
 from widemargin.tables.trials import Trials, best_of
+from widemargin.tables.widths import add_widths, check_widths
 
 
 def _estimator_has(method: str) -> Callable[["TableModel"], bool]:
@@ -49,10 +50,15 @@ class TableModel(BaseEstimator):
         How to read some of the columns, by name: ``"number"``, ``"category"`` (as written),
         ``"category-loose"`` (whatever the letter case), ``"boolean"``, ``"date"``, ``"date-dmy"``,
         ``"date-mdy"``, ``"text"``, ``"sequence"`` or ``"drop"``. The others are guessed.
-    scale : {"auto", "standard", "range", "unit", "none"}, default="auto"
-        Numbers get mean 0 and variance 1, or the range -1 to 1, or rows get length 1. ``"auto"``
-        is ``"standard"``, but ``"range"`` for sparse data and for columns that share one range,
-        such as pixels. Sparse data is never centred.
+    scale : {"auto", "standard", "range", "rank", "unit", "none"}, default="auto"
+        Numbers get mean 0 and variance 1, or the range -1 to 1, or their ranks among the training
+        values, or rows get length 1. A value beyond those of training has the rank of the nearest.
+        ``"auto"`` is ``"standard"``, but ``"range"`` for sparse data and for columns that share one
+        range, such as pixels. Sparse data is never centred. Nor do ``"auto"`` and ``"rank"`` centre
+        for a kernel that takes no negative values.
+    learn_widths : bool, default=False
+        Whether to learn from the targets a width for each column, by which its scaled features are
+        divided. A column that says little about the target then counts for little in the kernel.
 
     Attributes
     ----------
@@ -62,6 +68,8 @@ class TableModel(BaseEstimator):
         The kind that each column was read as. Empty for a matrix of numbers.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted. Only for classification.
+    widths_ : dict of str to float
+        Each column's width: the smaller, the more it counts. Only with ``learn_widths=True``.
     certificate_ : Certificate
         The machine's evidence that its fit is optimal.
     target_name_ : str or None
@@ -84,6 +92,7 @@ class TableModel(BaseEstimator):
     """
 
     # Format 1 has none of these.
+    learn_widths: bool = False
     _target_unit: str | None = None
     _rarer_class: Any = None  # Of two. Precision and recall are about it, unless one was chosen.
     _positive: Any = None  # The class that the user chose.
@@ -94,10 +103,12 @@ class TableModel(BaseEstimator):
         *,
         columns: Mapping[str, str] | Mapping[int, str] | None = None,
         scale: str = "auto",
+        learn_widths: bool = False,
     ) -> None:
         self.estimator = estimator
         self.columns = columns
         self.scale = scale
+        self.learn_widths = learn_widths
 
     def fit(
         self, X: SamplesLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -119,25 +130,37 @@ class TableModel(BaseEstimator):
             Fitted. If the fit fails, it stays as it was.
         """
         # Prepared on a copy, so that a fit that fails leaves an earlier one whole.
-        fitted = TableModel(self.estimator, columns=self.columns, scale=self.scale)
-        estimator, rows, target = fitted._prepare(X, y)
+        fitted = TableModel(
+            self.estimator, columns=self.columns, scale=self.scale, learn_widths=self.learn_widths
+        )
+        estimator, rows, target = fitted._prepare(X, y, sample_weight)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         fitted.estimator_ = estimator.fit(rows, target, **weights)
         self.__dict__.pop("_names_shown", None)
         self.__dict__.update(vars(fitted))
         return self
 
-    def _prepare(self, X: Any, y: Any) -> tuple[Any, Matrix, Any]:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Matrix, Any]:
         """Fit all but the estimator. Returns it unfitted, with the rows and target to fit it on."""
+        estimator, rows, target = self._learn_encoding(X, y)
+        if self.learn_widths:
+            rows = add_widths(self._encoding, rows, target, is_regressor(estimator), sample_weight)
+        return estimator, rows, target
+
+    def _learn_encoding(self, X: Any, y: Any) -> tuple[Any, Matrix, Any]:
+        if not isinstance(self.learn_widths, bool | np.bool_):
+            raise ValueError(f"learn_widths must be True or False, not {self.learn_widths!r}.")
         if self.scale not in METHODS:
             raise ValueError(f"scale must be one of {', '.join(METHODS)}, not {self.scale!r}.")
         self._encoding: TableEncoding | MatrixEncoding
         if sparse.issparse(X) and self.columns:
             raise ValueError("Sparse rows have no named columns, so `columns` does not apply.")
+        centred = takes_negatives(self.estimator)
         if _is_matrix(X) and not self.columns:
-            self._encoding, rows = MatrixEncoding.learn(X, self.scale)
+            self._encoding, rows = MatrixEncoding.learn(X, self.scale, centred)
         else:
-            self._encoding, rows = TableEncoding.learn(X, self.columns, self.scale)
+            self._encoding, rows = TableEncoding.learn(X, self.columns, self.scale, centred)
+        check_signs(self.estimator, self._encoding, rows)
         if self.estimator is None:
             task, why = infer_task(y, lambda: rows)
             note(f"Task: {task}, as {why} (change it with `estimator`).")
@@ -204,7 +227,9 @@ class TableModel(BaseEstimator):
             ``get_feature_names_out`` names its columns.
         """
         check_is_fitted(self)
-        return align_sparse(self._encoding.encode(X))
+        rows = self._encoding.encode(X)
+        check_signs(self.estimator, self._encoding, rows)
+        return align_sparse(rows)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """A name for each encoded feature.
@@ -314,6 +339,14 @@ class TableModel(BaseEstimator):
         return self._encoding.kinds() if isinstance(self._encoding, TableEncoding) else {}
 
     @property
+    def widths_(self) -> dict[str, float]:
+        """Each column's width: the smaller, the more it counts."""
+        if (widths := self._encoding.scaling.widths) is None:
+            raise AttributeError("widths_ is only available with learn_widths=True")
+        pairs = zip(self._encoding.features(), widths.tolist(), strict=True)
+        return {column: width for (column, _), width in pairs}
+
+    @property
     def n_features_in_(self) -> int:
         """How many columns the training table had."""
         encoding = self._encoding
@@ -352,7 +385,7 @@ class TableModel(BaseEstimator):
             form: self._encoding.export(),
             "estimator": best_of(self.estimator_),
             "target_name": self.target_name_,
-            "target_scaling": self._target_scaling and vars(self._target_scaling),
+            "target_scaling": self._target_scaling and self._target_scaling.export(),
             "target_unit": self._target_unit,
             "rarer_class": self._rarer_class,
             "positive": self._positive,
@@ -364,6 +397,7 @@ class TableModel(BaseEstimator):
             self._encoding = TableEncoding.restore(fitted["table"])
         else:
             self._encoding = MatrixEncoding.restore(fitted["matrix"])
+        check_widths(self._encoding)
         self.estimator_ = fitted["estimator"]
         check_is_fitted(self.estimator_)
         self.target_name_ = fitted["target_name"]
