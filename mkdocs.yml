@@ -47,6 +47,7 @@ nav:
       - string-kernels.md
       - linear.md
       - tuning.md
+      - kernel-auto.md
       - explaining.md
       - interop.md
       - cluster.md

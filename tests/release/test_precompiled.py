@@ -66,6 +66,8 @@ VECTOR_KERNELS = [
     K.Linear(),
     K.Polynomial(2),
     K.Sigmoid(0.01),
+    K.Laplacian(0.1) + K.Exponential(0.1),
+    K.Mapped(K.Chi2(0.1) + K.Intersection() * K.Tanimoto(), np.abs),
     K.Exp(0.01 * K.Linear()),
     K.Mapped(K.RBF(0.1), np.abs),
     K.Normalized(K.Polynomial(2, coef0=1)),
@@ -125,6 +127,14 @@ def test_every_layout_of_the_gaussian_tiles(width, form, monkeypatch):
     for precision in ("float64", "float32"):
         use(model.set_params(precision=precision), FORMS[form](X))
     assert model.certificate_.duality_gap < 0.01
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kernel", ["exponential", "chi2"])
+def test_the_featurewise_tiles(kernel, form):
+    X, y = table(700, 16)
+    X = FORMS[form](np.maximum(X, 0))
+    use(wm.SVC(kernel=kernel, probability=True, random_state=0).fit(X, y), X)
 
 
 @pytest.mark.parametrize("form", ["float64", "float32", "CSR", "CSR with long indices"])
@@ -220,6 +230,7 @@ def test_text_and_residues(relatives):
 COMMANDS = [
     "demo",
     "train fruit.csv -t fruit -o fruit.wm --probability",
+    "train fruit.csv -t fruit -o auto.wm --kernel auto --folds 2",
     "predict fruit.wm fruit.csv",
     "evaluate fruit.wm fruit.csv",
     "explain fruit.wm fruit.csv",

@@ -103,6 +103,12 @@ def test_kernel_regressors(model, grid):
     assert_same(model, grid, *quantities())
 
 
+def test_equal_scores_count_half_in_auroc():
+    X, y = classes()
+    model = wm.SVC(loss="squared_hinge", **TIGHT)  # The hinge would put distinct rows at 1 too.
+    assert_same(model, {"C": [1.0]}, np.sign(X[:, :2]), 3 * y + 2, scoring="roc_auc")
+
+
 def test_one_class():
     X, y = classes()
     model, grid = wm.OneClassSVM(gamma=0.1, **TIGHT), {"nu": [0.1, 0.5]}

@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import ParameterGrid
 
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.compat import num_samples
 from widemargin.tuning.preprocessing import locate
 from widemargin.tuning.ranges import Axis, find_axes, searchable
 from widemargin.tuning.results import SearchResults
@@ -28,11 +29,11 @@ _FIRST_GAIN, _LATER_GAIN, _PRUNED = 0.25, 1.0, 4.0
 # Steps in cost, width and epsilon. Upwards is always towards a closer fit to the training rows.
 Move = tuple[int, int, int]
 # The origin is at the cautious end of what is usually best.
-_FIRST_POINTS = [(cost, width, 0) for cost in (0, 1, 2) for width in (0, 1, -1)]
-_NEIGHBOURS = [(cost, width, 0) for cost in (0, -1, 1) for width in (0, 1, -1)]
-_NEIGHBOURS += [(0, 0, 1), (0, 0, -1)]
+FIRST_POINTS = [(cost, width, 0) for cost in (0, 1, 2) for width in (0, 1, -1)]
+NEIGHBOURS = [(cost, width, 0) for cost in (0, -1, 1) for width in (0, 1, -1)]
+NEIGHBOURS += [(0, 0, 1), (0, 0, -1)]
 # More rows seldom want a wider kernel than fewer did.
-_WITH_MORE_ROWS = [(0, 0, 0), (-1, 0, 0), (1, 0, 0), (0, 1, 0), (-1, 1, 0)]
+WITH_MORE_ROWS = [(0, 0, 0), (-1, 0, 0), (1, 0, 0), (0, 1, 0), (-1, 1, 0)]
 
 
 def is_automatic(param_grid: Any) -> bool:
@@ -111,7 +112,7 @@ def _leads(first: Floats, second: Floats, errors: float) -> bool:
 
 def search_locally(whole: SearchResults, param_grid: Any, kept: list[SearchResults]) -> bool:
     """Search, and say whether it finished in time. ``kept[-1]`` is always the one to report."""
-    searches = _local_searches(whole.study, param_grid)
+    searches = local_searches(whole.study, param_grid)
     size, seconds = 0, 0.0
     for results in _stages(whole):
         # A stage is worth starting only if it can compare a few settings.
@@ -121,7 +122,7 @@ def search_locally(whole: SearchResults, param_grid: Any, kept: list[SearchResul
         if not size:
             kept.append(results)
         try:
-            _search_stage(results, searches, is_first=not size)
+            search_stage(results, searches, not size, WITH_MORE_ROWS if size else FIRST_POINTS)
         finally:
             # Larger samples judge better, once they have tried what the smaller ones chose.
             chosen = (each.numbers.get(p) for each, p in zip(searches, centres, strict=True))
@@ -134,15 +135,24 @@ def search_locally(whole: SearchResults, param_grid: Any, kept: list[SearchResul
     return True
 
 
-def _search_stage(results: SearchResults, searches: list[LocalSearch], is_first: bool) -> None:
-    near = _NEIGHBOURS if is_first else _WITH_MORE_ROWS
+def evaluate(
+    results: SearchResults, proposed: list[tuple[LocalSearch, Point]], is_first: bool
+) -> None:
+    for number, (each, point) in enumerate(proposed, len(results.candidates)):
+        each.numbers[point] = number
+    candidates = [each.params(point) for each, point in proposed]
+    results.evaluate(candidates, needs_one=is_first and not results.outcomes)
+
+
+def search_stage(
+    results: SearchResults, searches: list[LocalSearch], is_first: bool, opening: list[Move]
+) -> None:
+    """On one sample: try the ``opening`` moves, and then follow the gains."""
+    near = NEIGHBOURS if is_first else WITH_MORE_ROWS
     is_cheap = is_first and results.n_samples < _GROWTH * _FEWEST_ROWS
-    proposed = [(s, p) for s in searches for p in s.untried(_FIRST_POINTS if is_first else near)]
+    proposed = [(s, p) for s in searches for p in s.untried(opening)]
     while proposed:
-        for number, (each, point) in enumerate(proposed, len(results.candidates)):
-            each.numbers[point] = number
-        candidates = [each.params(point) for each, point in proposed]
-        results.evaluate(candidates, needs_one=is_first and not results.outcomes)
+        evaluate(results, proposed, is_first)
         if not results.is_complete:
             return
         for each in searches:
@@ -150,7 +160,7 @@ def _search_stage(results: SearchResults, searches: list[LocalSearch], is_first:
         proposed = [(s, p) for s in searches for p in s.next_points(near, is_cheap)]
 
 
-def _local_searches(study: Study, param_grid: Any) -> list[LocalSearch]:
+def local_searches(study: Study, param_grid: Any) -> list[LocalSearch]:
     """One for each combination of the values that the grid lists."""
     searches = []
     for grid in param_grid if isinstance(param_grid, list) else [param_grid]:
@@ -180,15 +190,24 @@ def _open_names(model: Any, grid: Params | None) -> list[str]:
 
 
 def _stages(whole: SearchResults) -> Iterator[SearchResults]:
-    """Empty results whose splits keep a growing share of the rows, and last ``whole``."""
-    study, n = whole.study, whole.n_samples
-    labels = np.zeros(n, np.intp)
-    if is_classifier(study.estimator) and np.ndim(study.y) == 1:
-        labels = np.unique(np.asarray(study.y).astype(str), return_inverse=True)[1]
+    labels, n = class_numbers(whole.study), whole.n_samples
     fewest = max(_FEWEST_ROWS, _FEWEST_A_CLASS * (labels.max() + 1))
     shares = itertools.takewhile(lambda s: n * s >= fewest, (_GROWTH**-k for k in range(1, 32)))
+    return samples(whole, labels, sorted(shares))
+
+
+def class_numbers(study: Study) -> Indices:
+    """Each row's class, counted from 0. Without classes, all are 0."""
+    if is_classifier(study.estimator) and np.ndim(study.y) == 1:
+        return np.unique(np.asarray(study.y).astype(str), return_inverse=True)[1]
+    return np.zeros(num_samples(study.X), np.intp)
+
+
+def samples(whole: SearchResults, labels: Indices, shares: list[float]) -> Iterator[SearchResults]:
+    """Empty results whose splits keep each share of the rows in turn, and last ``whole``."""
+    study, n = whole.study, whole.n_samples
     priority = np.random.default_rng(0).permutation(n)
-    for share in reversed(list(shares)):
+    for share in shares:
         # Held-out rows cost little, and their number decides the noise in a score.
         splits = [
             (_thinned(train, labels, priority, share), _thinned(test, labels, priority, 4 * share))

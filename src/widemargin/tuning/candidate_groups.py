@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from sklearn import config_context
 
 from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.exact.unreached import has_unreached
+from widemargin.kernels.featurewise import WITH_GAMMA
 from widemargin.runtime.compat import check_method_params, safe_split
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
 from widemargin.runtime.threads import run_parallel
@@ -23,7 +23,8 @@ from widemargin.solvers.control import Control, Progress
 from widemargin.tuning import scoring
 from widemargin.tuning.callbacks import CallbackTask
 from widemargin.tuning.paths import KernelPath, LinearPath, PreparedMachine, Step, can_sweep
-from widemargin.tuning.preprocessing import Preprocessing, is_ours, locate, weight_name
+from widemargin.tuning.preprocessing import is_ours, locate, weight_name
+from widemargin.tuning.splits import PreparedSplit, key_of, prepared_split
 from widemargin.tuning.study import Outcome, Params, Study
 from widemargin.tuning.sweeps import Sweep
 
@@ -86,7 +87,7 @@ class CandidateGroup:
             splits = list(range(len(study.splits)))
             seconds = None if self.must_finish else self.deadline - time.time()
             with Control(0, max_time=seconds).until_overdue(0):  # It reaches inside any wrapper.
-                report(number, _in_parallel(study, partial(_fit, study, self, params), splits))
+                report(number, in_parallel(study, partial(_fit, study, self, params), splits))
 
 
 def group_candidates(study: Study, candidates: Candidates, may_share: bool) -> list[CandidateGroup]:
@@ -99,7 +100,7 @@ def group_candidates(study: Study, candidates: Candidates, may_share: bool) -> l
         along = _path_params(params, prefix)
         if is_path and _is_valid(machine):
             rest = {n: v for n, v in params.items() if n.removeprefix(prefix) not in along}
-            key: Any = (_key_of(rest), tuple(along))
+            key: Any = (key_of(rest), tuple(along))
             difficulty[number] = [_PATH_PARAMS[name] * value for name, value in along.items()]
         else:
             key, is_path, difficulty[number] = number, False, []
@@ -122,15 +123,7 @@ def _path_params(params: Params, prefix: str) -> Params:
     return {name: params[prefix + name] for name in _PATH_PARAMS if prefix + name in params}
 
 
-def _key_of(params: Params) -> tuple[Any, ...]:
-    """A key that is equal for equal settings. A grid repeats its objects, and never copies them."""
-    return tuple(
-        (name, type(value), value if isinstance(value, Real | str) else id(value))
-        for name, value in sorted(params.items())
-    )
-
-
-def _in_parallel(study: Study, task: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+def in_parallel(study: Study, task: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     def configured(index: int) -> Any:
         with config_context(**study.config):
             return task(items[index])
@@ -181,7 +174,7 @@ class _PathSearch:
         machine, study = self.machine, self.study
         if machine is not self.model or not isinstance(machine, KernelEstimator):
             return None
-        if machine.kernel in ("rbf", "poly", "sigmoid") and machine.gamma == "scale":
+        if machine.kernel in WITH_GAMMA and machine.gamma == "scale":
             return None
         try:
             data = (study.X, study.y, self.sample_weight, study.trained_rows)
@@ -220,7 +213,7 @@ class _PathSearch:
                     scored, since = done, time.monotonic()
 
     def _step(self, folds: list["_Fold"], params: Params) -> int:
-        _in_parallel(self.study, lambda fold: fold.step(params), folds)
+        in_parallel(self.study, lambda fold: fold.step(params), folds)
         return 1
 
     def _sweep(self, folds: list["_Fold"], settings: list[Params]) -> int:
@@ -238,47 +231,31 @@ class _PathSearch:
         started = time.perf_counter()
         if self.group.deadline < math.inf:
             settings = settings[:_STEPS_AT_RISK]
-        paths = _in_parallel(self.study, lambda fold: fold.path, folds)
+        paths = in_parallel(self.study, lambda fold: fold.path, folds)
         sharing: dict[int, list[_Fold]] = {}
         for fold, path in zip(folds, paths, strict=True):
             sharing.setdefault(id(path.prepared), []).append(fold)
         sweeps = [Sweep([f.path for f in own], self.group.check_time) for own in sharing.values()]
         if count := min(sweep.steps_at_once(len(settings), len(sweeps)) for sweep in sweeps):
-            found = _in_parallel(self.study, lambda sweep: sweep.run(settings[:count]), sweeps)
+            found = in_parallel(self.study, lambda sweep: sweep.run(settings[:count]), sweeps)
             seconds = (time.perf_counter() - started) / (count * len(folds))
             for fold, steps in zip(chain(*sharing.values()), chain(*found), strict=True):
                 fold.add(steps, seconds)
         return count
 
     def _score(self, folds: list["_Fold"], candidates: Candidates) -> None:
-        scored = _in_parallel(self.study, lambda fold: fold.score(len(candidates)), folds)
+        scored = in_parallel(self.study, lambda fold: fold.score(len(candidates)), folds)
         for position, (number, _) in enumerate(candidates):
             self._outcomes[number] += [each[position] for each in scored]
             if len(self._outcomes[number]) == len(self.study.splits):
                 self._report(number, self._outcomes[number])
 
 
-class _Split:
-    """One split's rows and fitted preprocessing, which groups with other kernels can use too."""
-
-    def __init__(self, search: _PathSearch, number: int) -> None:
-        study, model = search.study, search.model
-        train, test = study.splits[number]
-        self.params = search.params  # Keeps alive the objects whose identities are in its key.
-        self.preprocessing = Preprocessing.fit(model, *safe_split(model, study.X, study.y, train))
-        self.sample_weight = check_method_params(study.X, {"": search.sample_weight}, train)[""]
-        self.parts = scoring.parts_to_score(study, model, train, test)
-
-    @cached_property
-    def encoded(self) -> dict[str, Any]:
-        return {name: self.preprocessing.encode(part.X) for name, part in self.parts.items()}
-
-
 class _Fold:
     def __init__(self, search: _PathSearch, number: int) -> None:
         self._search, self._number = search, number
         self._pending: list[tuple[Step | None, Outcome]] = []
-        self._split: _Split
+        self._split: PreparedSplit
         self._path: KernelPath | LinearPath | None = None
 
     @property
@@ -286,19 +263,9 @@ class _Fold:
         self._path = self._path or self._start()
         return self._path
 
-    def _find_split(self) -> _Split:
-        search, study = self._search, self._search.study
-        if not search.prefix or len(study.splits) > _FOLDS_AT_ONCE:
-            return _Split(search, self._number)
-        key = _key_of({n: v for n, v in search.params.items() if not n.startswith(search.prefix)})
-        kept = study.folds.get(self._number)
-        if kept is None or kept[0] != key:
-            kept = study.folds[self._number] = key, _Split(search, self._number)
-        return kept[1]
-
     def _start(self) -> KernelPath | LinearPath:
         search, splits = self._search, self._search.study.splits
-        self._split = self._find_split()
+        self._split = prepared_split(search.study, search.model, search.params, self._number)
         preprocessing, train = self._split.preprocessing, splits[self._number][0]
         machine = preprocessing.adapt(search.machine)
         data = (preprocessing.rows, preprocessing.target, self._split.sample_weight)

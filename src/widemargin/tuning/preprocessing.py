@@ -45,12 +45,12 @@ class Preprocessing:
     target: Any
 
     @classmethod
-    def fit(cls, model: Any, X: Any, y: Any) -> "Preprocessing":
+    def fit(cls, model: Any, X: Any, y: Any, sample_weight: Any = None) -> "Preprocessing":
         layers = []
         while type(model) in (Pipeline, TableModel):
             layer = clone(model)
             if type(layer) is TableModel:
-                model, X, y = layer._prepare(X, y)
+                model, X, y = layer._prepare(X, y, sample_weight)
             else:
                 model = layer.steps[-1][1]
                 if len(layer) > 1:

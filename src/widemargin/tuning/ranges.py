@@ -10,9 +10,11 @@ from sklearn.utils import get_tags
 
 from widemargin.estimators import kernel_choice
 from widemargin.kernels import RBF, Linear
+from widemargin.kernels.featurewise import BY_NAME, WITH_GAMMA, DistanceKernel
 from widemargin.runtime.compat import safe_indexing, safe_split
 from widemargin.samples.vectors import Vectors
 from widemargin.tuning.preprocessing import Preprocessing, is_ours, locate
+from widemargin.tuning.splits import prepared_split
 from widemargin.tuning.study import Params, Study
 
 _ENCODED_ROWS, _PROBES = 2000, 256
@@ -44,8 +46,10 @@ def searchable(model: Any) -> list[str]:
         return []
     names = ["C" if hasattr(machine, "C") else "nu"]
     kernel = getattr(machine, "kernel", None)
-    if kernel == "rbf" or kernel == "sigmoid" or (kernel == "poly" and machine.coef0):
+    if kernel in WITH_GAMMA and (kernel != "poly" or machine.coef0):
         names.append("gamma")
+    elif isinstance(kernel, DistanceKernel):
+        names.append("kernel__gamma")
     elif type(kernel) is RBF:
         names.append("kernel__gamma" if kernel.sigma is None else "kernel__sigma")
     if hasattr(machine, "epsilon"):
@@ -58,9 +62,11 @@ def find_axes(study: Study, params: Params, names: list[str]) -> list[Axis]:
     model, train = study.model(params), study.splits[0][0]
     prefix, machine = locate(model)
     rng = np.random.default_rng(0)
-    if not prefix:  # Preprocessing may depend on the number of rows, so it gets all of them.
+    if prefix:  # Preprocessing may depend on the number of rows, so it gets all of them.
+        preprocessing = prepared_split(study, model, params, 0).preprocessing
+    else:
         train = rng.permutation(train)[:_ENCODED_ROWS]
-    preprocessing = Preprocessing.fit(model, *safe_split(model, study.X, study.y, train))
+        preprocessing = Preprocessing.fit(model, *safe_split(model, study.X, study.y, train))
     machine, target = preprocessing.adapt(machine), preprocessing.target
     probes = rng.permutation(len(train))[:_PROBES]
     if get_tags(machine).input_tags.pairwise:
@@ -94,8 +100,13 @@ def _power_of_two(value: float) -> float:
 
 
 def _width_axis(name: str, rows: Vectors, kernel: Any) -> Axis:
-    """It begins where the kernel of a typical pair of rows is about ``exp(-2)``."""
-    distances = rows.squared_distances(rows)[np.triu_indices(len(rows), 1)]
+    """It begins where the kernel of a typical pair of rows is ``exp(-2)``, or a rough one's 1/e."""
+    kind = BY_NAME.get(kernel, RBF) if isinstance(kernel, str) else type(kernel)
+    if issubclass(kind, DistanceKernel):
+        distances = 2 * kind._distances(rows, rows)
+    else:
+        distances = rows.squared_distances(rows)
+    distances = distances[np.triu_indices(len(rows), 1)]
     distances = distances[distances > 1e-12 * distances.max(initial=0)]
     gamma = _power_of_two(2 / np.median(distances)) if len(distances) else 1.0
     if name.endswith("sigma"):
@@ -108,7 +119,7 @@ def _kernel_scale(machine: Any, rows: Any) -> float:
     kernel: Any = Linear()
     if hasattr(machine, "kernel"):
         kernel = kernel_choice.resolve_kernel(machine, rows, np.ones(rows.shape[0]))
-    if type(kernel) is RBF:
+    if isinstance(kernel, RBF | DistanceKernel):
         return 1.0
     matrix = rows if kernel is None else kernel(rows)
     return float(matrix.diagonal().mean() - matrix.mean())

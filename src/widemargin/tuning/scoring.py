@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 
-from widemargin.runtime.arrays import Indices
+from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.compat import check_method_params, checked_score, safe_split
 from widemargin.tuning.study import Outcome, Params, Study
 
-_ACCURACY = get_scorer("accuracy")
+_ACCURACY, _AUROC = get_scorer("accuracy"), get_scorer("roc_auc")
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,25 @@ def score_model(study: Study, model: Any, part: Part) -> Any:
 
 
 def score_responses(study: Study, model: "Responses", part: Part) -> Any:
-    is_accuracy = study.scoring is None or vars(study.scorer) == vars(_ACCURACY)
-    if is_classifier(model.machine) and is_accuracy and np.ndim(part.y) == 1:
-        predictions, truth = model.respond("predict"), np.asarray(part.y)
-        # The metric's checks of its input take a tenth as long as a small fit.
-        if predictions.dtype == truth.dtype and not part.params:
-            return float(np.mean(predictions == truth))
+    """The two usual measures skip scikit-learn's checks, which can outlast a small fit."""
+    if is_classifier(model.machine) and np.ndim(part.y) == 1 and not part.params:
+        truth, classes = np.asarray(part.y), model.machine.classes_
+        if study.scoring is None or vars(study.scorer) == vars(_ACCURACY):
+            if (predictions := model.respond("predict")).dtype == truth.dtype:
+                return float(np.mean(predictions == truth))
+        elif vars(study.scorer) == vars(_AUROC) and len(classes) == 2:
+            scores = model.respond("decision_function")
+            first, second = (scores[truth == label] for label in classes)
+            if len(first) and len(second) and len(first) + len(second) == len(truth):
+                return _auroc(first, second)
     return score_model(study, model, part)
+
+
+def _auroc(negatives: Floats, positives: Floats) -> float:
+    """The share of pairs that are in order. A tie counts half."""
+    ordered = np.sort(negatives)
+    below = ordered.searchsorted(positives, "left") + ordered.searchsorted(positives, "right")
+    return float(below.mean() / (2 * len(negatives)))
 
 
 @dataclass

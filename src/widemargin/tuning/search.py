@@ -192,7 +192,8 @@ class SVMSearchCV(GridSearchCV):
         routed = compat.route_params(self, compat.check_method_params(X, params), scorer)
         estimator = clone(self.estimator)
         if type(estimator) is TableModel and estimator.estimator is None:
-            estimator.estimator = clone(estimator)._prepare(X, y)[0]  # One kind for all folds.
+            # One kind for all folds.
+            estimator.estimator = clone(estimator)._learn_encoding(X, y)[0]
         splitter = check_cv(self.cv, y, classifier=is_classifier(estimator))
         positions = np.arange(compat.num_samples(X))  # A split may come as masks or as lists.
         pairs = splitter.split(X, y, **routed.splitter.split)
@@ -218,7 +219,7 @@ class SVMSearchCV(GridSearchCV):
                 if grid is None:
                     # The user did not ask for the settings that this tries and rejects.
                     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                        finished = search_locally(whole, self.param_grid, kept)
+                        finished = self._search_without_grid(whole, kept)
                 else:
                     kept.append(whole)
                     whole.evaluate(grid, needs_one=True)
@@ -231,6 +232,9 @@ class SVMSearchCV(GridSearchCV):
                 warn("The search was interrupted, so it keeps the best setting so far.")
         study.folds.clear()
         return kept[-1]
+
+    def _search_without_grid(self, whole: SearchResults, kept: list[SearchResults]) -> bool:
+        return search_locally(whole, self.param_grid, kept)
 
     def _tabulate(self, results: SearchResults) -> None:
         finished = dict(results.outcomes)

@@ -27,7 +27,8 @@ class Study:
     config
         scikit-learn's settings, which other threads would not see.
     folds
-        Preprocessed folds that this process keeps for its next group.
+        Preprocessed folds that this process keeps for its next group: only those of the latest
+        preprocessing, unless it ``keeps_every_preprocessing``.
     """
 
     estimator: Any
@@ -42,6 +43,7 @@ class Study:
     return_train_score: bool
     error_score: float | str
     config: dict[str, Any] = field(default_factory=get_config)
+    keeps_every_preprocessing: bool = False
     folds: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def model(self, params: Params) -> Any:

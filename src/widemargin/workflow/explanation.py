@@ -57,6 +57,9 @@ class _Explainer:
         self._table(title, [(n, short(v), "#" * round(30 * v / longest)) for n, v in shown])
         if len(sizes) > self.top:
             self.say(f"  and {len(sizes) - self.top:,} more")
+        if widths := self.fitted.widths:
+            lines = [(name, short(width)) for name, width in widths[: self.top]]
+            self._table("Learnt widths (the narrower, the more a column counts)", lines)
         if with_words:
             note("`words` lists the words that weigh most.")
         return sizes.reset_index()

@@ -15,11 +15,13 @@ from widemargin.runtime.native.watch import watching_compilation
 from widemargin.runtime.notes import note, warn
 from widemargin.tables.model import TableModel
 from widemargin.tables.trials import Trials
+from widemargin.tuning.halving import HalvingSearch
 from widemargin.tuning.ranges import searchable
 from widemargin.tuning.search import SVMSearchCV
 from widemargin.validation.splitters import Split
 from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.folds import Folds
+from widemargin.workflow.kinds_of_model import describe
 from widemargin.workflow.log import settings_text, tell
 from widemargin.workflow.options import Tuning
 from widemargin.workflow.result import HeldOut
@@ -27,6 +29,7 @@ from widemargin.workflow.target import Target
 
 # Up to here, one fold is too few rows for a steady score, and a search in each fold costs little.
 _MOST_ROWS_NESTED = 1000
+_INNER_SPLITS = 3  # Of a choice among kinds. With fewer splits, the score errs on the low side.
 _FEWEST_ROWS_FOR_A_BAR = 5000
 
 
@@ -40,20 +43,25 @@ def fit_and_score(
     target: Target,
     options: Tuning,
     fixed: Collection[str],
+    kinds: list[dict[str, Any]] | None,
     shows_progress: bool,
 ) -> tuple[TableModel, HeldOut]:
-    """Fit ``model`` to all of ``data``. The estimator's ``fixed`` parameters are not searched."""
+    """Fit ``model`` to all of ``data``. The estimator's ``fixed`` parameters are not searched.
+
+    ``kinds`` has a grid for each kind of model, if the search is to choose among several.
+    """
     if options.folds == 0 or data.y is None:
         return _fit(model, data, shows_progress), HeldOut()
-    folds = Folds(model, data, target, options)
+    folds = Folds(model, data, target, options, by_auroc=bool(kinds))
     if folds.count < 2:
         note("There are too few rows, or too few of a second class, to tune or score the model.")
         return _fit(model, data, shows_progress), HeldOut()
     names = [name for name in searchable(model) if name.split("__")[1] not in fixed]
-    trainer = _Trainer(model, names, folds, options, shows_progress, options.max_time)
-    if options.tune and names and not folds.can_be_nested:
+    grid = kinds or dict.fromkeys(names)
+    trainer = _Trainer(model, grid, folds, options, shows_progress, options.max_time)
+    if options.tune and grid and not folds.can_be_nested:
         note("There are too few rows, or too few of a second class, to tune the model.")
-    elif options.tune and names:
+    elif options.tune and grid:
         try:
             return (trainer.nested if len(data) <= _MOST_ROWS_NESTED else trainer.one_fold)(data)
         except _NothingWorked:
@@ -66,7 +74,7 @@ class _Trainer:
     """The three ways to a model and its score. A failure in scoring never costs the model."""
 
     model: Any
-    names: list[str]
+    grid: Any
     folds: Folds
     options: Tuning
     shows_progress: bool
@@ -83,9 +91,11 @@ class _Trainer:
         """Nested cross-validation: each fold is scored by a search that never saw it."""
 
         def tune_and_fit(part: Dataset) -> TableModel:
-            search = self._search(part, self.seconds_left / self.folds.count, verbose=False)
+            search = self._search(part, self.seconds_left / self.folds.count, is_inner=True)
             if search.stopped_ == "interrupt":
                 raise KeyboardInterrupt
+            if search.stopped_:
+                note("`max_time` cut short a search for the held-out score, which may be too low.")
             return self._fit_quietly(clone(self.model).set_params(**search.best_params_), part)
 
         fitted, splits = self._final(self._choose(data), data), self.folds.splits(data)
@@ -125,31 +135,42 @@ class _Trainer:
         self.seconds_left = max(0.0, self.seconds_left - (time.monotonic() - started))
         search.scoring = self.folds.measure.name  # For the record.
         self.was_interrupted, self.trials = search.stopped_ == "interrupt", Trials.of(search)
-        best = {n.rpartition("__")[2]: value for n, value in sorted(search.best_params_.items())}
-        tell(
-            f"Tuned: {settings_text(best)}, the best of {len(search.cv_results_['params'])} "
-            f"settings on {search.n_samples_:,} rows."
-        )
-        score = self.folds.measure.shown(search.best_score_)
-        tell(f"Cross-validated {score} (this chose the setting)")
+        self._tell_choice(search)
         if self.was_interrupted:
             note("Interrupted. Training the best setting so far; Ctrl-C again gives up.")
         elif search.stopped_:
             note("The search ended for lack of time. A larger `max_time` lets it go on.")
         return clone(self.model).set_params(**search.best_params_)
 
-    def _search(self, data: Dataset, seconds: float, verbose: bool = True) -> SVMSearchCV:
+    def _tell_choice(self, search: SVMSearchCV) -> None:
+        shown, rows = self.folds.measure.shown, f"{search.n_samples_:,} rows"
+        if not isinstance(search, HalvingSearch):
+            best = {n.rpartition("__")[2]: v for n, v in sorted(search.best_params_.items())}
+            count = len(search.cv_results_["params"])
+            tell(f"Tuned: {settings_text(best)}, the best of {count} settings on {rows}.")
+            tell(f"Cross-validated {shown(search.best_score_)} (this chose the setting)")
+            return
+        score = shown(search.best_score_)
+        tell(f"Chose {describe(search.best_params_)}. On {rows}, cross-validated {score}")
+        if second := search.runner_up_:
+            mean = second.scores.mean()
+            why = " (a tie, so the simpler was chosen)" * bool(mean >= search.best_score_)
+            tell(f"Second came {describe(second.params)}, with {shown(mean)}{why}")
+
+    def _search(self, data: Dataset, seconds: float, is_inner: bool = False) -> SVMSearchCV:
+        """An inner search is one whose choice is only scored."""
+        is_halving = isinstance(self.grid, list)
         data = self.folds.sample(data, self.options.tuning_rows)
         weights = {} if data.weights is None else {"sample_weight": data.weights}
         try:
-            search = SVMSearchCV(
+            search = (HalvingSearch if is_halving else SVMSearchCV)(
                 self.model,
-                dict.fromkeys(self.names),
+                self.grid,
                 scoring=self.folds.measure.scoring,
                 n_jobs=self.model.estimator.n_jobs,
                 refit=False,
-                cv=self.folds.splits(data),
-                verbose=int(verbose and self.shows_progress),
+                cv=self.folds.splits(data)[: _INNER_SPLITS if is_halving and is_inner else None],
+                verbose=int(self.shows_progress and not is_inner),
                 max_time=seconds,
             )
             with warnings.catch_warnings(action="ignore"):  # They concern settings that lost.

@@ -35,7 +35,10 @@ class Folds:
         The one that tuning follows.
     """
 
-    def __init__(self, model: Any, data: Dataset, target: Target, options: Tuning) -> None:
+    def __init__(
+        self, model: Any, data: Dataset, target: Target, options: Tuning, by_auroc: bool = False
+    ) -> None:
+        """``by_auroc`` makes that the measure for two classes, unless the options name one."""
         self._seed, self._positive = options.seed, target.positive
         self._by_class = target.task == "classification"
         self.count = min(options.folds, self._most(data), _group_count(data) or len(data))
@@ -51,6 +54,8 @@ class Folds:
         if len(classes) == 2:
             about = target.rarer if target.positive is None else target.positive
             self._measures.setdefault("roc_auc", Measure.of("roc_auc", classes))
+            if by_auroc and not options.scoring:
+                self.measure = self._measures["roc_auc"]
             area = Measure.of("average_precision", classes, about)
             if self._measures.setdefault(area.name, area).label != about:
                 self._measures[f"{area.name}_{about}"] = area

@@ -11,12 +11,14 @@ from widemargin.estimators.exact.classifiers import NuSVC
 from widemargin.estimators.exact.regressors import NuSVR
 from widemargin.estimators.linear.low_rank import LowRankSVC, LowRankSVR
 from widemargin.kernels.expression import parse_kernel, parse_value
+from widemargin.kernels.featurewise import WITH_GAMMA
 from widemargin.runtime.notes import warn
 from widemargin.tables.cells import listed
 from widemargin.tables.defaults import EXACT, LINEAR, default_class, new_machine
 from widemargin.tables.labels import find_label
 from widemargin.tables.names import name_key
 from widemargin.tables.targets import Task
+from widemargin.workflow.kinds_of_model import is_auto
 from widemargin.workflow.option import pairs
 from widemargin.workflow.options import EstimatorOptions, TrainOptions
 
@@ -28,7 +30,7 @@ _FAMILIES: dict[str, dict[Task, Any]] = {
 }
 _NUMBERS = ("C", "degree", "coef0", "nu", "epsilon", "slack_power", "rank", "tol")
 _KERNELS_WITH = {
-    "gamma": ("rbf", "poly", "sigmoid"),
+    "gamma": WITH_GAMMA,
     "degree": ("poly",),
     "coef0": ("poly", "sigmoid"),
 }
@@ -60,7 +62,8 @@ def given_parameters(options: EstimatorOptions) -> dict[str, Any]:
         if isinstance(given[name], str):
             given[name] = given[name].lower().replace("-", "_")
     if isinstance(options.kernel, str):
-        given["kernel"] = parse_kernel(options.kernel)
+        # A search replaces it. With too few rows for one, it stays.
+        given["kernel"] = "rbf" if is_auto(options.kernel) else parse_kernel(options.kernel)
     given.update(gamma=_value(options.gamma), n_jobs=options.jobs)
     given["probability"] = options.probability or None
     given = {name: value for name, value in given.items() if value is not None}

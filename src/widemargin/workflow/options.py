@@ -66,9 +66,10 @@ class Columns(Options):
     drop: list[str] | None = option("Leave a column out. Repeatable.", "COLUMN")
     weights: str | None = option("A column that weights the rows.", "COLUMN")
     groups: str | None = option("Rows that agree in this column stay in one fold.", "COLUMN")
-    scale: Literal["auto", "standard", "range", "unit", "none"] = option(
-        "Of numbers: standard, range, unit (rows) or none.", "NAME", "auto"
+    scale: Literal["auto", "standard", "range", "rank", "unit", "none"] = option(
+        "Of numbers: standard, range, rank, unit (rows) or none.", "NAME", "auto"
     )
+    learn_widths: bool = option("Learn how much each column counts in the kernel.", "", False)
 
 
 @dataclass
@@ -84,7 +85,9 @@ class EstimatorOptions(Options):
         "NAME",
     )
     kernel: str | None = option(
-        "rbf, linear, poly, sigmoid, or an expression: 'RBF(sigma=2) + 0.5 * Linear()'.",
+        "auto chooses the kernel, the scaling and the widths. Or rbf, linear, poly, sigmoid, "
+        "laplacian, exponential, chi2, intersection, tanimoto, or an expression: "
+        "'RBF(sigma=2) + 0.5 * Linear()'.",
         "KERNEL",
         also=["Kernel"],
     )
@@ -116,7 +119,7 @@ class Tuning(Options):
     title = "Tuning and scoring"
 
     tune: bool = option("Search for the settings that you did not give.", "", True)
-    max_time: float = option("The search's time budget.", "SECONDS", 60, min=0)
+    max_time: float = option("Cut the search short after this long.", "SECONDS", 600, min=0)
     tuning_rows: int = option("The search uses a sample of this size.", "N", 10_000, min=100)
     folds: int = option("Of cross-validation. 0 trains once, unscored.", "N", 5, min=0)
     scoring: str | None = option("A scikit-learn scorer, such as roc_auc or f1_macro.", "NAME")

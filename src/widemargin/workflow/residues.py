@@ -15,6 +15,7 @@ from widemargin.tables.names import find_column
 from widemargin.validation.folds import out_of_fold
 from widemargin.validation.splitters import make_splitter, splits_of
 from widemargin.workflow.dataset import Dataset
+from widemargin.workflow.kinds_of_model import is_auto
 from widemargin.workflow.log import tell
 from widemargin.workflow.machines import build_estimator
 from widemargin.workflow.options import TrainOptions
@@ -43,6 +44,9 @@ def train(
 ) -> tuple[ResidueLabeler, HeldOut]:
     if options.positive is not None:
         raise ValueError("`positive` does not apply to a label for each residue.")
+    if options.learn_widths or is_auto(options.kernel):
+        name = "`learn_widths`" if options.learn_widths else "`kernel='auto'`"
+        raise ValueError(f"{name} does not apply to a label for each residue.")
     chains, labels = rows.X[column], rows.y
     if options.mask is not None:
         labels = masked(labels, rows.X[find_column(options.mask, rows.X, "mask")])

@@ -31,7 +31,9 @@ def describe_source(table: WrittenTable, options: Reading) -> None:
     tell(f"Read {table.path}: {rows:,} rows of {width:,} columns{layout}.")
 
 
-def describe_columns(rows: Dataset, encoding: TableEncoding | MatrixEncoding) -> None:
+def describe_columns(
+    rows: Dataset, encoding: TableEncoding | MatrixEncoding, may_rank: bool = False
+) -> None:
     if isinstance(encoding, TableEncoding):
         if rows.names is not None and len(encoding.columns) == 1:
             return
@@ -46,7 +48,8 @@ def describe_columns(rows: Dataset, encoding: TableEncoding | MatrixEncoding) ->
         )
     if len(encoding.scaling.scales):
         form = "sparse" if encoding.is_sparse else "dense"
-        tell(f"Scaling: {encoding.scaling.method} (change it with `scale`). The rows are {form}.")
+        method = encoding.scaling.method + ", unless ranks score better" * may_rank
+        tell(f"Scaling: {method} (change it with `scale`). The rows are {form}.")
 
 
 def _shortened(rows: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:

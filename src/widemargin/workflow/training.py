@@ -13,7 +13,7 @@ from widemargin.runtime.inputs import FilePath
 from widemargin.tables.encoding import MatrixEncoding
 from widemargin.tables.model import TableModel
 from widemargin.validation.leakage import warn_of_copies
-from widemargin.workflow import residues, summary
+from widemargin.workflow import kinds_of_model, residues, summary
 from widemargin.workflow.backend import training_at
 from widemargin.workflow.dataset import Data, Dataset, naming
 from widemargin.workflow.duration import warn_if_long
@@ -84,6 +84,8 @@ def run_training(
         raise ValueError("`folds` must be 2 or more, or 0 to train once without a score.")
     with training_at(options, output):
         given = given_parameters(options)
+        if kinds_of_model.is_auto(options.kernel):
+            kinds_of_model.check_options(options, given)
         options = replace(options, task=family_and_task(options)[1])
         rows = read_training(data, options)
         with naming(rows.source, rows):
@@ -103,13 +105,17 @@ def _train_table(
 ) -> tuple[TableModel, HeldOut]:
     chosen = {name: kind.name for name, kind in rows.kinds.items()}
     rows, target = settle_target(rows, chosen, options)
+    if is_auto := kinds_of_model.is_auto(options.kernel):
+        kinds_of_model.check_data(target.task != "outliers", chosen.values())
     names = [name for name, kind in chosen.items() if kind == "sequence"]
     sequences = rows.X[names] if names and "kernel" not in given else None
     estimator = build_estimator(options, given, target.task, chosen.values(), rows.y, sequences)
     # The kinds are given in full, so that every fold reads the columns alike.
-    model = TableModel(estimator, columns=chosen or None, scale=options.scale)
-    prepared = model._prepare(rows.X, rows.y)
-    summary.describe_columns(rows, model._encoding)
+    model = TableModel(
+        estimator, columns=chosen or None, scale=options.scale, learn_widths=options.learn_widths
+    )
+    prepared = model._learn_encoding(rows.X, rows.y)
+    summary.describe_columns(rows, model._encoding, is_auto and options.scale == "auto")
     if "kernel" not in given and not names:
         summary.describe_machine(estimator, is_guessed=options.machine is None)
     if rows.y is not None:
@@ -117,8 +123,9 @@ def _train_table(
         warn_of_copies(rows.source, rows.X, rows.y, chosen, is_classifier(model), are_shuffled)
     if not (options.scheduler or options.workers or options.checkpoint):  # Or the user knows.
         warn_if_long(*prepared)
+    grids = kinds_of_model.grids(model, *prepared[1:], given) if is_auto else None
     del prepared
-    model, held_out = fit_and_score(model, rows, target, options, given, shows_progress)
+    model, held_out = fit_and_score(model, rows, target, options, given, grids, shows_progress)
     model._positive, model._rarer_class = target.positive, target.rarer
     model._target_unit = target.unit
     if isinstance(encoding := model._encoding, MatrixEncoding):

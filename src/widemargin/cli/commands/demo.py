@@ -27,7 +27,7 @@ def demo(
         part.to_csv(path, index=False)
     say(f"Wrote {len(digits):,} handwritten digits (Alpaydin and Kaynak, UCI) to {folder}.")
     for step in (
-        ["train", train, "--target", "digit", "-o", model],
+        ["train", train, "--target", "digit", "--kernel", "auto", "-o", model],
         ["evaluate", model, test],
         ["predict", model, test, "-o", folder / "digits-predictions.csv"],
         ["report", model, test, "-o", folder / "digits-report.html"],
