@@ -78,7 +78,7 @@ def test_a_table_is_not_centred_for_them(name):
     table = pd.DataFrame(X, columns=["a", "b", "c"])
     model = wm.TableModel(wm.SVR(kernel=name)).fit(table, y)
     np.testing.assert_allclose(model.encode(table), X / X.max(axis=0))
-    with pytest.raises(ValueError, match=r"column 'b' has some\. Drop"):
+    with pytest.raises(ValueError, match=r"column 'b' has some\. Give `scale='rank'`"):
         model.predict(table.assign(b=-1.0))
     with pytest.raises(ValueError, match="once it is centred"):
         model.set_params(scale="standard").fit(table, y)

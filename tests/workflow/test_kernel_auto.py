@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics.pairwise import euclidean_distances
 
 import widemargin as wm
 from widemargin.tuning import halving
@@ -84,6 +85,34 @@ def test_the_cap_on_time_is_reported():
     result = train(table(lambda X: X.a**2), max_time=0)
     assert line(result, "The search ended for lack of time")
     assert result.model.certificate_.converged
+    assert result.model.estimator.kernel == "rbf"
+
+
+@pytest.mark.usefixtures("one_search")
+def test_a_rare_class_in_few_groups():
+    data = table(lambda X: X.a).assign(group=np.arange(160) // 8)
+    data = data.assign(y=data.group < 3, b=data.b + 3 * (data.group < 3))
+    result = train(data, groups="group", folds=5)
+    assert line(result, "Chose")
+    assert result.scores["roc_auc"] > 0.9
+
+
+def test_auroc_does_not_choose_a_kernel_that_gives_every_row_one_label():
+    rng = np.random.default_rng(0)
+    y = rng.random(400) < 0.2
+    X = rng.normal(size=(400, 60)) + 0.5 * y[:, None]
+    grid = {"kernel": ["rbf"], "C": None, "gamma": None}
+    search = halving.HalvingSearch(wm.SVC(), [grid], scoring="roc_auc", cv=3).fit(X, y)
+    nearest = np.median(np.sort(euclidean_distances(X, squared=True))[:, 1])
+    assert max(search.cv_results_["param_gamma"]) * nearest < 3
+
+
+def test_a_kernel_without_negative_values_is_drawn():
+    X = np.random.default_rng(0).random((90, 3))
+    model = wm.SVC(kernel="chi2").fit(X, X.argmax(axis=1))
+    assert wm.plot.decision_surface(model, X, X.argmax(axis=1)).collections
+    model = wm.SVC(kernel="intersection").fit(X[:, :1], X[:, 0] > 0.5)
+    assert wm.plot.decision_surface(model, X[:, :1], X[:, 0] > 0.5).lines
 
 
 @pytest.mark.usefixtures("one_search")
@@ -108,7 +137,8 @@ def test_samples_grow_evenly():
     [
         ({"tune": False}, "tune=False"),
         ({"folds": 0}, "folds=0"),
-        ({"gamma": 1}, "`gamma` means something else"),
+        ({"gamma": 1}, "`gamma` belongs to one kernel"),
+        ({"set": "kernel=poly"}, "`kernel` belongs to one kernel"),
         ({"task": "outliers"}, "needs a target"),
         ({"machine": "linear"}, "has no kernel"),
     ],
@@ -123,5 +153,9 @@ def test_the_command_shows_the_widths(run, tmp_path):
     options = ["--kernel", "Laplacian", "--scale", "rank", "--learn-widths"]
     run("train", "fruit.csv", "-t", "fruit", "-o", "m.wm", *options)
     assert "Learnt widths" in run("explain", "m.wm", "fruit.csv").out
+    pd.read_csv("fruit.csv").head(2).map(lambda c: c * 1000 if isinstance(c, float) else c).to_csv(
+        "far.csv"
+    )
+    assert " or more" in run("explain", "m.wm", "far.csv", "--row", "1").out
     run("report", "m.wm", "fruit.csv", "-o", "report.html")
     assert "Learnt widths" in (tmp_path / "report.html").read_text()

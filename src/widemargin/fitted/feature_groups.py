@@ -123,14 +123,22 @@ class FeatureGroups:
                 cells[column] = str(value)
             elif place < len(measures):
                 is_date = kinds.get(column) == "date"
-                cells[column] = str(
-                    np.datetime64(int(value + 1e-6), "D") if is_date else short(float(value))
-                )
+                shown = np.datetime64(int(value + 1e-6), "D") if is_date else short(float(value))
+                cells[column] = f"{shown}{self._beyond(place, float(value))}"
             elif kinds.get(column) == "boolean":
                 cells[column] = {0.0: "no", 0.5: "missing"}.get(round(float(value), 9), "yes")
             elif value and (detail == "is missing" or kinds.get(column) == "category"):
                 cells[column] = "missing" if detail == "is missing" else detail
         return cells
+
+    def _beyond(self, place: int, value: float) -> str:
+        """A rank at either end stands for all values past that end too."""
+        if self.encoding is None or (ranks := self.encoding.scaling.ranks) is None:
+            return ""
+        low, high = np.isclose(
+            value, ranks.values[ranks.starts[place : place + 2] - [0, 1]], 1e-9, 0
+        )
+        return " or less" * bool(low > high) + " or more" * bool(high > low)
 
     def describe(self, row: Matrix) -> str:
         cells, (features, weights) = self.cells(row), self.sparse_entries(row)

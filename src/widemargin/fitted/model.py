@@ -23,6 +23,7 @@ from widemargin.kernels import Linear
 from widemargin.kernels.base import Input
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import using_threads
+from widemargin.samples.vectors import Vectors
 from widemargin.tables.cells import as_strings, listed
 from widemargin.tables.labels import find_label
 from widemargin.tables.numerals import to_numbers
@@ -84,10 +85,18 @@ class FittedModel:
         name: Callable[[int], str] = "x{}".format if names is None else names.__getitem__
         return FeatureGroups.of_matrix(width, name, is_sparse)
 
-    @property
-    def widths(self) -> list[tuple[str, float]]:
-        """Each column's learnt width, the narrowest first. Empty if none were learnt."""
-        return sorted(getattr(self.table, "widths_", {}).items(), key=lambda pair: pair[1])
+    def widths(self, rows: Matrix) -> list[tuple[str, float, float]]:
+        """Each column's learnt width, if any, and its share of the rows' squared distances.
+
+        The largest share is first. A width alone misleads where the scaled columns' spreads differ.
+        """
+        if self.table is None or not (widths := getattr(self.table, "widths_", None)):
+            return []
+        variances = Vectors.of(rows).column_moments(np.ones(rows.shape[0]))[1]
+        owners = [column for column, _ in self.table._encoding.features()]
+        shares = pd.Series(variances / (variances.sum() or 1)).groupby(owners, sort=False).sum()
+        ranked = shares.sort_values(ascending=False, kind="stable")
+        return [(name, widths[name], share) for name, share in ranked.items()]
 
     @property
     def kernel(self) -> Any:

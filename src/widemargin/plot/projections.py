@@ -10,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from widemargin.fitted.model import FittedModel
 from widemargin.kernels import Linear
+from widemargin.kernels.featurewise import refusing_negatives
 from widemargin.plot.style import plain
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 
@@ -44,7 +45,12 @@ def own_columns(model: FittedModel, rows: Matrix) -> Projection | None:
     if not 0 < len(measures) == len(groups.columns) <= 2 or kinds - {"number", "drop"}:
         return None
     points, names = groups.unscaled(rows)[:, : len(measures)], [plain(n, 50) for n in measures]
-    return Projection(points, names, lambda points: groups.rows_at(points, rows.shape[1]))
+    return Projection(points, names, lambda at: _allowed(model, groups.rows_at(at, rows.shape[1])))
+
+
+def _allowed(model: FittedModel, rows: Floats) -> Floats:
+    """Made-up rows, moved to the nearest that the kernel takes."""
+    return rows if refusing_negatives(model.kernel) is None else rows.clip(0)
 
 
 def plane_of_means(model: FittedModel, rows: Matrix, classes: Indices) -> Projection | None:
@@ -56,14 +62,16 @@ def plane_of_means(model: FittedModel, rows: Matrix, classes: Indices) -> Projec
     centre = means.mean(axis=0)
     directions = randomized_svd(means - centre, 2, random_state=0)[2]
     points = (rows - centre) @ directions.T
-    before, after = (
-        model.class_margins(at).argmax(axis=1) for at in (rows, centre + points @ directions)
-    )
+
+    def rows_at(points: Floats) -> Floats:
+        return _allowed(model, centre + points @ directions)
+
+    before, after = (model.class_margins(at).argmax(axis=1) for at in (rows, rows_at(points)))
     if (share := np.mean(before == after)) < _FAITHFUL:
         return None
     names = ["Main direction between the classes", "Second direction"]
     remark = f"Projection onto the classes' means: {share:.0%} of rows keep their prediction"
-    return Projection(points, names, lambda at: centre + at @ directions, remark)
+    return Projection(points, names, rows_at, remark)
 
 
 def along_score(model: FittedModel, rows: Matrix, scores: Floats, name: str) -> Projection:

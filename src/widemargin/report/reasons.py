@@ -29,11 +29,14 @@ def importance(subject: Subject) -> Section:
         if len(sizes) > 1:
             draw, height = partial(bars.importance, sizes), 0.8 + 0.24 * min(len(sizes), 15)
             section.blocks.append(Picture.of("Importance", f"{caption}.", draw, height, True))
-    if widths := model.widths:
-        caption = "The kernel divides each scaled column by its width: the narrowest counts most."
-        caption += f" {len(widths) - _MOST_WIDTHS:,} more are wider." * (len(widths) > _MOST_WIDTHS)
-        lines = [(name, short(width)) for name, width in widths[:_MOST_WIDTHS]]
-        section.blocks.append(Table("Learnt widths", ["Column", "Width"], lines, [1], caption))
+    if widths := model.widths(subject.rows):
+        caption = "The kernel divides each scaled column by its width."
+        caption += f" {len(widths) - _MOST_WIDTHS:,} more count less." * (
+            len(widths) > _MOST_WIDTHS
+        )
+        lines = [(name, short(own), f"{share:.1%}") for name, own, share in widths[:_MOST_WIDTHS]]
+        headings = ["Column", "Width", "Share of the distance"]
+        section.blocks.append(Table("Learnt widths", headings, lines, [1, 2], caption))
     if has_words(model):
         section.blocks.append(_words(subject.model))
     return section

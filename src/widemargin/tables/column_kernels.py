@@ -30,8 +30,10 @@ def check_signs(estimator: Any, encoding: TableEncoding | MatrixEncoding, rows: 
     if isinstance(kernel, Kernel) and any(type(k) in (Mapped, OnColumns) for k in kernel._walk()):
         return  # That part may never see the value.
     column = encoding.features()[most_negative_feature(rows)][0]
-    cause, remedy = "", "Drop the column, or choose another `kernel`."
-    if encoding.scaling.centres.any():
+    cause, remedy = "", "Give `scale='rank'`, drop the column, or choose another `kernel`."
+    if isinstance(encoding, TableEncoding) and encoding.kinds()[column] == "date":
+        cause, remedy = ", for its seasons and weekdays", "Drop it, or choose another `kernel`."
+    elif encoding.scaling.centres.any():
         cause, remedy = " once it is centred", "Leave `scale` out, or choose another `kernel`."
     raise ValueError(
         f"The {name} kernel takes no negative values, and column {column!r} has some{cause}. "

@@ -5,9 +5,10 @@ choice as a fast one.
 """
 
 import math
+import time
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from widemargin.runtime.arrays import Floats
 from widemargin.tuning import automatic
 from widemargin.tuning.automatic import LocalSearch, Move
 from widemargin.tuning.candidate_groups import in_parallel
+from widemargin.tuning.ranges import Axis
 from widemargin.tuning.results import SearchResults
 from widemargin.tuning.search import SVMSearchCV
 from widemargin.tuning.splits import prepared_split, preprocessing_key
@@ -27,7 +29,7 @@ _FIRST_ROWS, _FIRST_ROWS_A_CLASS = 2000, 100
 _LEAST_GROWTH, _MOST_GROWTH = 1.5, 5  # From one sample to the next.
 _SEMIFINALISTS, _FINALISTS = 4, 2
 _SPLITS_WITH_MORE_ROWS = 3  # Their held-out rows outnumber those of all the first sample's splits.
-_LOWEST_COST_STEP = -1  # Below it a machine may still rank rows well, but gives them one label.
+_LOWEST_COST_STEP = -1
 _FIRST_ROUND: list[Move] = [(0, 0, 0), (1, 0, 0)]
 _SECOND_ROUND: list[Move] = [(-1, 0, 0), (1, 0, 0), (0, 1, 0), (0, -1, 0), (1, -1, 0)]
 
@@ -51,7 +53,7 @@ class HalvingSearch(SVMSearchCV):
     Attributes
     ----------
     runner_up_
-        The best entry of any other kind on the same rows, if there is one.
+        The best entry of another grid on the same rows, or else of the same grid, if there is one.
     """
 
     runner_up_: Entry | None = None
@@ -76,11 +78,15 @@ class HalvingSearch(SVMSearchCV):
 
     def _halve(self, results: SearchResults) -> list[LocalSearch]:
         """The rounds on the first sample. Returns the searches that reached the last."""
-        searches, own = self._start(results), self.estimator.get_params()
-        usual = [s for s in searches if all(own[n] == s.given[n] for n in self._fixed_names)]
+        own, fixed = self.estimator.get_params(), self._fixed_names
+        is_usual = [all([own[name]] == grid[name] for name in fixed) for grid in self._grids]
+        # The usual kind comes first, so that a search that is cut short has at least that.
+        usual = self._start(results, list(compress(self._grids, is_usual)))
+        _try(results, usual, _FIRST_ROUND)
+        others = [grid for grid, known in zip(self._grids, is_usual, strict=True) if not known]
+        searches = usual + self._start(results, others)
         for moves, count in (_FIRST_ROUND, _SEMIFINALISTS), (_SECOND_ROUND, _FINALISTS):
-            proposed = [(each, point) for each in searches for point in each.untried(moves)]
-            automatic.evaluate(results, proposed, is_first=True)
+            _try(results, searches, moves)
             if not results.is_complete:
                 return []
             searches = self._survivors(results, searches, count)
@@ -93,32 +99,41 @@ class HalvingSearch(SVMSearchCV):
         automatic.search_stage(results, searches, True, automatic.NEIGHBOURS)
         return searches
 
-    def _start(self, results: SearchResults) -> list[LocalSearch]:
-        grids: Any = self.param_grid
+    def _start(self, results: SearchResults, grids: list[Params]) -> list[LocalSearch]:
         firsts = [{name: values and values[:1] for name, values in g.items()} for g in grids]
-        _prepare_splits(results, self._kinds)
+        _prepare_splits(results, _settings(firsts))
+        if results.outcomes and time.time() >= results.deadline:
+            results.candidates += _settings(firsts)  # Which leaves the search incomplete.
+            return []
         searches = automatic.local_searches(results.study, firsts)
         for each in searches:
-            each.axes = [
-                replace(axis, lowest=_LOWEST_COST_STEP) if axis.role == 0 else axis
-                for axis in each.axes
-            ]
+            each.axes = [self._limited(axis) for axis in each.axes]
         return searches
+
+    def _limited(self, axis: Axis) -> Axis:
+        """With a tiny cost or width, a machine may rank rows well, but gives them one label."""
+        if axis.role == 0:
+            return replace(axis, lowest=_LOWEST_COST_STEP)
+        return replace(axis, highest=axis.last_smooth) if self.scoring == "roc_auc" else axis
+
+    @property
+    def _grids(self) -> Any:
+        return self.param_grid
 
     @property
     def _kinds(self) -> list[Params]:
-        grids: Any = self.param_grid
-        return list(ParameterGrid([{n: v for n, v in grid.items() if v} for grid in grids]))
+        return _settings(self._grids)
 
     @property
     def _fixed_names(self) -> list[str]:
         """Those that have one value in each grid."""
-        grids: Any = self.param_grid
-        return [name for name, values in grids[0].items() if values and len(values) == 1]
+        return [name for name, values in self._grids[0].items() if values and len(values) == 1]
 
     def _variants(self, given: Params) -> list[Params]:
-        others = (kind for kind in self._kinds if kind != given)
-        return [kind for kind in others if all(kind[n] == given[n] for n in self._fixed_names)]
+        return [kind for kind in self._kinds if kind != given and self._are_variants(kind, given)]
+
+    def _are_variants(self, first: Params, second: Params) -> bool:
+        return all(first[name] == second[name] for name in self._fixed_names)
 
     def _ranking(self, results: SearchResults) -> list[Entry]:
         """The best entry of each kind, best first, but the simplest that ties with it before it."""
@@ -145,10 +160,20 @@ class HalvingSearch(SVMSearchCV):
 
     def _tabulate(self, results: SearchResults) -> None:
         chosen, *others = self._ranking(results)
+        others.sort(key=lambda entry: self._are_variants(entry.params, chosen.params))
         self.runner_up_, given = next(iter(others), None), self._kinds[chosen.kind].items()
         outcomes = results.outcomes.items()
         results.outcomes = {n: o for n, o in outcomes if given <= results.candidates[n].items()}
         super()._tabulate(results)
+
+
+def _try(results: SearchResults, searches: list[LocalSearch], moves: list[Move]) -> None:
+    proposed = [(each, point) for each in searches for point in each.untried(moves)]
+    automatic.evaluate(results, proposed, is_first=True)
+
+
+def _settings(grids: list[Params]) -> list[Params]:
+    return list(ParameterGrid([{n: values for n, values in g.items() if values} for g in grids]))
 
 
 def _ties(leader: Entry, other: Entry) -> bool:
@@ -173,7 +198,8 @@ def _prepare_splits(results: SearchResults, kinds: list[Params]) -> None:
 
     def prepare(job: tuple[Params, int]) -> None:
         with suppress(ValueError):  # The candidates meet it again, and record it.
-            prepared_split(study, study.model(job[0]), *job)
+            if time.time() < results.deadline:
+                prepared_split(study, study.model(job[0]), *job)
 
     if type(results.backend) is Backend:  # A cluster's workers prepare their own.
         in_parallel(study, prepare, list(product(distinct.values(), range(len(study.splits)))))

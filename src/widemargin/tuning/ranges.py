@@ -18,17 +18,22 @@ from widemargin.tuning.splits import prepared_split
 from widemargin.tuning.study import Params, Study
 
 _ENCODED_ROWS, _PROBES = 2000, 256
+_LARGEST_EXPONENT = 3  # Of a smooth kernel, between a typical row and its nearest neighbour.
 
 
 @dataclass(frozen=True)
 class Axis:
-    """The values ``origin * factor**step``, for whole steps from ``lowest`` to ``highest``."""
+    """The values ``origin * factor**step``, for whole steps from ``lowest`` to ``highest``.
+
+    Past the step ``last_smooth``, a kernel hardly reaches from a row to its nearest neighbour.
+    """
 
     name: str
     origin: float
     factor: float
     lowest: int
     highest: int
+    last_smooth: int = 7
 
     @property
     def role(self) -> int:
@@ -106,12 +111,15 @@ def _width_axis(name: str, rows: Vectors, kernel: Any) -> Axis:
         distances = 2 * kind._distances(rows, rows)
     else:
         distances = rows.squared_distances(rows)
-    distances = distances[np.triu_indices(len(rows), 1)]
-    distances = distances[distances > 1e-12 * distances.max(initial=0)]
+    distances[distances <= 1e-12 * distances.max(initial=0)] = np.inf
+    np.fill_diagonal(distances, np.inf)
+    nearest, distances = np.median(distances.min(axis=1)), distances[np.isfinite(distances)]
     gamma = _power_of_two(2 / np.median(distances)) if len(distances) else 1.0
+    exponent = gamma * nearest / (2 if issubclass(kind, DistanceKernel) else 1)
+    last_smooth = int(np.clip(np.log(_LARGEST_EXPONENT / min(exponent, 1e9)) // np.log(4), 0, 7))
     if name.endswith("sigma"):
-        return Axis(name, (2 * gamma) ** -0.5, 0.5, -7, 7)
-    return Axis(name, gamma / 16 if kernel == "sigmoid" else gamma, 4, -7, 7)
+        return Axis(name, (2 * gamma) ** -0.5, 0.5, -7, 7, last_smooth)
+    return Axis(name, gamma / 16 if kernel == "sigmoid" else gamma, 4, -7, 7, last_smooth)
 
 
 def _kernel_scale(machine: Any, rows: Any) -> float:

@@ -52,14 +52,19 @@ class _Explainer:
         columns = getattr(self.fitted.feature_groups(True).encoding, "columns", ())
         if with_words and len(columns) < 2:
             return self.words()
-        sizes, title = quick_importance(self.fitted, self.fitted.encode(self.data.X), self.label)
+        rows = self.fitted.encode(self.data.X)
+        sizes, title = quick_importance(self.fitted, rows, self.label)
         shown, longest = sizes[: self.top].items(), sizes.max() or 1
         self._table(title, [(n, short(v), "#" * round(30 * v / longest)) for n, v in shown])
         if len(sizes) > self.top:
             self.say(f"  and {len(sizes) - self.top:,} more")
-        if widths := self.fitted.widths:
-            lines = [(name, short(width)) for name, width in widths[: self.top]]
-            self._table("Learnt widths (the narrower, the more a column counts)", lines)
+        if widths := self.fitted.widths(rows):
+            lines = [(name, short(own), f"{share:.1%}") for name, own, share in widths[: self.top]]
+            self._table(
+                "Learnt widths, and each column's share of the distance between rows", lines
+            )
+            if len(widths) > self.top:
+                self.say(f"  and {len(widths) - self.top:,} more")
         if with_words:
             note("`words` lists the words that weigh most.")
         return sizes.reset_index()

@@ -154,7 +154,7 @@ class _Trainer:
         tell(f"Chose {describe(search.best_params_)}. On {rows}, cross-validated {score}")
         if second := search.runner_up_:
             mean = second.scores.mean()
-            why = " (a tie, so the simpler was chosen)" * bool(mean >= search.best_score_)
+            why = " (as good as a tie)" * bool(mean >= search.best_score_)
             tell(f"Second came {describe(second.params)}, with {shown(mean)}{why}")
 
     def _search(self, data: Dataset, seconds: float, is_inner: bool = False) -> SVMSearchCV:
@@ -163,13 +163,14 @@ class _Trainer:
         data = self.folds.sample(data, self.options.tuning_rows)
         weights = {} if data.weights is None else {"sample_weight": data.weights}
         try:
+            splits = self.folds.tuning_splits(data)
             search = (HalvingSearch if is_halving else SVMSearchCV)(
                 self.model,
                 self.grid,
                 scoring=self.folds.measure.scoring,
                 n_jobs=self.model.estimator.n_jobs,
                 refit=False,
-                cv=self.folds.splits(data)[: _INNER_SPLITS if is_halving and is_inner else None],
+                cv=splits[:_INNER_SPLITS] if is_halving and is_inner else splits,
                 verbose=int(self.shows_progress and not is_inner),
                 max_time=seconds,
             )

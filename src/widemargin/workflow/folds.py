@@ -92,6 +92,13 @@ class Folds:
         splitter = make_splitter(count, stratified=self._by_class, grouped=grouped, seed=self._seed)
         return splits_of(splitter, data.y, data.groups)
 
+    def tuning_splits(self, data: Dataset) -> list[Split]:
+        """Those on which the measure is defined. A rare class may be in only a few groups."""
+        splits = self.splits(data)
+        if self.measure.name == "roc_auc":
+            return [split for split in splits if data.y.iloc[split[1]].nunique() > 1]
+        return splits
+
     def sample(self, data: Dataset, size: int) -> Dataset:
         """About ``size`` rows, among them enough of each rare class."""
         if len(data) <= size:
@@ -118,8 +125,8 @@ class Folds:
                 return prediction_columns(model, unseen.X, scores=True, positive=self._positive)
 
         predictions = out_of_fold(splits, predict)
-        means = np.average(scores, axis=0, weights=[len(test) for _, test in splits]).tolist()
-        found = zip(self._measures, means, strict=True)
+        means = np.ma.average(np.ma.masked_invalid(scores), 0, [len(test) for _, test in splits])
+        found = zip(self._measures, np.ma.filled(means, np.nan).tolist(), strict=True)
         kept = {n: mean for n, mean in found if n == self.measure.name or not np.isnan(mean)}
         return HeldOut.of(data.y, predictions, kept)
 

@@ -34,10 +34,10 @@ def check_options(options: TrainOptions, given: Collection[str]) -> None:
             "`kernel='auto'` chooses by cross-validation, so it cannot go with `tune=False` or "
             "`folds=0`. Name a kernel, or leave those out."
         )
-    if "gamma" in given:
+    if own := [name for name in given if name.startswith(("gamma", "degree", "coef0", "kernel"))]:
         raise ValueError(
-            "`gamma` means something else in each kernel that `kernel='auto'` tries. Name a "
-            "kernel, or leave it out."
+            f"`{own[0]}` belongs to one kernel, and `kernel='auto'` tries several. Name a kernel, "
+            "or leave it out."
         )
 
 
@@ -72,6 +72,10 @@ def grids(
         open_names = dict.fromkeys(name for name in names if name.split("__")[1] not in fixed)
         found.append({name: [value] for name, value in given.items()} | losses | open_names)
     return found
+
+
+def may_rank(found: list[dict[str, Any]] | None) -> bool:
+    return len({grid["scale"][0] for grid in found or ()}) > 1
 
 
 def _losses(machine: Any, target: Any, fixed: Collection[str]) -> dict[str, list[str]]:

@@ -83,9 +83,9 @@ def run_training(
     if options.folds == 1:
         raise ValueError("`folds` must be 2 or more, or 0 to train once without a score.")
     with training_at(options, output):
-        given = given_parameters(options)
         if kinds_of_model.is_auto(options.kernel):
-            kinds_of_model.check_options(options, given)
+            kinds_of_model.check_options(options, given_parameters(replace(options, kernel=None)))
+        given = given_parameters(options)
         options = replace(options, task=family_and_task(options)[1])
         rows = read_training(data, options)
         with naming(rows.source, rows):
@@ -115,7 +115,8 @@ def _train_table(
         estimator, columns=chosen or None, scale=options.scale, learn_widths=options.learn_widths
     )
     prepared = model._learn_encoding(rows.X, rows.y)
-    summary.describe_columns(rows, model._encoding, is_auto and options.scale == "auto")
+    grids = kinds_of_model.grids(model, *prepared[1:], given) if is_auto else None
+    summary.describe_columns(rows, model._encoding, kinds_of_model.may_rank(grids))
     if "kernel" not in given and not names:
         summary.describe_machine(estimator, is_guessed=options.machine is None)
     if rows.y is not None:
@@ -123,7 +124,6 @@ def _train_table(
         warn_of_copies(rows.source, rows.X, rows.y, chosen, is_classifier(model), are_shuffled)
     if not (options.scheduler or options.workers or options.checkpoint):  # Or the user knows.
         warn_if_long(*prepared)
-    grids = kinds_of_model.grids(model, *prepared[1:], given) if is_auto else None
     del prepared
     model, held_out = fit_and_score(model, rows, target, options, given, grids, shows_progress)
     model._positive, model._rarer_class = target.positive, target.rarer

@@ -55,6 +55,8 @@ class KernelEstimator(ExpansionEstimator, ABC):
     _fits: list[SubproblemResult] | None = None  # Kept for a warm start.
 
     def _validate_params(self) -> None:
+        if isinstance(self.kernel, str) and self.kernel == "auto":
+            raise ValueError("kernel='auto' is a search, and so an option of widemargin.train.")
         super()._validate_params()
         if isinstance(self.kernel, Kernel):
             self.kernel._checked()
