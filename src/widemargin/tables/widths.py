@@ -21,12 +21,14 @@ from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.scaling import divided
 
 _SAMPLE = 1000
+_MORE_ROWS, _MOST_ROWS, _MOST_VALUES = 2500, 10_000, 400_000  # For each column's relevance alone.
 _EVALUATIONS = 15
 _COST_A_COLUMN = 0.5  # In the log prior. Without it, columns of noise keep some of their weight.
 # With less noise, merging distinct rows of one label would raise the likelihood without end.
 _LOG_NOISE, _LOG_SIGNAL, _FACTOR = (-3, 4), (-10, 7), (1e-3, 1e3)
 _FIRST_FACTOR = 1.6
 _LEAST_RELEVANCE = 0.005  # A column may matter only together with another.
+_LEAST_SHARE = 0.005  # Of the greatest relevance, if that is small.
 _FEATURES_A_CHUNK = 2048
 
 
@@ -48,7 +50,8 @@ def add_widths(
         check_consistent_length(rows, sample_weight)
         used = np.flatnonzero(sample_weight) if np.any(sample_weight) else used
     labels = np.zeros(len(used), np.intp) if is_numeric else pd.factorize(target[used])[0]
-    places = _balanced_sample(labels)
+    count = min(_MOST_ROWS, _MOST_VALUES * rows.shape[0] // (rows.size + 1))
+    places = _balanced_order(labels)[: count if min(count, len(used)) >= _MORE_ROWS else _SAMPLE]
     chosen = used[places]
     answers = target[chosen, None] if is_numeric else pd.get_dummies(labels[places]).to_numpy(float)
     encoding.scaling.widths = _learn(rows[chosen], owners, answers)
@@ -70,6 +73,7 @@ def _learn(rows: Matrix, owners: Indices, answers: Floats) -> Floats:
     """
     from scipy.optimize import minimize
 
+    more, rows, answers = (rows, answers), rows[:_SAMPLE], answers[:_SAMPLE]
     sample = Vectors(sparse.csr_array(rows) if sparse.issparse(rows) else rows)
     sample = sample.shifted(sample.centre())
     variances = sample.column_moments(np.ones(len(sample)))[1]
@@ -82,7 +86,7 @@ def _learn(rows: Matrix, owners: Indices, answers: Floats) -> Floats:
     units = np.sqrt(4 * len(spreads) * spreads)[owners]
     rows = divided(sample.matrix, units)
     # From equal widths, a column with only fine structure is widened before that structure shows.
-    relevance = np.bincount(owners, _explained_alone(rows, answers)).clip(0, 1) + _LEAST_RELEVANCE
+    relevance = _relevance(*(more if len(more[1]) > _SAMPLE else (rows, answers)), owners)
     start = [-1, 0, *(_FIRST_FACTOR * np.sqrt(relevance / relevance.mean()))]
     bounds = [_LOG_NOISE, _LOG_SIGNAL] + [_FACTOR] * len(relevance)
     cost, options = _Posterior(rows, owners, answers).cost, {"maxfun": _EVALUATIONS}
@@ -95,11 +99,22 @@ def _learn(rows: Matrix, owners: Indices, answers: Floats) -> Floats:
     return np.array([float(f"{width:.2g}") for width in distinct])[places]
 
 
-def _balanced_sample(labels: Indices) -> Indices:
-    """As many rows of each class as of any other, as far as it has them."""
+def _balanced_order(labels: Indices) -> Indices:
+    """Its start has as many rows of each class as of any other, as far as there are any."""
     order = np.random.default_rng(0).permutation(len(labels))
     turns = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
-    return order[np.argsort(turns, kind="stable")[:_SAMPLE]]
+    return order[np.argsort(turns, kind="stable")]
+
+
+def _relevance(rows: Matrix, answers: Floats, owners: Indices) -> Floats:
+    """Of each column alone. Many rows tell weak columns from noise, which the sample cannot."""
+    answers, count = answers - answers.mean(axis=0), len(answers)
+    shares = np.bincount(owners, _explained_alone(rows, answers / answers.std()))
+    if count <= _SAMPLE:
+        return shares.clip(0, 1) + _LEAST_RELEVANCE
+    chance = np.sqrt(2 * math.isqrt(count // 2)) / count  # A column of noise's deviation.
+    shares = (shares - chance).clip(0, 1)
+    return shares + min(_LEAST_RELEVANCE, _LEAST_SHARE * max(shares.max(), chance))
 
 
 def _explained_alone(rows: Matrix, answers: Floats) -> Floats:
