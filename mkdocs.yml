@@ -47,6 +47,8 @@ nav:
       - string-kernels.md
       - linear.md
       - tuning.md
+      - decisions.md
+      - few-rows.md
       - kernel-auto.md
       - explaining.md
       - interop.md

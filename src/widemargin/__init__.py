@@ -10,9 +10,11 @@ from widemargin.runtime.version import VERSION as __version__  # noqa: F401
 if TYPE_CHECKING:
     from widemargin.estimators.exact.classifiers import SVC, NuSVC
     from widemargin.estimators.exact.one_class import OneClassSVM
+    from widemargin.estimators.exact.quantile import QuantileSVR
     from widemargin.estimators.exact.regressors import SVR, NuSVR
     from widemargin.estimators.linear.low_rank import LowRankSVC, LowRankSVR
     from widemargin.estimators.linear.machines import LinearSVC, LinearSVR, l1_min_c
+    from widemargin.estimators.multi_target import MultiTarget
     from widemargin.io.checkpoint import checkpointing
     from widemargin.io.model_file import load, save
     from widemargin.tables.model import TableModel
@@ -29,9 +31,11 @@ __all__ = [
     "LinearSVR",
     "LowRankSVC",
     "LowRankSVR",
+    "MultiTarget",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "QuantileSVR",
     "SVMSearchCV",
     "TableModel",
     "checkpointing",

@@ -80,7 +80,8 @@ def accuracy(out, title="Cross-validated accuracy"):
     ],
 )
 def test_every_machine_is_reachable(run, fruit, options, machine, parameters):
-    run(*TRAIN, *ONCE, *options.split())
+    train = TRAIN[:-2] if "-t" in options.split() else TRAIN
+    run(*train, *ONCE, *options.split())
     model = wm.load("m.wm")
     assert type(model.estimator_).__name__ == machine
     assert parameters.items() <= model.estimator_.get_params().items()

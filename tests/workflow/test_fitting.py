@@ -36,7 +36,7 @@ def searched(monkeypatch):
     lines, fit = [], wm.SVMSearchCV.fit
 
     def recording(search, X, y, **params):
-        lines.append(set(X.index))
+        lines.append(set(y.index))
         return fit(search, X, y, **params)
 
     monkeypatch.setattr(wm.SVMSearchCV, "fit", recording)

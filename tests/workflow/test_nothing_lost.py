@@ -211,7 +211,7 @@ def test_a_target_in_another_unit(run, fruit, trained, given):
 @pytest.mark.parametrize(
     ("options", "dropped"),
     [
-        ("-t farm -t fruit", "farm is dropped"),
+        ("-t fruit --scale none --scale range", "none is dropped"),
         ("-t fruit -C 1 -C 2", "1 is dropped"),
         ("-t fruit --kernel poly --kernel=rbf", "poly is dropped"),
         ("-t fruit --column farm=text --drop farm", "text is ignored"),

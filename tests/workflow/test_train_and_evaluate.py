@@ -67,7 +67,8 @@ def test_the_same_model_and_scores_as_the_command(run, files, name, flags, optio
     evaluated = run("evaluate", "command.wm", name).out
     last = re.findall("(?m)^(?:Held-out|Cross-validated) .*", out)[-1]
     assert last in result.notes
-    for scores, text in [(result.scores, last), (wm.evaluate(result.model, name), evaluated)]:
+    chief = {n: v for n, v in result.scores.items() if not n.endswith(("_std", "_baseline"))}
+    for scores, text in [(chief, last), (wm.evaluate(result.model, name), evaluated)]:
         assert len(scores) == len(re.findall(r": -?\d", text))
         for score in scores.values():
             assert any(f": {score:{form}}" in text for form in (".2%", ".4f", ".6g"))
@@ -120,7 +121,8 @@ def test_only_held_out_rows_have_predictions(files, monkeypatch):
     result = wm.train("table.csv", "mass")
     assert len(result.predictions) == 12
     r2 = metrics.r2_score(result.predictions["mass"], result.predictions["prediction"])
-    assert result.scores == {"r2": pytest.approx(r2)}
+    assert result.scores["r2"] == pytest.approx(r2)
+    assert set(result.scores) == {"r2", "r2_std", "r2_baseline"}
     unscored = wm.train("table.csv", "mass", folds=0)
     assert (unscored.scores, len(unscored.predictions)) == ({}, 0)
 
@@ -157,8 +159,10 @@ def test_python_prints_nothing_and_keeps_the_notes(files, capsys, caplog):
     ("options", "error", "message"),
     [
         ({"fold": 3}, TypeError, "no option 'fold'. Did you mean 'folds'"),
-        ({"folds": 2.5}, TypeError, "whole number"),
-        ({"folds": -1}, ValueError, "folds must be 0 or more"),
+        ({"folds": 2.5}, ValueError, "`folds` must be 2 or more"),
+        ({"folds": -1}, ValueError, "`folds` must be 2 or more"),
+        ({"seed": 2.5}, TypeError, "whole number"),
+        ({"seed": -1}, ValueError, "seed must be from 0 to"),
         ({"task": "classify"}, ValueError, "task must be one of classification"),
         ({"separator": ";"}, ValueError, "how to read a file"),
         ({"weights": np.ones(60)}, TypeError, "a column's name"),

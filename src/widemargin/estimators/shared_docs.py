@@ -21,6 +21,10 @@ class CommonDocs:
     class_weight : dict or "balanced", default=None
         A factor on the cost of each class's errors, by label. ``"balanced"`` gives every class
         the same total weight.
+    probability : bool, default=False
+        Whether to calibrate ``predict_proba``, by Platt scaling on five folds. ``predict`` then
+        gives the class whose probability times its class weight is greatest, which near the
+        boundary can disagree with ``decision_function``.
     verbose : bool or int, default=False
         Whether to show a progress bar.
     n_jobs : int, default=None
@@ -93,10 +97,6 @@ class ExactClassifierDocs:
         How more than two classes are split into binary problems: one against one, one against the
         rest, or by generated error-correcting output codes. Your own code is an array of -1, 0
         and 1, of shape (n_classes, n_problems), in which 0 leaves a class out.
-    probability : bool, default=False
-        Whether to calibrate ``predict_proba``, by Platt scaling on five folds. ``predict`` then
-        gives the class whose probability times its class weight is greatest, which near the
-        boundary can disagree with ``decision_function``.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         With ``multi_class="ovo"``, whether ``decision_function`` has a column for each class or
         for each pair of classes.

@@ -38,7 +38,7 @@ class FittedModel:
     ----------
     estimator : estimator
         The SVM itself.
-    table, steps, scale, centre
+    table, steps, scale, centre, rule, intervals
         As in ``Innermost``.
     machine : KernelExpansion or None
         In float64. None for a linear estimator, which has only weights.
@@ -50,6 +50,7 @@ class FittedModel:
         inner = unwrapped(model, through_pipelines=True)
         self.estimator, self.table, self.steps = inner.estimator, inner.table, inner.steps
         self.scale, self.centre, self._encode = inner.scale, inner.centre, inner.encode
+        self.rule, self.intervals = inner.rule, inner.intervals
         self.name = type(self.estimator).__name__
         if not hasattr(self.estimator, "_decision_values"):
             raise TypeError(
@@ -184,6 +185,8 @@ class FittedModel:
     def predict(self, rows: Matrix) -> Any:
         if self.is_regression:
             return self.scores(rows)
+        if self.table is not None and self.rule is not None:
+            return self.table._responses(rows)("predict")
         names = getattr(self.estimator, "feature_names_in_", None)
         if names is not None:  # Or it would warn that they are missing.
             rows = pd.DataFrame(rows.toarray() if sparse.issparse(rows) else rows, columns=names)

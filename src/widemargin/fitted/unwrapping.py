@@ -7,7 +7,12 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.estimators.multi_target import MultiTarget
+from widemargin.tables.cells import listed
+from widemargin.tables.decision_rule import DecisionRule
+from widemargin.tables.intervals import Intervals
 from widemargin.tables.model import TableModel
+from widemargin.tables.names import match_name
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,14 @@ class Innermost:
     table: TableModel | None = None
     steps: Pipeline | None = None
 
+    @property
+    def rule(self) -> DecisionRule | None:
+        return None if self.table is None else self.table._rule
+
+    @property
+    def intervals(self) -> Intervals | None:
+        return None if self.table is None else self.table._intervals
+
     def encode(self, X: Any) -> Any:
         """The user's rows, as the estimator takes them."""
         for encoder in self.encoders:
@@ -47,6 +60,10 @@ def unwrapped(model: Any, through_pipelines: bool = False) -> Innermost:
     scale, centre, encoders, table, steps = 1.0, 0.0, [], None, None
     while True:
         check_is_fitted(model)
+        if singles_of(model):
+            raise TypeError(
+                "This takes a model of one target, and this one has several. Train one for each."
+            )
         if hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         elif isinstance(model, TableModel):
@@ -62,3 +79,19 @@ def unwrapped(model: Any, through_pipelines: bool = False) -> Innermost:
             model = model[-1]
         else:
             return Innermost(model, scale, centre, encoders, table, steps)
+
+
+def one_target(model: Any, wanted: str | None) -> Any:
+    """Of a model with several targets, that of the one which is named. Any other as it is."""
+    if not (singles := singles_of(model)):
+        return model
+    if wanted is None or (name := match_name(wanted, list(singles))) is None:
+        raise ValueError(f"The model has several targets. Give `target` one of {listed(singles)}.")
+    return singles[name]
+
+
+def singles_of(model: Any) -> dict[str, Any]:
+    """Of a model with several targets, one for each by its name. Empty for any other."""
+    if isinstance(model, MultiTarget):
+        return {str(number): each for number, each in enumerate(model.estimators_, 1)}
+    return model._singles() if isinstance(model, TableModel) else {}

@@ -18,11 +18,14 @@ from widemargin.kernels.derived import Normalized
 from widemargin.kernels.strings import StringKernel
 from widemargin.kernels.vector import RBF
 from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.vectors import WIDE, Vectors
 from widemargin.solvers.protocol import Gram
 
 # Encoded samples in, one row of ``kernel(samples, support) @ weights`` for each out.
 Expansion = Callable[[Any], Floats]
+
+_BAND = 256
 
 
 class CentredKernel(NamedTuple):
@@ -82,6 +85,18 @@ def stored_if_cheaper(gram: Gram, wanted: int, labels: Indices) -> Gram | None:
         return None
     order = np.argsort(labels, kind="stable")
     return TriangleGram(gram, order).subset(np.argsort(order))
+
+
+def whole_matrix(gram: Gram) -> Floats:
+    """In float64. Only one triangle is computed."""
+    matrix, everyone = np.empty((len(gram), len(gram))), np.arange(len(gram))
+
+    def fill(band: slice) -> None:
+        block = matrix[: band.stop, band] = gram.block(everyone[: band.stop], everyone[band])
+        matrix[band, : band.start] = block[: band.start].T
+
+    run_in_slices(fill, len(gram), _BAND)
+    return matrix
 
 
 def build_expansion(kernel: Any, support: Any, weights: Matrix) -> Expansion:

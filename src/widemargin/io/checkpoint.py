@@ -75,7 +75,7 @@ def checkpointing(path: FilePath, *, every: float = 60.0) -> Iterator[None]:
         yield
     if not checkpoint.was_opened:
         warn(
-            "No checkpoint was kept: only SVC, NuSVC, SVR, NuSVR and OneClassSVM keep them, when "
+            "No checkpoint was kept: only the exact kernel machines keep them, when "
             "fitted by the thread that entered the block."
         )
     elif checkpoint.is_finished:

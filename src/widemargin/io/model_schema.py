@@ -27,6 +27,8 @@ _CLASSES = {
     for module, names in {
         "estimators.exact.classifiers": ["SVC", "NuSVC"],
         "estimators.exact.regressors": ["SVR", "NuSVR"],
+        "estimators.exact.quantile": ["QuantileSVR"],
+        "estimators.multi_target": ["MultiTarget"],
         "estimators.exact.one_class": ["OneClassSVM"],
         "estimators.linear.machines": ["LinearSVC", "LinearSVR"],
         "estimators.linear.low_rank": ["LowRankSVC", "LowRankSVR"],
@@ -100,6 +102,8 @@ class Encoder(_Limits):
 
     def encode(self, value: Any) -> Any:
         """``value`` as JSON data."""
+        if type(value) is str:  # A wide table has many.
+            return value
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, float) and not math.isfinite(value):

@@ -113,7 +113,7 @@ def calibration(
     fitted = FittedModel(model)
     if not hasattr(model, "predict_proba"):
         raise TypeError(
-            f"This {fitted.name} gives no probabilities to judge. SVC and NuSVC do, if trained "
+            f"This {fitted.name} gives no probabilities to judge. A classifier does, if trained "
             "with probability=True."
         )
     probabilities = model.predict_proba(X)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from widemargin.io.atomic import replacing
-from widemargin.report import machine, quality, reasons, summary
+from widemargin.report import decisions, machine, quality, reasons, summary
 from widemargin.report.subject import Subject
 from widemargin.runtime.inputs import FilePath, SamplesLike
 from widemargin.runtime.version import VERSION
@@ -58,9 +58,11 @@ def write_html(
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # From Matplotlib's font alone.
         tiles, scores = quality.scores(subject)
+        more_tiles, decided = decisions.decisions(subject)
         sections = [
             summary.data(subject),
             scores,
+            decided,
             quality.boundary(subject),
             reasons.importance(subject),
             reasons.examples(subject),
@@ -74,7 +76,7 @@ def write_html(
     page = environment.get_template("page.html").render(
         title=title or f"{subject.fitted.name} report",
         lead=summary.introduction(subject),
-        tiles=tiles + machine.tiles(subject),
+        tiles=tiles + more_tiles + machine.tiles(subject),
         sections=[section for section in sections if section.blocks],
         version=VERSION,
     )

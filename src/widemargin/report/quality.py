@@ -11,7 +11,12 @@ from widemargin.plot import calibration, decision_surface, margins
 from widemargin.plot.style import BLUE, GREY, INK, MOST_IN_LEGEND, axes, number_ticks, plain
 from widemargin.report.blocks import Picture, Remark, Section, Table, Tile
 from widemargin.report.subject import Subject
-from widemargin.validation.metrics import by_class, classification_scores, regression_scores
+from widemargin.validation.metrics import (
+    by_class,
+    classification_scores,
+    quantile_scores,
+    regression_scores,
+)
 
 _MOST_CLASSES = 30
 
@@ -56,6 +61,13 @@ def _regression(subject: Subject, section: Section) -> list[Tile]:
     caption = "A perfect model would put every row on the line. At most 1,000 rows are drawn."
     section.blocks += [Picture.of("Actual against predicted", caption, draw), _margins(subject)]
     found = regression_scores(actual, predicted)
+    if (quantile := getattr(subject.fitted.estimator, "quantile", None)) is not None:
+        found = quantile_scores(actual, predicted, quantile)
+        return [
+            (f"Below the {quantile:g} quantile", f"{found['share_below']:.1%}"),
+            ("D² of the pinball loss", f"{found['d2_pinball_score']:.3f}"),
+            ("Mean pinball loss", short(found["mean_pinball_loss"])),
+        ]
     return [
         ("R²", f"{found['r2']:.3f}"),
         ("RMS error", short(found["root_mean_squared_error"])),
@@ -109,7 +121,9 @@ def _why_counts_differ(subject: Subject, errors: int) -> str:
     if errors == np.sum(subject.comparison["margin"] < 0):
         return ""
     estimator = subject.fitted.estimator
-    if getattr(estimator, "probability", False) and estimator._source is None:
+    if subject.fitted.rule is not None:
+        cause = "the model decides by its own rule, and not at the boundary"
+    elif getattr(estimator, "probability", False) and estimator._source is None:
         cause = "the model decides by its probabilities, and odds are not even at the boundary"
     elif len(subject.fitted.classes) > 2:
         cause = "a class can lose to one rival and still win overall"
@@ -157,6 +171,8 @@ def _margins(subject: Subject, is_wide: bool = False) -> Picture:
 def boundary(subject: Subject) -> Section:
     model, section = subject.fitted, Section("The boundary")
     caption = "The solid line is the boundary, and dashed lines are the edges of the margin."
+    if model.rule is not None:
+        caption += f" The rule differs: {model.rule.describe(model.classes)}."
     if model.is_regression:
         section.title, caption = "The fit", "A row that is predicted well has the hue behind it."
     elif not model.has_labels:

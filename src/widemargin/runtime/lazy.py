@@ -7,6 +7,8 @@ from typing import Any
 _HOMES = {
     "estimators.exact.classifiers": ["SVC", "NuSVC"],
     "estimators.exact.one_class": ["OneClassSVM"],
+    "estimators.exact.quantile": ["QuantileSVR"],
+    "estimators.multi_target": ["MultiTarget"],
     "estimators.exact.regressors": ["SVR", "NuSVR"],
     "estimators.linear.low_rank": ["LowRankSVC", "LowRankSVR"],
     "estimators.linear.machines": ["LinearSVC", "LinearSVR", "l1_min_c"],

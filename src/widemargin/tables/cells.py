@@ -63,8 +63,10 @@ def blanked(frame: pd.DataFrame, words: Iterable[str]) -> pd.DataFrame:
         return frame
     numbers = pd.to_numeric(pd.Series(words), errors="coerce").dropna()
     frame = frame.copy(deep=False)
-    for name, cells in list(frame.items()):
-        if cells.dtype.kind in "iuf":
+    plain = frame.select_dtypes(["float64", "int64"])
+    clean = plain.columns[~np.isin(plain.to_numpy(np.float64), numbers).any(axis=0)]
+    for name in frame.columns.difference(clean, sort=False):
+        if (cells := frame[name]).dtype.kind in "iuf":
             found = cells.isin(numbers)
         else:
             found = as_strings(cells).str.strip().isin(words)

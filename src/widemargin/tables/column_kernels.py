@@ -24,10 +24,10 @@ def takes_negatives(estimator: Any) -> bool:
 
 def check_signs(estimator: Any, encoding: TableEncoding | MatrixEncoding, rows: Matrix) -> None:
     """The kernel would refuse these rows too, but it does not know the columns' names."""
-    kernel = _kernel_of(estimator)
-    if (name := refusing_negatives(kernel)) is None or rows.dtype == object or rows.min() >= 0:
+    name = refusing_negatives(_kernel_of(estimator))
+    if name is None or rows.dtype == object or rows.min() >= 0:
         return
-    if isinstance(kernel, Kernel) and any(type(k) in (Mapped, OnColumns) for k in kernel._walk()):
+    if reads_columns(estimator):
         return  # That part may never see the value.
     column = encoding.features()[most_negative_feature(rows)][0]
     cause, remedy = "", "Give `scale='rank'`, drop the column, or choose another `kernel`."
@@ -38,6 +38,14 @@ def check_signs(estimator: Any, encoding: TableEncoding | MatrixEncoding, rows: 
     raise ValueError(
         f"The {name} kernel takes no negative values, and column {column!r} has some{cause}. "
         f"{remedy}"
+    )
+
+
+def reads_columns(estimator: Any) -> bool:
+    """Whether its kernel has a part that goes by the columns' names or positions."""
+    kernel = _kernel_of(estimator)
+    return isinstance(kernel, Kernel) and any(
+        type(k) in (Mapped, OnColumns) for k in kernel._walk()
     )
 
 

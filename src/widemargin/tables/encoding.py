@@ -2,21 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import compress
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from widemargin.runtime.arrays import Indices, Matrix
+from widemargin.runtime.arrays import Indices, Mask, Matrix
 from widemargin.tables.cells import blanked, listed, with_text_inferred
 from widemargin.tables.column import Column, Encoded
-from widemargin.tables.columns import CLASSES, new_column
+from widemargin.tables.columns import CLASSES, Number, new_column
 from widemargin.tables.embeddings import spread, spread_vectors
 from widemargin.tables.kinds import column_kinds
 from widemargin.tables.names import match_names
+from widemargin.tables.plain_numbers import encode_columns
 from widemargin.tables.scaling import Scaling
+
+NOT_SELECTED = "it was not selected"
 
 _WIDEST_DENSE = 512  # With more category features than this, rows are sparse.
 _WIDEST_UNPRUNED = 2**20
@@ -95,12 +99,20 @@ class TableEncoding:
             raise ValueError(
                 "Text and sequence columns cannot be used together. Use `columns` to drop one kind."
             )
-        parts = [column.learn(frame[column.name]) for column in columns]
-        width = sum(part.others.shape[1] for part in parts if sparse.issparse(part.others))  # type: ignore[union-attr]
+        parts = encode_columns(columns, frame, learns=True)
+        blocks = [part.others for part in parts if part.others is not None]
+        width = sum(block.shape[1] for block in blocks if sparse.issparse(block))
         is_sparse = "text" in used or (width > _WIDEST_DENSE and "sequence" not in used)
         scaling = Scaling.learn(scale, _measures(parts, len(frame)), centred)
         encoding = cls(list(frame.columns), columns, dropped, scaling, is_sparse, [], True)
         return encoding, encoding._assemble(parts, len(frame))
+
+    def keep(self, features: Mask) -> None:
+        """Leave out the columns that have none of these features."""
+        kept = {column for column, _ in compress(self.features(), features)}
+        self.dropped |= {c.name: NOT_SELECTED for c in self.columns if c.name not in kept}
+        self.columns = [column for column in self.columns if column.name in kept]
+        self.scaling = self.scaling.keeping(features[: len(self.scaling.scales)])
 
     def lone_strings(self) -> str | None:
         """The name of the only column in use, if it holds sequences or text."""
@@ -137,7 +149,7 @@ class TableEncoding:
 
     def encode(self, X: Any) -> Matrix:
         frame = self.select(X)
-        return self._assemble([c.encode(frame[c.name]) for c in self.columns], len(frame))
+        return self._assemble(encode_columns(self.columns, frame, learns=False), len(frame))
 
     def _assemble(self, parts: list[Encoded], count: int) -> Matrix:
         blocks = [self.scaling.apply(_measures(parts, count))]
@@ -160,12 +172,19 @@ class TableEncoding:
         return {name: used.get(name, "drop") for name in self.names}
 
     def export(self) -> dict[str, Any]:
-        columns = [{"kind": column.kind, **vars(column)} for column in self.columns]
-        return {**vars(self), "columns": columns, "scaling": self.scaling.export()}
+        # A wide table is mostly such columns, and an array of their medians is far quicker to save.
+        plain = {c.name: c.median for c in self.columns if is_bare_number(c)}
+        columns = [c.name if c.name in plain else {"kind": c.kind, **vars(c)} for c in self.columns]
+        fields = {"columns": columns, "medians": np.array(list(plain.values()), np.float64)}
+        return vars(self) | fields | {"scaling": self.scaling.export()}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> "TableEncoding":
-        columns = [CLASSES[fields.pop("kind")](**fields) for fields in saved["columns"]]
+        medians = np.asarray(saved.pop("medians", ()), np.float64).tolist()[::-1]
+        columns = [
+            Number(own, medians.pop()) if isinstance(own, str) else CLASSES[own.pop("kind")](**own)
+            for own in saved["columns"]
+        ]
         encoding = cls(
             **{**saved, "columns": columns, "scaling": Scaling.restore(saved["scaling"])}
         )
@@ -178,9 +197,13 @@ class TableEncoding:
         return encoding
 
 
+def is_bare_number(column: Column) -> TypeGuard[Number]:
+    return type(column) is Number and not (column.unit or column.flags_missing)
+
+
 def _measures(parts: list[Encoded], count: int) -> Matrix:
     measures = [part.measure for part in parts if part.measure is not None]
-    return np.column_stack(measures) if measures else np.empty((count, 0))
+    return np.stack(measures, axis=1) if measures else np.empty((count, 0))
 
 
 @dataclass
@@ -215,6 +238,10 @@ class MatrixEncoding:
         numbers = _in_form(X, used, is_sparse)
         encoding = cls(width, used, Scaling.learn(scale, numbers, centred), is_sparse)
         return encoding, encoding.scaling.finish(encoding.scaling.apply(numbers))
+
+    def keep(self, features: Mask) -> None:
+        self.used = np.flatnonzero(features) if self.used is None else self.used[features]
+        self.scaling = self.scaling.keeping(features)
 
     def encode(self, X: Any) -> Matrix:
         X = check_array(X, accept_sparse="csr", dtype=np.float64)

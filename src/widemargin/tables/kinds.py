@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,12 @@ from widemargin.tables.columns import KINDS, TRUTH
 from widemargin.tables.dates import SERIAL_OF_1970, is_date
 from widemargin.tables.names import match_name
 from widemargin.tables.numerals import NO_NUMBER, Numerals
+from widemargin.tables.plain_numbers import as_array
 from widemargin.tables.spellings import alike, are_slips, loose_key, plain_spellings
 from widemargin.tables.tokens import tokens
 
 _SAMPLE = 2000  # Distinct values looked at to tell prose from codes.
+_ROWS_A_COLUMN = 20  # With more, a column's own arithmetic outweighs the cost of taking it alone.
 _MOSTLY = 0.9  # With this share of numbers or dates, a column's other cells are errors.
 _FEW = 10  # This few distinct numbers beside words are grades, such as 1, 2, "3 or more".
 _IDENTIFIER_NAME = re.compile(
@@ -28,6 +31,7 @@ _COUNTER_NAME = re.compile(
     r"(subject|subj|participant|respondent|patient|person|sample|specimen|case|record|row|obs"
     r"|observation|serial|no|nr)( ?(number|num|no|nr))?"
 )
+_NAME_OF_EITHER = re.compile(f"{_IDENTIFIER_NAME.pattern}|{_COUNTER_NAME.pattern}")
 _DATE_NAME = re.compile(r"\b(date|datum|dob)\b|(\bday|when|time|stamp|\bat|\bon|[^e]ed)$")
 _AMINO_ACIDS = "[AC-IK-NP-TVWXY][AC-IK-NP-TVWXY*-]*"
 
@@ -44,20 +48,24 @@ class ColumnKind(NamedTuple):
 
 
 _IDENTIFIER = ColumnKind("drop", "it looks like an identifier")
+_NUMBER = ColumnKind("number")
+_ASKED_FOR = {kind: ColumnKind(kind) for kind in KINDS} | {"drop": ColumnKind("drop", "as asked")}
+_SERIAL_YEARS, _LIKELY_YEARS = (1930, 2070), (2010, 2032)  # With a date's name, and without.
 
 
 def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[str, ColumnKind]:
     """Each column's kind: the one ``chosen`` for it, or else the one that its cells suggest."""
-    names = list(frame.columns)
-    given = {}
+    names = frame.columns.tolist()
+    given, present = {}, set(names)
     for name, kind in (chosen or {}).items():
-        if (found := match_name(str(name), names)) is None:
+        if (found := name if name in present else match_name(str(name), names)) is None:
             raise ValueError(f"There is no column {name!r}. The columns are {listed(names, 30)}.")
         if kind not in (*KINDS, "drop"):
             raise ValueError(
                 f"{kind!r} is no kind of column. Choose from {', '.join(KINDS)} and drop."
             )
-        given[found] = ColumnKind(kind, "as asked" if kind == "drop" else "")
+        given[found] = _ASKED_FOR[kind]
+    given |= dict.fromkeys(_measurements(frame, [n for n in names if n not in given]), _NUMBER)
     kinds = {name: given.get(name) or infer_kind(frame[name]) for name in names}
     if all(kind.name == "drop" for kind in kinds.values()):
         # With nothing else to learn from, 1, 2, 3, ... is a measurement and short phrases are text.
@@ -75,6 +83,34 @@ def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[
         if caveat := kinds[name].caveat:
             warn(f"Column {name!r}: {caveat}")
     return kinds
+
+
+def _measurements(frame: pd.DataFrame, names: list[str]) -> list[str]:
+    """Columns that ``infer_kind`` is sure to call numbers with no caveat, found all at once."""
+    if len(names) < len(frame) / _ROWS_A_COLUMN:
+        return []
+    names, values = as_array(frame, names)
+    ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
+    slack = np.where(counts < 30, 0, np.maximum(1, counts // 100))
+    places = np.array([0 * slack, slack, counts - 1 - slack, counts - 1])
+    least, low, high, most = np.take_along_axis(ordered, places, axis=0)
+    with np.errstate(invalid="ignore"):
+        distinct, steps = 1 + (np.diff(ordered, axis=0) > 0).sum(axis=0), np.diff(values, axis=0)
+        is_in_order = np.minimum((steps < 0).sum(axis=0), (steps > 0).sum(axis=0)) <= slack
+        is_dense = (counts - distinct <= slack) & (high - low <= 1.5 * counts)
+    is_whole: Any = ~(np.abs(values - np.round(values)) > 0).any(axis=0)
+    may_be_dates = (_SERIAL_YEARS[0] < _year(least)) & (_year(most) < _SERIAL_YEARS[1])
+    may_count = is_whole & (distinct >= 20) & (is_in_order | is_dense)
+    is_plain = (least < most) & ~may_be_dates & ~may_count
+    return [
+        name
+        for name, whole in compress(zip(names, is_whole.tolist(), strict=True), is_plain.tolist())
+        if not (whole and _NAME_OF_EITHER.fullmatch(_words_of(name)))
+    ]
+
+
+def _year(serial: Any) -> Any:
+    return 1970 + (serial - SERIAL_OF_1970) / 365.25
 
 
 def infer_kind(cells: pd.Series) -> ColumnKind:
@@ -106,8 +142,8 @@ def _kind_of_numbers(numbers: pd.Series) -> ColumnKind:
             return _IDENTIFIER
         if (kind := _kind_of_counter(values, numbers.name)) is not None:
             return kind
-    years = 1970 + (np.array([values.min(), values.max()]) - SERIAL_OF_1970) / 365.25
-    first, last = (1930, 2070) if _DATE_NAME.search(name) else (2010, 2032)
+    years = _year(np.array([values.min(), values.max()]))
+    first, last = _SERIAL_YEARS if _DATE_NAME.search(name) else _LIKELY_YEARS
     if first < years[0] and years[1] < last and np.mean(values % 10 == 0) < 0.5 < np.ptp(values):
         return ColumnKind(
             "number",

@@ -93,7 +93,7 @@ def warn_of_lists(labels: pd.Series) -> None:
             f"The labels of {labels.name!r} look like lists, such as "
             f"{labels.unique()[shared.index(True)]!r}. Each of the {len(items):,} different lists "
             "counts as a class of its own. To predict the items, give each a column of yes and no, "
-            "and train a model for each."
+            "and name them all as `target`."
         )
 
 

@@ -1,6 +1,8 @@
 """``TableModel``: a table's encoding and an estimator, fitted and saved as one."""
 
+import copy
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -12,21 +14,33 @@ from sklearn.utils import ClassifierTags, RegressorTags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from widemargin.estimators.multi_target import MultiTarget, target_columns
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.compat import align_sparse
 from widemargin.runtime.inputs import SamplesLike, SparseMatrix
 from widemargin.runtime.notes import note, warn
 from widemargin.solvers.certificate import Certificate
 from widemargin.tables.cells import first_bad
-from widemargin.tables.column_kernels import check_signs, for_encoded_rows, takes_negatives
+from widemargin.tables.column_kernels import (
+    check_signs,
+    for_encoded_rows,
+    reads_columns,
+    takes_negatives,
+)
+from widemargin.tables.decision_rule import DecisionRule, Respond
 from widemargin.tables.defaults import default_class, new_machine
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+from widemargin.tables.intervals import Intervals
 from widemargin.tables.labels import rarer_class, without_nullable_type
 from widemargin.tables.numerals import numbers_and_unit, numbers_in
 from widemargin.tables.scaling import METHODS, Scaling
+from widemargin.tables.selection import check_count, select_columns
 from widemargin.tables.targets import infer_task
 from widemargin.tables.trials import Trials, best_of
 from widemargin.tables.widths import add_widths, check_widths
+
+# As a model file names them, and as attributes.
+_OF_A_TARGET = {"name": "target_name_", "unit": "_target_unit", "rarer_class": "_rarer_class"}
 
 
 def _estimator_has(method: str) -> Callable[["TableModel"], bool]:
@@ -59,6 +73,8 @@ class TableModel(BaseEstimator):
     learn_widths : bool, default=False
         Whether to learn from the targets a width for each column, by which its scaled features are
         divided. A column that says little about the target then counts for little in the kernel.
+    select : int, default=None
+        How many columns to keep. They are chosen by recursive elimination with a linear SVM.
 
     Attributes
     ----------
@@ -70,6 +86,9 @@ class TableModel(BaseEstimator):
         The labels, sorted. Only for classification.
     widths_ : dict of str to float
         Each column's width: the smaller, the more it counts. Only with ``learn_widths=True``.
+    threshold_ : float
+        The positive class is predicted from this score or probability up. Only if ``train`` was
+        given a ``threshold``, or a ``cost`` for two classes.
     certificate_ : Certificate
         The machine's evidence that its fit is optimal.
     target_name_ : str or None
@@ -93,6 +112,10 @@ class TableModel(BaseEstimator):
 
     # Format 1 has none of these.
     learn_widths: bool = False
+    select: int | None = None
+    _rule: DecisionRule | None = None  # ``train`` adds these two, and a new fit drops them.
+    _intervals: Intervals | None = None
+    _targets: list[dict[str, Any]] | None = None  # Of several, each one's ``_OF_A_TARGET``.
     _target_unit: str | None = None
     _rarer_class: Any = None  # Of two. Precision and recall are about it, unless one was chosen.
     _positive: Any = None  # The class that the user chose.
@@ -104,11 +127,21 @@ class TableModel(BaseEstimator):
         columns: Mapping[str, str] | Mapping[int, str] | None = None,
         scale: str = "auto",
         learn_widths: bool = False,
+        select: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.columns = columns
         self.scale = scale
         self.learn_widths = learn_widths
+        self.select = select
+
+    def __sklearn_clone__(self) -> Self:
+        if type(self.columns) is not dict:
+            return super().__sklearn_clone__()
+        # scikit-learn would clone each entry, and a wide table has thousands.
+        other = copy.copy(self)
+        other.columns = None
+        return clone(other).set_params(columns=dict(self.columns))
 
     def fit(
         self, X: SamplesLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -120,7 +153,8 @@ class TableModel(BaseEstimator):
         X : data frame, array-like or sparse matrix
             A table of pandas or Polars, a matrix, or a list of texts or sequences.
         y : array-like of shape (n_samples,), default=None
-            Labels or numbers. Without them, and by default, the model finds outliers.
+            Labels or numbers. Without them, and by default, the model finds outliers. For a
+            ``MultiTarget``, a column for each target.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 2 counts a row twice.
 
@@ -130,9 +164,7 @@ class TableModel(BaseEstimator):
             Fitted. If the fit fails, it stays as it was.
         """
         # Prepared on a copy, so that a fit that fails leaves an earlier one whole.
-        fitted = TableModel(
-            self.estimator, columns=self.columns, scale=self.scale, learn_widths=self.learn_widths
-        )
+        fitted = TableModel(**{name: getattr(self, name) for name in TableModel._get_param_names()})
         estimator, rows, target = fitted._prepare(X, y, sample_weight)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         fitted.estimator_ = estimator.fit(rows, target, **weights)
@@ -143,8 +175,11 @@ class TableModel(BaseEstimator):
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Matrix, Any]:
         """Fit all but the estimator. Returns it unfitted, with the rows and target to fit it on."""
         estimator, rows, target = self._learn_encoding(X, y)
+        given = target, is_regressor(estimator), sample_weight
+        if self.select is not None:
+            rows = select_columns(self._encoding, rows, *given, self.select)
         if self.learn_widths:
-            rows = add_widths(self._encoding, rows, target, is_regressor(estimator), sample_weight)
+            rows = add_widths(self._encoding, rows, *given)
         return estimator, rows, target
 
     def _learn_encoding(self, X: Any, y: Any) -> tuple[Any, Matrix, Any]:
@@ -168,18 +203,31 @@ class TableModel(BaseEstimator):
             estimator = new_machine(default_class(task, kinds), kinds, rows)
         else:
             estimator = clone(self.estimator)
-        if isinstance(self._encoding, TableEncoding) and hasattr(estimator, "kernel"):
-            estimator.kernel = for_encoded_rows(estimator.kernel, self._encoding)
+        has_several = type(estimator) is MultiTarget
+        if has_several and (self.learn_widths or self.select is not None):
+            raise ValueError(
+                "`learn_widths` and `select` follow one target, and there are several."
+            )
+        machine = estimator.estimator if has_several else estimator
+        if self.select is not None:
+            check_count(self.select, self._encoding, rows, y)
+            if reads_columns(machine):
+                raise ValueError("`select` leaves columns out, and this kernel refers to some.")
+        if isinstance(self._encoding, TableEncoding) and hasattr(machine, "kernel"):
+            machine.kernel = for_encoded_rows(machine.kernel, self._encoding)
         name = getattr(y, "name", None)
         self.target_name_ = None if name is None else str(name)
         self._target_scaling: Scaling | None = None
         self._target_unit = self._rarer_class = self._positive = None
+        self._rule = self._intervals = self._targets = None
         self._trials: Trials | None = None  # Left by a search that chose this model's settings.
         if y is None or not (is_classifier(estimator) or is_regressor(estimator)):
             return estimator, rows, None
         if isinstance(y, str):
             raise TypeError(f"y takes the targets, not a column's name: give table.pop({y!r}).")
         check_consistent_length(rows, y)
+        if has_several:
+            return estimator, rows, self._learn_targets(y, is_regressor(estimator))
         is_used = self.columns_.get(self.target_name_ or "", "drop") != "drop"
         if is_used and isinstance(X, pd.DataFrame) and pd.Series(y).equals(X.get(name)):
             warn(
@@ -187,6 +235,33 @@ class TableModel(BaseEstimator):
                 "Leave that column out."
             )
         return estimator, rows, self._learn_target(y, is_regressor(estimator))
+
+    def _learn_targets(self, y: Any, is_numeric: bool) -> pd.DataFrame:
+        columns, scalings, self._targets = {}, list[Any](), []
+        for cells in target_columns(y):
+            single = copy.copy(self)
+            single.target_name_ = name = str(cells.name)
+            columns[name] = single._learn_target(cells, is_numeric)
+            scalings.append(single._target_scaling)
+            self._targets.append({key: getattr(single, at) for key, at in _OF_A_TARGET.items()})
+        if len(columns) < len(scalings):
+            raise ValueError("Two targets have one name. Give each a name of its own.")
+        if is_numeric:
+            centres, scales = np.hstack([(own.centres, own.scales) for own in scalings])
+            self._target_scaling = Scaling("standard", centres, scales)
+        return pd.DataFrame(columns)
+
+    def _singles(self) -> dict[str, "TableModel"]:
+        """Of several targets, a model for each by its name. Empty if there is only one."""
+        singles = {}
+        for number, facts in enumerate(self._targets or ()):
+            single = singles[facts["name"]] = copy.copy(self)
+            single.__dict__.update({at: facts[key] for key, at in _OF_A_TARGET.items()})
+            single.estimator_ = self.estimator_.estimators_[number]
+            single.estimator, single._targets = self.estimator_.estimator, None
+            if (scaling := self._target_scaling) is not None:
+                single._target_scaling = scaling.keeping(np.arange(len(scaling.scales)) == number)
+        return singles
 
     def _learn_target(self, y: Any, is_numeric: bool) -> Any:
         if isinstance(y, pd.Series):
@@ -259,9 +334,38 @@ class TableModel(BaseEstimator):
         -------
         ndarray of shape (n_samples,)
             Labels, values in the target's own units, or -1 for an outlier and 1 for other rows.
+            Several targets have a column each.
         """
-        rows = self.encode(X)
-        return self._unscale(self.estimator_.predict(rows))
+        return self._responses(self.encode(X))("predict")
+
+    @available_if(lambda model: model._intervals is not None)
+    def predict_interval(self, X: SamplesLike) -> Floats:
+        """Each row's prediction interval, if ``train`` was given an ``interval``.
+
+        Parameters
+        ----------
+        X : data frame or array-like
+            The rows. Columns match by name, or those of an array by their order in training.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and upper bounds, in the target's own units.
+        """
+        return self._responses(self.encode(X))("predict_interval")
+
+    def _responses(self, rows: Matrix, inner: Respond | None = None) -> Respond:
+        """What each method gives for encoded ``rows``, where the estimator's give ``inner``."""
+        inner = cache(inner or (lambda method: getattr(self.estimator_, method)(rows)))
+
+        def respond(method: str) -> Any:
+            if method == "predict_interval" and self._intervals is not None:
+                return self._intervals.bounds(rows, self._unscale(inner("predict")))
+            if method == "predict" and self._rule is not None:
+                return self.classes_[self._rule.places(inner)]
+            return self._unscale(inner(method)) if method == "predict" else inner(method)
+
+        return cache(respond)
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: SamplesLike) -> Floats:
@@ -316,7 +420,13 @@ class TableModel(BaseEstimator):
         """
         from sklearn.metrics import accuracy_score, r2_score
 
+        if self._targets and not is_regressor(self):
+            return self.estimator_.score(self.encode(X), y, sample_weight)
         predictions = self.predict(X)
+        if self._targets:
+            pairs = zip(self._targets, target_columns(y), strict=True)
+            y = np.column_stack([numbers_in(facts["unit"], cells) for facts, cells in pairs])
+            return float(r2_score(y, predictions, sample_weight=sample_weight))
         if not is_regressor(self):
             return float(accuracy_score(y, predictions, sample_weight=sample_weight))
         cells = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y), name="y")
@@ -345,6 +455,13 @@ class TableModel(BaseEstimator):
             raise AttributeError("widths_ is only available with learn_widths=True")
         pairs = zip(self._encoding.features(), widths.tolist(), strict=True)
         return {column: width for (column, _), width in pairs}
+
+    @property
+    def threshold_(self) -> float:
+        """The positive class is predicted from this score or probability up."""
+        if self._rule is None or self._rule.threshold is None:
+            raise AttributeError("threshold_ is only available if train chose a threshold")
+        return self._rule.threshold
 
     @property
     def n_features_in_(self) -> int:
@@ -390,6 +507,9 @@ class TableModel(BaseEstimator):
             "rarer_class": self._rarer_class,
             "positive": self._positive,
             "trials": (trials := Trials.of(self)) and vars(trials),
+            "rule": self._rule and vars(self._rule),
+            "intervals": self._intervals and vars(self._intervals),
+            "targets": self._targets,
         }
 
     def _restore(self, fitted: dict[str, Any]) -> None:
@@ -405,8 +525,18 @@ class TableModel(BaseEstimator):
         self._target_unit = fitted.get("target_unit")
         self._rarer_class, self._positive = fitted.get("rarer_class"), fitted.get("positive")
         self._trials = fitted.get("trials") and Trials(**fitted["trials"])
-        if self._target_scaling and len(self._target_scaling.scales) != 1:
+        self._targets = fitted.get("targets")
+        count = len(self.estimator_.estimators_) if type(self.estimator_) is MultiTarget else 0
+        if not count == len(self._targets or ()) == len(self._singles()):
+            raise ValueError("its targets do not match its machines")
+        if self._target_scaling and len(self._target_scaling.scales) != max(1, count):
             raise ValueError("its target has more than one scale")
+        if rule := fitted.get("rule"):
+            self._rule = DecisionRule(**rule)
+            self._rule.check(self.estimator_)
+        if intervals := fitted.get("intervals"):
+            self._intervals = Intervals(**intervals)
+            self._intervals.check()
 
 
 def _is_matrix(X: Any) -> bool:

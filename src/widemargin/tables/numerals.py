@@ -24,6 +24,8 @@ NO_NUMBER = (
     *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
 
+LARGEST = 1e150  # The square of a larger number would overflow.
+
 _SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}"
 _CURRENCY = "(?:[A-Z]{0,2}[$]|[€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 _UNIT = rf"^(?P<before>{_CURRENCY}?) ?(?P<number>.*[0-9]) ?(?P<after>[^0-9.,]{{0,12}})$"
@@ -148,7 +150,7 @@ def numbers_and_unit(cells: pd.Series) -> tuple[Floats, str]:
                 "use `columns` in training to read the column as a category."
             )
         numbers, unit = numerals.values(None if numerals.has_comma else "."), numerals.unit
-    if (bad := np.abs(numbers) > 1e150).any():  # Its square would overflow.
+    if (bad := np.abs(numbers) > LARGEST).any():
         raise ValueError(
             f"{first_bad(cells, bad)} is infinite or too large to compute with. Mend it, or leave "
             "the cell empty."

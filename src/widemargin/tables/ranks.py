@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
 
 _MOST_KNOTS = 1000
 _SPAN = math.sqrt(12)  # Ranks that are spread evenly over it have a variance of 1.
@@ -27,7 +27,7 @@ class Ranks:
     def __post_init__(self) -> None:
         starts, count = self.starts, len(self.values)
         is_whole = starts.ndim == 1 and starts.dtype.kind == "i" and len(starts)
-        is_whole = is_whole and starts[0] == 0 and starts[-1] == count and min(np.diff(starts)) > 0
+        is_whole = is_whole and starts[0] == 0 and starts[-1] == count and all(np.diff(starts) > 0)
         is_whole = is_whole and self.values.shape == self.ranks.shape == (count,)
         if not (is_whole and np.isfinite([self.values, self.ranks]).all()):
             raise ValueError("its ranks do not match its columns")
@@ -48,6 +48,11 @@ class Ranks:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    def keeping(self, columns: Mask) -> "Ranks":
+        lengths = np.diff(self.starts)
+        knots = np.repeat(columns, lengths)
+        return Ranks(self.values[knots], self.ranks[knots], np.cumsum([0, *lengths[columns]]))
+
     def apply(self, numbers: Matrix) -> Matrix:
         return self._interpolate(numbers, self.values, self.ranks)
 
@@ -59,6 +64,8 @@ class Ranks:
             own = slice(self.starts[column], self.starts[column + 1])
             return np.interp(cells, inputs[own], outputs[own])
 
+        if not len(self):
+            return table.copy()
         if not sparse.issparse(table):
             return np.column_stack([along(j, cells) for j, cells in enumerate(table.T)])
         result = table.tocsc(copy=True)

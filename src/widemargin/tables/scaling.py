@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.arrays import Floats, Mask, Matrix
 from widemargin.tables.ranks import Ranks
 
 METHODS = ("auto", "standard", "range", "rank", "unit", "none")
@@ -60,6 +60,11 @@ class Scaling:
         scaler = MinMaxScaler((-1, 1)).fit(numbers)
         return cls(method, scaler.data_min_ + scaler.data_range_ / 2, 1 / scaler.scale_)
 
+    def keeping(self, columns: Mask) -> "Scaling":
+        """Of only these columns. Widths are learnt afterwards."""
+        ranks = None if self.ranks is None else self.ranks.keeping(columns)
+        return Scaling(self.method, self.centres[columns], self.scales[columns], ranks)
+
     def apply(self, numbers: Matrix) -> Matrix:
         if self.ranks is not None:
             return self.ranks.apply(numbers)
@@ -84,7 +89,7 @@ class Scaling:
         return rows if self.widths is None else divided(rows, self.widths)
 
     def export(self) -> dict[str, Any]:
-        fields = vars(self) | {"ranks": self.ranks and vars(self.ranks)}
+        fields = vars(self) | {"ranks": None if self.ranks is None else vars(self.ranks)}
         return {name: value for name, value in fields.items() if value is not None}
 
     @classmethod

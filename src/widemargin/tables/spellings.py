@@ -61,6 +61,7 @@ def codes_that_look_equal(values: Iterable[str]) -> list[list[str]]:
     def plain(text: str) -> str:
         return re.sub(r"^\+?(-?)0?(?=[.,])|^\+|[.,]0$", r"\1", text).replace(",", ".")
 
+    values = [re.sub(r"^-(?=0[.,]0+$)", "", value) for value in values]  # Rounded from below zero.
     return [group for group in alike(values, number_key) if len(set(map(plain, group))) > 1]
 
 

@@ -15,6 +15,7 @@ from sklearn import config_context
 
 from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.exact.unreached import has_unreached
+from widemargin.estimators.fitting.stored import is_plain
 from widemargin.kernels.featurewise import WITH_GAMMA
 from widemargin.runtime.compat import check_method_params, safe_split
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
@@ -22,11 +23,12 @@ from widemargin.runtime.threads import run_parallel
 from widemargin.solvers.control import Control, Progress
 from widemargin.tuning import scoring
 from widemargin.tuning.callbacks import CallbackTask
-from widemargin.tuning.paths import KernelPath, LinearPath, PreparedMachine, Step, can_sweep
-from widemargin.tuning.preprocessing import is_ours, locate, weight_name
+from widemargin.tuning.paths import KernelPath, LinearPath, PreparedMachine, Step
+from widemargin.tuning.preprocessing import has_several_targets, is_ours, locate, weight_name
 from widemargin.tuning.splits import PreparedSplit, key_of, prepared_split
 from widemargin.tuning.study import Outcome, Params, Study
 from widemargin.tuning.sweeps import Sweep
+from widemargin.validation.responses import Responses
 
 # Takes a candidate's number, and its outcome on each split.
 Report = Callable[[int, list[Outcome]], object]
@@ -97,6 +99,7 @@ def group_candidates(study: Study, candidates: Candidates, may_share: bool) -> l
         model = study.model(params)
         prefix, machine = locate(model)
         is_path = may_share and is_ours(machine) and set(study.fit_params) <= {weight_name(model)}
+        is_path = is_path and not has_several_targets(model)
         along = _path_params(params, prefix)
         if is_path and _is_valid(machine):
             rest = {n: v for n, v in params.items() if n.removeprefix(prefix) not in along}
@@ -160,7 +163,7 @@ class _PathSearch:
         self.machine.n_jobs, self.machine.verbose = None, False
         self.only_predictions = scoring.needs_only_predictions(study)
         self.sample_weight = next(iter(study.fit_params.values()), None)
-        self._may_sweep = self.only_predictions and can_sweep(self.machine)
+        self._may_sweep = self.only_predictions and is_plain(self.machine)
         self.whole = self._prepare_whole()
 
     def with_memory(self, machine: Any, share: float) -> Any:
@@ -316,7 +319,7 @@ class _Fold:
         if self._search.only_predictions and not any(has_unreached(step.fits) for step in steps):
             with suppress(ValueError):  # The real model, below, then fails in the usual way.
                 pairs = zip(steps, self.path.responses(steps, split.encoded[name]), strict=True)
-                views = (scoring.Responses(step.machine, own, unscale) for step, own in pairs)
+                views = (Responses(step.machine, own, unscale) for step, own in pairs)
                 return [scoring.score_responses(study, view, part) for view in views]
         models = (split.preprocessing.around(self.path.fitted(step)) for step in steps)
         return [scoring.score_model(study, model, part) for model in models]

@@ -12,8 +12,6 @@ from sklearn.base import is_classifier
 from widemargin.estimators import kernel_choice
 from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.exact.classification import wants_probabilities
-from widemargin.estimators.exact.classifiers import SVC
-from widemargin.estimators.exact.regressors import SVR
 from widemargin.estimators.fitting.backend import Backend
 from widemargin.estimators.fitting.plan import FitPlan
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult, Training, assemble
@@ -21,10 +19,10 @@ from widemargin.gram.base import SubsetGram
 from widemargin.runtime.arrays import Indices
 from widemargin.solvers.control import Control, Progress, Stop
 from widemargin.solvers.protocol import Gram
+from widemargin.tables.decision_rule import Respond
 from widemargin.tuning.shared_gram import SharedGram
 
 Listener = Callable[[Progress], object] | None
-Respond = Callable[[str], Any]  # From a method's name to what it gives for some rows.
 
 
 @dataclass(frozen=True)
@@ -156,23 +154,12 @@ def with_params(machine: Any, params: dict[str, Any]) -> Any:
     return machine
 
 
-def can_sweep(machine: Any) -> bool:
-    """Whether each problem is a single solve, with no callback and no limit."""
-    limits = machine.max_iter, machine.max_time, machine.callback
-    return _is_single_solve(machine) and limits == (-1, None, None)
-
-
-def _is_single_solve(machine: Any) -> bool:
-    """Whether it is an ``SVC`` or ``SVR`` that solves each of its problems just once."""
-    if type(machine) is SVC:
-        return machine.slack_power == 1 and not wants_probabilities(machine)
-    return type(machine) is SVR
-
-
 def is_looser(machine: Any, earlier: Any) -> bool:
     """Whether the only change to each problem is a wider box."""
-    same = machine.epsilon == earlier.epsilon if type(machine) is SVR else _is_single_solve(machine)
-    return same and "squared" not in machine.loss and machine.C >= earlier.C
+    if not machine._is_single_solve or "squared" in getattr(machine, "loss", ""):
+        return False
+    same = getattr(machine, "epsilon", None) == getattr(earlier, "epsilon", None)
+    return bool(same and machine.C >= earlier.C)
 
 
 def ignores_its_bounds(fit: SubproblemResult) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from widemargin.estimators.multi_target import MultiTarget
 from widemargin.tables.column_kernels import for_encoded_rows
 from widemargin.tables.encoding import TableEncoding
 from widemargin.tables.model import TableModel
@@ -16,12 +17,18 @@ def locate(model: Any) -> tuple[str, Any]:
     """The prefix of the innermost estimator's parameters, and that estimator."""
     if type(model) is Pipeline:
         name, inner = model.steps[-1]
-    elif type(model) is TableModel:
+    elif type(model) in (TableModel, MultiTarget):
         name, inner = "estimator", model.estimator
     else:
         return "", model
     prefix, machine = locate(inner)
     return f"{name}__{prefix}", machine
+
+
+def has_several_targets(model: Any) -> bool:
+    while type(model) in (Pipeline, TableModel):
+        model = model.steps[-1][1] if type(model) is Pipeline else model.estimator
+    return type(model) is MultiTarget
 
 
 def weight_name(model: Any) -> str:

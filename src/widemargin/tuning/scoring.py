@@ -1,20 +1,13 @@
 """Scores and failures, as ``GridSearchCV`` records them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, wraps
 from traceback import format_exc
 from typing import Any
 
-import numpy as np
-from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer
-
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Indices
 from widemargin.runtime.compat import check_method_params, checked_score, safe_split
 from widemargin.tuning.study import Outcome, Params, Study
-
-_ACCURACY, _AUROC = get_scorer("accuracy"), get_scorer("roc_auc")
+from widemargin.validation.responses import ACCURACY, Responses, quick_score
 
 
 @dataclass(frozen=True)
@@ -39,49 +32,17 @@ def parts_to_score(study: Study, model: Any, train: Indices, test: Indices) -> d
 def needs_only_predictions(study: Study) -> bool:
     """A function of the user's may look at anything in the model, or give it other rows."""
     scorers = (study.scorers or {"score": study.scorer}).values()
-    return study.scoring is None or all(type(scorer) is type(_ACCURACY) for scorer in scorers)
+    return study.scoring is None or all(type(scorer) is type(ACCURACY) for scorer in scorers)
 
 
 def score_model(study: Study, model: Any, part: Part) -> Any:
     return checked_score(model, part.X, part.y, study.scorer, part.params, study.error_score)
 
 
-def score_responses(study: Study, model: "Responses", part: Part) -> Any:
-    """The two usual measures skip scikit-learn's checks, which can outlast a small fit."""
-    if is_classifier(model.machine) and np.ndim(part.y) == 1 and not part.params:
-        truth, classes = np.asarray(part.y), model.machine.classes_
-        if study.scoring is None or vars(study.scorer) == vars(_ACCURACY):
-            if (predictions := model.respond("predict")).dtype == truth.dtype:
-                return float(np.mean(predictions == truth))
-        elif vars(study.scorer) == vars(_AUROC) and len(classes) == 2:
-            scores = model.respond("decision_function")
-            first, second = (scores[truth == label] for label in classes)
-            if len(first) and len(second) and len(first) + len(second) == len(truth):
-                return _auroc(first, second)
-    return score_model(study, model, part)
-
-
-def _auroc(negatives: Floats, positives: Floats) -> float:
-    """The share of pairs that are in order. A tie counts half."""
-    ordered = np.sort(negatives)
-    below = ordered.searchsorted(positives, "left") + ordered.searchsorted(positives, "right")
-    return float(below.mean() / (2 * len(negatives)))
-
-
-@dataclass
-class Responses:
-    """A view of ``machine`` for scorers, whose methods ignore ``X`` and give ``respond(name)``."""
-
-    machine: Any
-    respond: Callable[[str], Any]
-    unscale: Callable[[Any], Any]
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self.machine, name)
-        if name in ("predict", "decision_function", "predict_proba", "predict_log_proba"):
-            # Scorers read the method's name.
-            return wraps(found)(lambda X: self.unscale(self.respond(name)))
-        return partial(type(self.machine).score, self) if name == "score" else found
+def score_responses(study: Study, model: Responses, part: Part) -> Any:
+    scorer = ACCURACY if study.scoring is None else study.scorer
+    score = None if part.params else quick_score(scorer, model, part.y)
+    return score_model(study, model, part) if score is None else score
 
 
 def failure(study: Study, seconds: float) -> Outcome:

@@ -5,19 +5,17 @@ The set's kernel matrix is computed once, serves every fold and every C, and is 
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
+from widemargin.estimators.fitting.stored import StoredSubproblem
+from widemargin.estimators.fitting.training import SubproblemResult
 from widemargin.gram.plain import StoredGram
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import check_abandoned, run_parallel, thread_count
 from widemargin.solvers.control import Control, Stop
-from widemargin.solvers.dual.problem import Problem
-from widemargin.solvers.dual.stored import solve_stored
 from widemargin.tuning.paths import KernelPath, Step, ignores_its_bounds, is_looser, with_params
 from widemargin.tuning.study import Params
 
@@ -47,23 +45,6 @@ class _Solved(NamedTuple):
         coef = fit.coef
         used = coef.nonzero()[0]
         return cls(fit.rows[used], coef[used], fit.intercept, fit.solution.stop is Stop.CONVERGED)
-
-
-@dataclass(kw_only=True)
-class _StoredSubproblem(Subproblem):
-    """``matrix`` is what ``gram`` holds. All but the ``active`` rows are held out."""
-
-    matrix: Floats
-    active: Indices
-
-    def solve(self, problem: Problem) -> SubproblemResult:
-        if not problem.is_hard:
-            known = self.previous.solution if self.previous else None
-            solution = solve_stored(problem, self.matrix, self.active, self.control.tol, known)
-            self.previous = SubproblemResult(self.rows, problem, solution, -float(solution.rho[0]))
-            if solution.stop is Stop.CONVERGED:
-                return self.previous
-        return super().solve(problem)
 
 
 class Sweep:
@@ -130,7 +111,7 @@ class Sweep:
         targets, weights = np.full(len(members), data.targets[0]), np.zeros(len(members))
         targets[active], weights[active] = data.targets, data.weights
         control = Control(machines[0].tol, listener=self._listener)
-        subproblem = _StoredSubproblem(
+        subproblem = StoredSubproblem(
             members, StoredGram(matrix), control, same_gram=True, matrix=matrix, active=active
         )
         path: list[_Solved] = []

@@ -1,6 +1,7 @@
 """Rows that are copies of one another."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 import pandas as pd
 
@@ -9,6 +10,7 @@ from widemargin.runtime.notes import warn
 from widemargin.tables.cells import as_strings, distinct_values, row_name
 
 _MANY_COPIES, _MANY_CONTRARY = 0.05, 0.01  # Shares of the rows.
+_FIRST_COLUMNS = 30  # These tell most wide tables' rows apart.
 
 
 def warn_of_copies(
@@ -25,7 +27,11 @@ def warn_of_copies(
     if not used or not (are_shuffled or has_strings):
         return
     cells = (as_strings(X[n]).str.upper() if k == "sequence" else X[n] for n, k in used.items())
-    codes = pd.DataFrame(dict(enumerate(distinct_values(own)[0] for own in cells)))
+    columns = enumerate(distinct_values(own)[0] for own in cells)
+    first = dict(islice(columns, _FIRST_COLUMNS))
+    if not pd.DataFrame(first).duplicated().any():
+        return
+    codes = pd.DataFrame(first | dict(columns))
     is_copy = codes.assign(y=y.to_numpy()).duplicated()
     copies, contrary = int(is_copy.sum()), codes.duplicated() & ~is_copy
     # Where every column has few values, rows agree by chance, as new rows will too.

@@ -1,5 +1,7 @@
 """Scores of predictions, under scikit-learn's names. A class is given by its number, from 0."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -14,6 +16,34 @@ def regression_scores(truth: ArrayLike, predicted: ArrayLike) -> dict[str, float
         "root_mean_squared_error": float(metrics.root_mean_squared_error(truth, predicted)),
         "mean_absolute_error": float(metrics.mean_absolute_error(truth, predicted)),
     }
+
+
+def quantile_scores(truth: ArrayLike, predicted: ArrayLike, quantile: float) -> dict[str, float]:
+    return {
+        "d2_pinball_score": float(metrics.d2_pinball_score(truth, predicted, alpha=quantile)),
+        "mean_pinball_loss": float(metrics.mean_pinball_loss(truth, predicted, alpha=quantile)),
+        "share_below": share_below(truth, predicted),
+    }
+
+
+def share_below(truth: ArrayLike, predicted: ArrayLike, sample_weight: Any = None) -> float:
+    return float(np.average(np.less(np.asarray(truth), predicted), weights=sample_weight))
+
+
+def interval_scores(
+    truth: ArrayLike, bounds: Floats, sample_weight: Any = None
+) -> dict[str, float]:
+    (lower, upper), truth = bounds.T, np.asarray(truth)
+    parts = {"coverage": (lower <= truth) & (truth <= upper), "width": upper - lower}
+    return {name: float(np.average(part, weights=sample_weight)) for name, part in parts.items()}
+
+
+def mean_cost(
+    truth: ArrayLike, predicted: ArrayLike, costs: Floats, classes: Any, sample_weight: Any = None
+) -> float:
+    """For each row. The labels are among ``classes``, and ``costs`` is true by predicted."""
+    places = tuple(pd.Index(classes).get_indexer(labels) for labels in (truth, predicted))
+    return float(np.average(costs[places], weights=sample_weight))
 
 
 def by_class(truth: Indices, predicted: Indices, n_classes: int) -> pd.DataFrame:

@@ -31,7 +31,7 @@ def on_cluster(options: ClusterOptions) -> AbstractContextManager[Any]:
 def training_at(options: TrainOptions, output: Path | None) -> Iterator[None]:
     with ExitStack() as stack:
         if (path := options.checkpoint) is not None:
-            if options.folds:
+            if options.n_folds:
                 raise ValueError(
                     "A checkpoint is of one fit. Add `folds=0` to train once, and give the "
                     "settings that tuning on a sample has found."

@@ -1,5 +1,6 @@
 """Rows and their target, and where they came from."""
 
+import copy
 import dataclasses
 import os
 from collections.abc import Collection, Iterator
@@ -10,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from widemargin.io.data.any_format import read_file
 from widemargin.io.data.libsvm_text import Records
@@ -20,8 +22,11 @@ from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note
 from widemargin.samples.strings import SequenceError
 from widemargin.tables.cells import as_text, listed, reading_as, row_name
-from widemargin.tables.encoding import as_frame
+from widemargin.tables.column_kernels import reads_columns
+from widemargin.tables.encoding import MatrixEncoding, TableEncoding, as_frame, is_bare_number
 from widemargin.tables.kinds import ColumnKind
+from widemargin.tables.model import TableModel
+from widemargin.tables.plain_numbers import as_array
 from widemargin.workflow.options import Reading
 
 Data: TypeAlias = FilePath | pd.DataFrame
@@ -36,6 +41,8 @@ class Dataset:
 
     Attributes
     ----------
+    y
+        A series, or a data frame of several targets.
     source
         The file, or what stands for a data frame in messages.
     names
@@ -48,6 +55,8 @@ class Dataset:
         Whether only an empty cell is no target, and each spelling is a class.
     is_typed
         Whether text in the target is text, even if it spells a number.
+    columns
+        The names of the columns, if ``X`` is a matrix that stands for a table.
     """
 
     source: FilePath
@@ -61,6 +70,7 @@ class Dataset:
     first_index: int = 1
     as_written: bool = False
     is_typed: bool = False
+    columns: list[str] | None = None
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -70,6 +80,32 @@ class Dataset:
         taken = {n: safe_indexing(part, index) for n, part in parts.items() if part is not None}
         return dataclasses.replace(self, **taken)
 
+    def as_matrix(self, model: TableModel) -> "Dataset":
+        """The same rows as an array, if that is all there is to the encoding that ``model`` learnt.
+
+        Searches and folds then spend no time on each column.
+        """
+        encoding = model._encoding
+        if not isinstance(encoding, TableEncoding) or reads_columns(model.estimator):
+            return self
+        names, values = as_array(self.X, [c.name for c in encoding.columns if is_bare_number(c)])
+        if len(names) < len(encoding.columns):
+            return self
+        return dataclasses.replace(self, X=np.ascontiguousarray(values), columns=names)
+
+    def suited(self, model: TableModel) -> TableModel:
+        """An unfitted copy of ``model`` that takes these rows."""
+        model = copy.copy(model)
+        model.columns = None if self.columns else model.columns
+        return clone(model)
+
+    def columns_of(self, model: TableModel) -> list[str]:
+        """Those that a model of these rows uses."""
+        encoding = model._encoding
+        if self.columns and isinstance(encoding, MatrixEncoding) and encoding.used is not None:
+            return [self.columns[place] for place in encoding.used]
+        return list(dict.fromkeys(column for column, _ in encoding.features()))
+
     def with_target(self, values: Any) -> "Dataset":
         return dataclasses.replace(self, y=pd.Series(values, self.y.index, name=self.y.name))
 
@@ -77,6 +113,12 @@ class Dataset:
         """The rows that have a target. Any others are reported."""
         if self.y is None:
             return self
+        if self.y.ndim == 2:
+            kept = np.arange(len(self))
+            for _, cells in self.y.items():
+                own = Dataset(self.source, kept, cells.iloc[kept], as_written=self.as_written)
+                kept = own.labelled().X
+            return self if len(kept) == len(self) else self.take(kept)
         is_plain = self.as_written or self.y.dtype.kind in "biuf"
         known = (self.y if is_plain else as_text(self.y)).notna().to_numpy()
         if not known.any():

@@ -1,6 +1,6 @@
 """``evaluate``: a model's scores on rows whose right answers are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -10,20 +10,31 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.estimators.exact.quantile import QuantileSVR
+from widemargin.fitted.unwrapping import one_target, singles_of
 from widemargin.io.data.fasta_table import residue_labels_of
 from widemargin.io.model_file import load
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note, warn
 from widemargin.sequences.chains import confusion, masked
 from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, flat_labels
+from widemargin.tables.cells import blanked
 from widemargin.tables.labels import rarer_class
 from widemargin.tables.trials import best_of
-from widemargin.validation.metrics import by_class, classification_scores, regression_scores
+from widemargin.validation.metrics import (
+    by_class,
+    classification_scores,
+    interval_scores,
+    quantile_scores,
+    regression_scores,
+)
 from widemargin.workflow.dataset import Data, Dataset, naming
+from widemargin.workflow.measures import by_target
 from widemargin.workflow.model_input import ModelInput
 from widemargin.workflow.option import with_keywords
 from widemargin.workflow.options import EvaluateOptions
 from widemargin.workflow.prediction import chosen_class
+from widemargin.workflow.prediction_columns import prediction_columns
 
 _MOST_CLASSES_COMPARED = 12
 
@@ -61,7 +72,11 @@ def evaluate(
         ``"log_loss"``. For two, also ``"roc_auc"``, and the ``"average_precision"`` of the
         ``positive`` class, or else of the one that was rarer in training. For regression, ``"r2"``,
         ``"root_mean_squared_error"`` and ``"mean_absolute_error"``. For outliers, their
-        ``"outlier_share"``. For residues, ``"accuracy"``.
+        ``"outlier_share"``. For residues, ``"accuracy"``. A model that was trained with costs adds
+        their mean, ``"cost"``; one with a threshold, ``"precision"``, ``"recall"`` and ``"f1"``;
+        one with intervals, their ``"coverage"`` and mean ``"width"``; and one of a quantile,
+        ``"d2_pinball_score"``, ``"mean_pinball_loss"`` and ``"share_below"``. Of several targets,
+        ``"r2"`` is the mean, and ``"r2_a"`` that of ``a``.
 
     Raises
     ------
@@ -94,6 +109,9 @@ def evaluate(
 
 
 def run_evaluation(model: Any, data: Data, options: EvaluateOptions) -> Evaluation:
+    if singles_of(model) and options.target is None:
+        return _of_several(model, data, options)
+    model = one_target(model, options.target)
     positive, reader = chosen_class(model, options.positive), ModelInput(model)
     masks = [options.mask] if options.mask and isinstance(model, ResidueLabeler) else []
     rows = reader.read(data, options, options.target, keep=masks).labelled()
@@ -115,9 +133,41 @@ def run_evaluation(model: Any, data: Data, options: EvaluateOptions) -> Evaluati
             )
         rows = reader.with_answers(rows, options.loose_labels)
         if is_regressor(model):
-            return Evaluation(regression_scores(rows.y, model.predict(rows.X)), len(rows))
+            return _of_numbers(model, rows)
         usual = model.classes_[-1] if options.negatives else getattr(model, "_rarer_class", None)
         return _of_classes(model, rows, usual if positive is None else positive)
+
+
+def _of_several(model: Any, data: Data, options: EvaluateOptions) -> Evaluation:
+    chosen_class(model, options.positive)
+    reader, scores = ModelInput(model), {}
+    if not reader.several:
+        raise ValueError("The model does not know its targets' names. Name one with `target`.")
+    rows = reader.read(data, options, keep=reader.several, kept_as="target")
+    answers = blanked(
+        rows.written, [*getattr(reader.table, "missing", ()), *(options.missing or ())]
+    )
+    with naming(rows.source, rows):
+        for (name, single), (_, y) in zip(singles_of(model).items(), answers.items(), strict=True):
+            own = ModelInput(single).with_answers(replace(rows, y=y), options.loose_labels)
+            found = (
+                _of_numbers(single, own)
+                if is_regressor(single)
+                else _of_classes(single, own, single._rarer_class)
+            )
+            scores[name] = found.scores
+    table = pd.DataFrame(scores).T.rename_axis("target").map("{:.4g}".format, "ignore")
+    return Evaluation(by_target(scores), len(rows), table, "each target's rarer one")
+
+
+def _of_numbers(model: Any, rows: Dataset) -> Evaluation:
+    columns = prediction_columns(model, rows.X, scores=False)
+    scores = regression_scores(rows.y, columns["prediction"])
+    if isinstance(machine := getattr(model, "estimator_", model), QuantileSVR):
+        scores |= quantile_scores(rows.y, columns["prediction"], machine.quantile)
+    if "lower" in columns:
+        scores |= interval_scores(rows.y, np.column_stack([columns["lower"], columns["upper"]]))
+    return Evaluation(scores, len(rows))
 
 
 def _of_outliers(model: Any, rows: Dataset) -> Evaluation:
@@ -144,6 +194,15 @@ def _of_classes(model: Any, rows: Dataset, positive: Any) -> Evaluation:
         counts = confusion_matrix(truth, predicted, labels=np.arange(len(names)))
         table = pd.concat([table, pd.DataFrame(counts, columns="as " + names.str[:12])], axis=1)
     scores = classification_scores(truth, predicted, values, probabilities, about)
+    if (rule := getattr(model, "_rule", None)) and rule.costs is not None:
+        is_known = truth < len(known)  # No cost was given for any other label.
+        scores["cost"] = float(rule.costs[truth[is_known], predicted[is_known]].mean())
+    if rule and rule.threshold is not None:
+        precision, recall = np.nan_to_num(
+            table.loc[rule.positive, ["precision", "recall"]].tolist()
+        )
+        f1 = 2 * precision * recall / (precision + recall or 1)
+        scores |= {"precision": float(precision), "recall": float(recall), "f1": float(f1)}
     return Evaluation(scores, len(rows), table.set_axis(names), names[about])
 
 

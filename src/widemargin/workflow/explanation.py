@@ -106,7 +106,9 @@ class _Explainer:
         score = f"with a score of {short(why.score)}"
         if not self.fitted.has_labels:
             return f"{'usual' if why.prediction == 1 else 'an outlier'}, {score}."
-        return f"predicted {why.prediction}, {score} for {why.label}."
+        rule = self.fitted.rule
+        by = f" The model's rule is to {rule.describe(self.fitted.classes)}." if rule else ""
+        return f"predicted {why.prediction}, {score} for {why.label}.{by}"
 
     def _contributions(self, why: Explanation, is_by_file: bool) -> None:
         if not why._game.groups.columns:

@@ -1,218 +1,264 @@
 """How ``train`` tunes a model, and scores it on rows that played no part in its making."""
 
 import sys
-import time
 import warnings
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-from sklearn.base import clone
+import pandas as pd
 
-from widemargin.runtime.native.watch import watching_compilation
+from widemargin.estimators.fitting.plan import planning
 from widemargin.runtime.notes import note, warn
 from widemargin.tables.model import TableModel
-from widemargin.tables.trials import Trials
-from widemargin.tuning.halving import HalvingSearch
+from widemargin.tuning.preprocessing import locate
 from widemargin.tuning.ranges import searchable
-from widemargin.tuning.search import SVMSearchCV
+from widemargin.tuning.study import Params
 from widemargin.validation.splitters import Split
+from widemargin.workflow import conflicts, permutations
+from widemargin.workflow.choice import Chooser, NothingWorked
 from widemargin.workflow.dataset import Dataset
+from widemargin.workflow.decisions import Decisions
+from widemargin.workflow.duration import tracked
 from widemargin.workflow.folds import Folds
-from widemargin.workflow.kinds_of_model import describe
-from widemargin.workflow.log import settings_text, tell
-from widemargin.workflow.options import Tuning
+from widemargin.workflow.held_out import Fit, Scoring, predict_held_out, predict_left_out
+from widemargin.workflow.measures import Measures
+from widemargin.workflow.options import TrainOptions
 from widemargin.workflow.result import HeldOut
 from widemargin.workflow.target import Target
 
 # Up to here, one fold is too few rows for a steady score, and a search in each fold costs little.
 _MOST_ROWS_NESTED = 1000
-_INNER_SPLITS = 3  # Of a choice among kinds. With fewer splits, the score errs on the low side.
 _FEWEST_ROWS_FOR_A_BAR = 5000
-
-
-class _NothingWorked(ValueError):
-    """Every fit of a search failed. A plain fit then gives the cause, or a model after all."""
 
 
 def fit_and_score(
     model: TableModel,
     data: Dataset,
     target: Target,
-    options: Tuning,
+    decisions: Decisions,
+    options: TrainOptions,
     fixed: Collection[str],
     kinds: list[dict[str, Any]] | None,
     shows_progress: bool,
 ) -> tuple[TableModel, HeldOut]:
     """Fit ``model`` to all of ``data``. The estimator's ``fixed`` parameters are not searched.
 
-    ``kinds`` has a grid for each kind of model, if the search is to choose among several.
+    ``model`` has learnt its encoding. ``kinds`` has a grid for each kind of model, if the search is
+    to choose among several.
     """
-    if options.folds == 0 or data.y is None:
-        return _fit(model, data, shows_progress), HeldOut()
-    folds = Folds(model, data, target, options, by_auroc=bool(kinds))
-    if folds.count < 2:
-        note("There are too few rows, or too few of a second class, to tune or score the model.")
-        return _fit(model, data, shows_progress), HeldOut()
-    names = [name for name in searchable(model) if name.split("__")[1] not in fixed]
+    is_scored = bool(options.n_folds) and data.y is not None
+    if not is_scored or (folds := Folds(data, target, options)).count < 2:
+        why = "There are too few rows, or too few of a second class," if is_scored else ""
+        needs = f"needs held-out rows. {why + ' for that' if why else '`folds=0` leaves none'}."
+        learnt = ["cost", "threshold", "interval"] * decisions.are_learnt
+        conflicts.refuse(options, [*learnt, "permutations", "predictions"], needs)
+        if why:
+            Measures(model, data, target, decisions, options, ranks=False)  # It checks `scoring`.
+            note(f"{why} to tune or score the model.")
+        decisions.add_to(fitted := _fit(model, {}, data, shows_progress), data, None)
+        return fitted, HeldOut()
+    measures = Measures(model, data, target, decisions, options, ranks=bool(kinds))
+    prefix = locate(model)[0]
+    names = [n for n in searchable(model) if n.removeprefix(prefix).split("__")[0] not in fixed]
     grid = kinds or dict.fromkeys(names)
-    trainer = _Trainer(model, grid, folds, options, shows_progress, options.max_time)
+    chooser = Chooser(model, grid, folds, measures.chief, options, shows_progress, options.max_time)
+    trainer = _Trainer(data, data.as_matrix(model), target, decisions, options, measures, chooser)
     if options.tune and grid and not folds.can_be_nested:
         note("There are too few rows, or too few of a second class, to tune the model.")
     elif options.tune and grid:
+        needs_all = options.is_loo or options.predictions is not None
         try:
-            return (trainer.nested if len(data) <= _MOST_ROWS_NESTED else trainer.one_fold)(data)
-        except _NothingWorked:
+            return (
+                trainer.nested()
+                if needs_all or len(data) <= _MOST_ROWS_NESTED
+                else trainer.one_fold()
+            )
+        except NothingWorked:
             warn("No setting could be scored, so the model is not tuned.")
-    return trainer.untuned(data)
+    return trainer.untuned()
 
 
 @dataclass
 class _Trainer:
-    """The three ways to a model and its score. A failure in scoring never costs the model."""
+    """The three ways to a model and its score. A failure in scoring never costs the model.
 
-    model: Any
-    grid: Any
-    folds: Folds
-    options: Tuning
-    shows_progress: bool
-    seconds_left: float
-    was_interrupted: bool = False
-    trials: Trials | None = None
+    ``plain`` is ``data`` in the form that is quickest for models that are only scored.
+    """
 
-    def untuned(self, data: Dataset) -> tuple[TableModel, HeldOut]:
-        fitted, splits = self._final(self.model, data), self.folds.splits(data)
-        line = f"Cross-validated {{}} ({len(splits)} folds)"
-        return fitted, self._score(data, splits, partial(self._fit_quietly, self.model), line)
+    data: Dataset
+    plain: Dataset
+    target: Target
+    decisions: Decisions
+    options: TrainOptions
+    measures: Measures
+    chooser: Chooser
+    selections: list[list[str]] = field(default_factory=list)
 
-    def nested(self, data: Dataset) -> tuple[TableModel, HeldOut]:
+    def untuned(self) -> tuple[TableModel, HeldOut]:
+        fitted, fit, options = self._final({}), partial(self._fit_quietly, {}), self.options
+        learns_from_labels = self.decisions.are_learnt or options.select or options.learn_widths
+        is_bare = not (learns_from_labels or self.target.parts) and self.data.groups is None
+        if options.is_loo and is_bare:
+            return fitted, self._left_out(fitted)
+        if options.is_loo:
+            return fitted, self._score(
+                fit, fit, "Leave-one-out", "each with everything learnt again"
+            )
+        if is_bare and self.decisions.rule is None and permutations.can_share(fitted, self.data):
+            splits = self._folds.splits(self.plain)
+            shared = partial(permutations.on_shared_matrices, fitted, self.plain, splits)
+            return fitted, self._score(fit, fit, "Cross-validated", "", shared=shared)
+        return fitted, self._score(fit, fit, "Cross-validated", "")
+
+    def nested(self) -> tuple[TableModel, HeldOut]:
         """Nested cross-validation: each fold is scored by a search that never saw it."""
+        fitted = self._final(self.chooser.choose(self.plain))
+        count = self._splits(self.plain)[1]
+        fit = partial(self._tune_and_fit, self.chooser.seconds_left / count, True)
+        again = partial(self._tune_and_fit, self.options.max_time / count, True)
+        opening = "Leave-one-out" if self.options.is_loo else "Held-out"
+        return fitted, self._score(fit, again, opening, "each unseen by its own tuning")
 
-        def tune_and_fit(part: Dataset) -> TableModel:
-            search = self._search(part, self.seconds_left / self.folds.count, is_inner=True)
-            if search.stopped_ == "interrupt":
-                raise KeyboardInterrupt
-            if search.stopped_:
-                note("`max_time` cut short a search for the held-out score, which may be too low.")
-            return self._fit_quietly(clone(self.model).set_params(**search.best_params_), part)
-
-        fitted, splits = self._final(self._choose(data), data), self.folds.splits(data)
-        line = f"Held-out {{}} ({len(splits)} folds, each unseen by its own tuning)"
-        return fitted, self._score(data, splits, tune_and_fit, line)
-
-    def one_fold(self, data: Dataset) -> tuple[TableModel, HeldOut]:
+    def one_fold(self) -> tuple[TableModel, HeldOut]:
         """One fold is set aside for the score. The model that is kept has learnt from it too."""
-        seen, unseen = split = self.folds.splits(data)[0]
-        chosen, scored = self._choose(data.take(seen)), []
+        seen, unseen = split = self._folds.splits(self.data)[0]
+        chosen, scored = self.chooser.choose(self.plain.take(seen)), []
 
         def fit(part: Dataset) -> TableModel:
             scored.append(self._fit_quietly(chosen, part))
             return scored[0]
 
-        line = f"Held-out {{}} ({len(unseen):,} rows that tuning never saw)"
-        held_out = self._score(data, [split], fit, line)
+        scoring = Scoring(self._folds, self.measures, is_pooled=True)
+        extent = f"{len(unseen):,} rows that tuning never saw"
+        predict = partial(predict_held_out, self.data, [split], fit, self.target.positive)
+        held_out = self._scored(predict, scoring, "Held-out", extent)
         try:
-            return self._final(chosen, data), held_out
+            fitted = self._final(chosen)
         except KeyboardInterrupt:
             if not held_out.scores:
                 raise
             note(f"Interrupted. Keeping the model of {len(seen):,} rows that was just scored.")
-            scored[0]._trials = self.trials
+            scored[0]._trials = self.chooser.trials
             return scored[0], held_out
+        if self.options.select and held_out.scores:  # One fold says nothing of how often.
+            for train, _ in self._folds.splits(self.plain):
+                (model := (part := self.plain.take(train)).suited(fitted))._prepare(
+                    part.X, part.y, part.weights
+                )
+                self.selections.append(part.columns_of(model))
+        again = partial(self._tune_and_fit, self.options.max_time, False)
+        return fitted, self._tested(held_out, partial(self._rescore, again, scoring, 1))
 
-    def _choose(self, data: Dataset) -> TableModel:
-        """The model with the best setting for ``data``, not yet fitted."""
-        with watching_compilation() as compiling:
-            started, search = time.monotonic(), self._search(data, self.seconds_left)
-        if search.stopped_ == "max_time" and compiling.seconds > 1:
-            # Or else the first model after installing would be worse than all later ones.
-            note("Compiling took the search's time, so the search starts again.")
-            started, search = time.monotonic(), self._search(data, self.seconds_left)
-        else:
-            started += compiling.seconds
-        self.seconds_left = max(0.0, self.seconds_left - (time.monotonic() - started))
-        search.scoring = self.folds.measure.name  # For the record.
-        self.was_interrupted, self.trials = search.stopped_ == "interrupt", Trials.of(search)
-        self._tell_choice(search)
-        if self.was_interrupted:
-            note("Interrupted. Training the best setting so far; Ctrl-C again gives up.")
-        elif search.stopped_:
-            note("The search ended for lack of time. A larger `max_time` lets it go on.")
-        return clone(self.model).set_params(**search.best_params_)
+    @property
+    def _folds(self) -> Folds:
+        return self.chooser.folds
 
-    def _tell_choice(self, search: SVMSearchCV) -> None:
-        shown, rows = self.folds.measure.shown, f"{search.n_samples_:,} rows"
-        if not isinstance(search, HalvingSearch):
-            best = {n.rpartition("__")[2]: v for n, v in sorted(search.best_params_.items())}
-            count = len(search.cv_results_["params"])
-            tell(f"Tuned: {settings_text(best)}, the best of {count} settings on {rows}.")
-            tell(f"Cross-validated {shown(search.best_score_)} (this chose the setting)")
-            return
-        score = shown(search.best_score_)
-        tell(f"Chose {describe(search.best_params_)}. On {rows}, cross-validated {score}")
-        if second := search.runner_up_:
-            mean = second.scores.mean()
-            why = " (as good as a tie)" * bool(mean >= search.best_score_)
-            tell(f"Second came {describe(second.params)}, with {shown(mean)}{why}")
+    def _splits(self, data: Dataset) -> tuple[Iterable[Split], int]:
+        if self.options.is_loo:
+            return self._folds.leave_one_out(data)
+        return (splits := self._folds.splits(data)), len(splits)
 
-    def _search(self, data: Dataset, seconds: float, is_inner: bool = False) -> SVMSearchCV:
-        """An inner search is one whose choice is only scored."""
-        is_halving = isinstance(self.grid, list)
-        data = self.folds.sample(data, self.options.tuning_rows)
-        weights = {} if data.weights is None else {"sample_weight": data.weights}
-        try:
-            splits = self.folds.tuning_splits(data)
-            search = (HalvingSearch if is_halving else SVMSearchCV)(
-                self.model,
-                self.grid,
-                scoring=self.folds.measure.scoring,
-                n_jobs=self.model.estimator.n_jobs,
-                refit=False,
-                cv=splits[:_INNER_SPLITS] if is_halving and is_inner else splits,
-                verbose=int(self.shows_progress and not is_inner),
-                max_time=seconds,
+    def _left_out(self, fitted: TableModel) -> HeldOut:
+        """Only what is not learnt from the labels is kept from the fit to all rows."""
+        scoring, positive = Scoring(self._folds, self.measures, True), self.target.positive
+        extent = f"{len(self.data):,} rows; scaling, gamma and class weights are fixed on all rows"
+        predict = partial(predict_left_out, fitted, self.data, positive)
+
+        def rescore(data: Dataset) -> float:
+            return scoring.chief(
+                predict_left_out(self._fit_quietly({}, data), data, positive), data
             )
-            with warnings.catch_warnings(action="ignore"):  # They concern settings that lost.
-                if not np.isnan(search.fit(data.X, data.y, **weights).best_score_):
-                    return search
-        except ValueError:
-            pass
-        raise _NothingWorked("the folds are too small to tune on.")
+
+        return self._tested(self._scored(predict, scoring, "Leave-one-out", extent), rescore)
 
     def _score(
-        self, data: Dataset, splits: list[Split], fit: Callable[[Dataset], Any], line: str
+        self, fit: Fit, again: Fit, opening: str, remark: str, shared: Any = None
     ) -> HeldOut:
-        if self.was_interrupted:
+        """On all folds. ``again`` is for permuted targets."""
+
+        def fit_and_note(part: Dataset) -> TableModel:
+            model = fit(part)
+            self.selections += [part.columns_of(model)] if self.options.select else []
+            return model
+
+        (splits, count), is_loo = self._splits(self.plain), self.options.is_loo
+        unit = "folds" if not is_loo else "rows" if self.data.groups is None else "groups"
+        if is_loo:
+            advice = " `tune=False` or fewer `folds` would be far quicker."
+            splits = tracked(splits, count, "Leave-one-out", self.chooser.shows_progress, advice)
+        scoring = Scoring(self._folds, self.measures, is_loo)
+        predict = partial(predict_held_out, self.plain, splits, fit_and_note, self.target.positive)
+        extent = ", ".join(filter(None, [f"{count:,} {unit}", remark]))
+        held_out = self._scored(predict, scoring, opening, extent)
+        return self._tested(held_out, partial(self._rescore, again, scoring, None), shared)
+
+    def _rescore(self, fit: Fit, scoring: Scoring, most: int | None, data: Dataset) -> float:
+        splits = self._splits(data)[0] if most is None else self._folds.splits(data)[:most]
+        return scoring.chief(predict_held_out(data, splits, fit, self.target.positive), data)
+
+    def _scored(
+        self, predict: Callable[[], pd.DataFrame], scoring: Scoring, opening: str, extent: str
+    ) -> HeldOut:
+        if self.chooser.was_interrupted:
             return HeldOut()
         try:
-            held_out = self.folds.hold_out(data, splits, fit)
+            scores = scoring.scores(table := predict(), self.plain)
         except KeyboardInterrupt:
             note("Interrupted while scoring, so the model is kept without that score.")
         except (ValueError, ConnectionError) as error:
             warn(f"The model could not be scored: {error}")
         else:
-            tell(line.format(self.folds.shown(held_out.scores)))
-            return held_out
+            self.measures.tell(scores, opening, extent, scoring.spread)
+            return HeldOut.of(self.data.y, table, scores, self.data.names)
         return HeldOut()
 
-    def _final(self, chosen: TableModel, data: Dataset) -> TableModel:
-        fitted = _fit(chosen, data, self.shows_progress)
-        fitted._trials = self.trials
+    def _tested(
+        self, held_out: HeldOut, rescore: Callable[[Dataset], float], shared: Any = None
+    ) -> HeldOut:
+        """With the p-value, and how often each column was selected, if those were asked for."""
+        counts = Counter(name for chosen in self.selections for name in chosen)
+        held_out = replace(held_out, selection=counts, n_selections=len(self.selections))
+        if self.options.permutations and held_out.scores:
+            test = permutations.Test(self.measures.chief, self.options, self.chooser.shows_progress)
+            observed = held_out.scores[self.measures.chief.name]
+            held_out.scores.update(test.run(observed, self.plain, rescore, shared))
+        return held_out
+
+    def _tune_and_fit(self, seconds: float, is_inner: bool, part: Dataset) -> TableModel:
+        return self._fit_quietly(self.chooser.choose_quietly(part, seconds, is_inner), part)
+
+    def _final(self, chosen: Params) -> TableModel:
+        fitted = self._fit_whole(chosen, self.data, self.plain)
+        fitted._trials = self.chooser.trials
         return fitted
 
-    def _fit_quietly(self, chosen: TableModel, data: Dataset) -> TableModel:
+    def _fit_quietly(self, chosen: Params, data: Dataset) -> TableModel:
         """A model that is only scored. The final fit gives the same warnings."""
         with warnings.catch_warnings(action="ignore"):
-            return _fit(chosen, data, self.shows_progress)
+            return self._fit_whole(chosen, data, data)
+
+    def _fit_whole(self, chosen: Params, data: Dataset, plain: Dataset) -> TableModel:
+        """With its rule or intervals."""
+        fit = partial(_fit, self.chooser.model, chosen, shows_progress=self.chooser.shows_progress)
+        fitted, table = fit(data), None
+        if self.decisions.are_learnt:
+            with warnings.catch_warnings(action="ignore"):
+                table = predict_held_out(plain, self._folds.enough_for_decisions(plain), fit)
+        self.decisions.add_to(fitted, data, table)
+        return fitted
 
 
-def _fit(model: Any, data: Dataset, shows_progress: bool) -> Any:
-    model = clone(model)
-    verbose = model.estimator.verbose
-    if shows_progress and sys.stderr.isatty() and len(data) >= _FEWEST_ROWS_FOR_A_BAR:
-        model.estimator.verbose = True
-    model.fit(data.X, data.y, sample_weight=data.weights)
-    model.estimator.verbose = model.estimator_.verbose = verbose
+def _fit(model: Any, chosen: Params, data: Dataset, shows_progress: bool) -> Any:
+    model = data.suited(model).set_params(**chosen)
+    machine = locate(model)[1]
+    has_bar = shows_progress and sys.stderr.isatty() and len(data) >= _FEWEST_ROWS_FOR_A_BAR
+    if has_bar := has_bar and machine is model.estimator and not machine.verbose:
+        machine.verbose = True
+    with planning(groups=data.groups):
+        model.fit(data.X, data.y, sample_weight=data.weights)
+    if has_bar:
+        machine.verbose = model.estimator_.verbose = type(machine)().verbose
     return model

@@ -29,7 +29,7 @@ def is_auto(kernel: Any) -> bool:
 
 def check_options(options: TrainOptions, given: Collection[str]) -> None:
     """Refuse what cannot go with ``kernel="auto"``."""
-    if not (options.tune and options.folds):
+    if not (options.tune and options.n_folds):
         raise ValueError(
             "`kernel='auto'` chooses by cross-validation, so it cannot go with `tune=False` or "
             "`folds=0`. Name a kernel, or leave those out."

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from widemargin.estimators.exact.classifiers import NuSVC
-from widemargin.estimators.exact.regressors import NuSVR
+from widemargin.estimators.exact.quantile import QuantileSVR
+from widemargin.estimators.exact.regressors import SVR, NuSVR
 from widemargin.estimators.linear.low_rank import LowRankSVC, LowRankSVR
 from widemargin.kernels.expression import parse_kernel, parse_value
 from widemargin.kernels.featurewise import WITH_GAMMA
@@ -28,7 +29,7 @@ _FAMILIES: dict[str, dict[Task, Any]] = {
     "linear": LINEAR,
     "lowrank": {"classification": LowRankSVC, "regression": LowRankSVR},
 }
-_NUMBERS = ("C", "degree", "coef0", "nu", "epsilon", "slack_power", "rank", "tol")
+_NUMBERS = ("C", "degree", "coef0", "nu", "epsilon", "quantile", "slack_power", "rank", "tol")
 _KERNELS_WITH = {
     "gamma": WITH_GAMMA,
     "degree": ("poly",),
@@ -90,6 +91,8 @@ def build_estimator(
 ) -> Any:
     """The machine that the options ask for. What they leave open suits the kinds of column."""
     given = dict(given)
+    if options.cost and y is not None and y.nunique() > 2:
+        given["probability"] = True  # Only they can weigh one error against several others.
     if options.class_weight is not None:
         given["class_weight"] = _class_weights(options.class_weight, y)
     family = family_and_task(options)[0] or ("nu" if "nu" in given else None)
@@ -97,6 +100,10 @@ def build_estimator(
     needs_kernel = str(given.get("multi_class")) in ("ovo", "ecoc") or given.get("C") == math.inf
     if family or needs_kernel or not given.keys() <= kind().get_params().keys():
         kind = _FAMILIES[family or "exact"].get(task)
+    if "quantile" in given and task == "regression":
+        if kind is not SVR:
+            raise ValueError("`quantile` is for the exact machine. Leave out `machine` and `nu`.")
+        kind = QuantileSVR
     if kind is None:
         raise ValueError(f"No {options.machine} machine finds outliers. Use one-class.")
     estimator = new_machine(kind, kinds, sequences)

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from widemargin.fitted.model import FittedModel
+from widemargin.fitted.unwrapping import singles_of
 from widemargin.io.data.fasta_table import has_labels
 from widemargin.io.data.header import is_value
 from widemargin.io.data.libsvm_text import Records
@@ -37,20 +38,26 @@ class ModelInput:
         self.table = self.encoding if isinstance(self.encoding, TableEncoding) else None
         self.names = [str(name) for name in getattr(model, "feature_names_in_", ())]
         self.target = getattr(model, "target_name_", None)
-        self.classes = np.asarray(getattr(model, "classes_", ()))
+        self.several = list(singles_of(model)) if self.encoding else []
+        self.classes = np.asarray(() if singles_of(model) else getattr(model, "classes_", ()))
         self.takes_strings = _takes_strings(model)
         if isinstance(model, ResidueLabeler):
             chains, self.target = (None if name is None else str(name) for name in model._columns)
             self.names = [chains] if chains else []
         # Trained on a file with no header.
-        known = {*self.names, *filter(None, [self.target])}
+        known = {*self.names, *self.several, *filter(None, [self.target])}
         self.is_positional = bool(known) and known == set(map(str, range(1, len(known) + 1)))
 
     def read(
-        self, data: Data, options: Reading, target: str | None = None, keep: Collection[str] = ()
+        self,
+        data: Data,
+        options: Reading,
+        target: str | None = None,
+        keep: Collection[str] = (),
+        kept_as: str = "keep",
     ) -> Dataset:
         """The rows, their target if the data has one, and the columns to ``keep`` as written."""
-        expected = [*self.names, *filter(None, [self.target])]
+        expected = [*self.names, *self.several, *filter(None, [self.target])]
         expected = [str(len(expected))] if self.is_positional else expected  # Only its width.
         expected += [target] if target and not target.lstrip("-").isdecimal() else []
         if self.table is not None:
@@ -69,9 +76,9 @@ class ModelInput:
             elif table.is_fasta:
                 rows = self._from_fasta(table, target, options.negatives is not None)
             else:
-                table.cells = self._with_training_names(table.cells)
+                table.rename(self._with_training_names(table.cells).columns)
                 rows = self._from_table(table, target)
-            kept = [find_column(wanted, table.cells, "keep") for wanted in keep]
+            kept = [find_column(wanted, table.cells, kept_as) for wanted in keep]
             rows.written = pd.DataFrame(
                 {name: table.written(name) for name in kept}, table.cells.index
             )
@@ -112,7 +119,7 @@ class ModelInput:
             if not all(name.isdecimal() for name in names):
                 note(f"The file has no header, so its columns are taken to be {listed(names, 30)}.")
             return frame.set_axis(names, axis=1)
-        if width == len(names) + 1 and {*names, self.target} == set(frame.columns):
+        if {*names, *(self.several or [str(self.target)])} == set(frame.columns):
             return frame
         raise ValueError(
             f"it has no header and {width} column{'s' * (width > 1)}, and the model was trained "

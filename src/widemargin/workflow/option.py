@@ -3,7 +3,7 @@
 import dataclasses
 import difflib
 import textwrap
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from inspect import Parameter, cleandoc, signature
 from numbers import Integral, Real
 from pathlib import Path
@@ -62,7 +62,10 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
         limits = f"{low} or more" if high is None else f"from {low} to {high}"
         raise ValueError(f"{field.name} must be {limits}, not {value!r}.")
     if get_origin(kind) is list and not isinstance(value, Mapping):
-        return [str(item) for item in ([value] if isinstance(value, str | Real) else value)]
+        if field.name == "target" and hasattr(value, "iloc"):
+            raise TypeError(f"{field.name} takes a column's name or position, not a {type(value)}.")
+        is_one = isinstance(value, str) or not isinstance(value, Iterable)
+        return [str(item) for item in ([value] if is_one else value)]
     return kind(value) if kind in (Path, float) else value
 
 

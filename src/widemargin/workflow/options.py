@@ -6,6 +6,8 @@ from typing import Literal
 
 from widemargin.workflow.option import Options, option
 
+_FOLDS = 5
+
 
 @dataclass
 class Reading(Options):
@@ -39,10 +41,23 @@ class Windows(Residues):
 
 
 @dataclass
-class Labelling(Options):
+class Target(Options):
     target: str | None = option(
         "The column to predict: a name, a position from 1, first or last.", "COLUMN", short="-t"
     )
+
+
+@dataclass
+class Targets(Options):
+    target: list[str] | None = option(
+        "The column to predict: a name, a position from 1, first or last. Repeatable.",
+        "COLUMN",
+        short="-t",
+    )
+
+
+@dataclass
+class Labelling(Options):
     loose_labels: bool = option("Ignore letter case and a final full stop in labels.", "", False)
 
 
@@ -70,6 +85,7 @@ class Columns(Options):
         "Of numbers: standard, range, rank, unit (rows) or none.", "NAME", "auto"
     )
     learn_widths: bool = option("Learn how much each column counts in the kernel.", "", False)
+    select: int | None = option("Keep this many columns, by recursive elimination.", "N", min=1)
 
 
 @dataclass
@@ -97,6 +113,7 @@ class EstimatorOptions(Options):
     coef0: float | None = option("The constant in poly and sigmoid.", "X")
     nu: float | None = option("For the nu machines and one-class.", "X")
     epsilon: float | None = option("SVR's tube, in standard deviations of the target.", "X")
+    quantile: float | None = option("Predict this quantile of the target, such as 0.9.", "X")
     loss: str | None = option("Such as hinge or squared_hinge.", "NAME")
     slack_power: float | None = option("Raise the sum of slacks to this power.", "X")
     multi_class: str | None = option("ovo, ovr, ecoc, or crammer_singer if linear.", "NAME")
@@ -115,15 +132,54 @@ class EstimatorOptions(Options):
 
 
 @dataclass
+class DecisionOptions(Options):
+    title = "Decisions and intervals"
+
+    cost: list[str] | None = option(
+        "What one kind of error costs, where the others cost 1. Repeatable.",
+        "TRUE:PREDICTED=X",
+        also=["dict"],
+    )
+    threshold: str | None = option(
+        "From which score or probability up to predict the positive class: a number, recall=X, "
+        "precision=X or f1.",
+        "RULE",
+        also=["float"],
+    )
+    interval: float | None = option("Also predict bounds that hold this share, such as 0.9.", "X")
+
+
+@dataclass
 class Tuning(Options):
     title = "Tuning and scoring"
 
     tune: bool = option("Search for the settings that you did not give.", "", True)
     max_time: float = option("Cut the search short after this long.", "SECONDS", 600, min=0)
     tuning_rows: int = option("The search uses a sample of this size.", "N", 10_000, min=100)
-    folds: int = option("Of cross-validation. 0 trains once, unscored.", "N", 5, min=0)
+    folds: str = option(
+        "Of cross-validation. loo leaves out one row at a time. 0 trains once, unscored.",
+        "N|loo",
+        _FOLDS,
+        also=["int"],
+    )
     scoring: str | None = option("A scikit-learn scorer, such as roc_auc or f1_macro.", "NAME")
     seed: int = option("For folds and samples.", "N", 0, min=0, max=2**32 - 1)
+    permutations: int | None = option("Find a p-value from this many shuffled targets.", "N", min=1)
+    predictions: Path | None = option("Write each row's out-of-fold prediction here.", "FILE")
+
+    @property
+    def is_loo(self) -> bool:
+        return str(self.folds).strip().lower() == "loo"
+
+    @property
+    def n_folds(self) -> int:
+        """With ``loo``, those of the searches inside it."""
+        text = str(_FOLDS if self.is_loo else self.folds).strip()
+        if not text.isdecimal() or int(text) == 1:
+            raise ValueError(
+                f"`folds` must be 2 or more, loo, or 0 to train once without a score, not {text!r}."
+            )
+        return int(text)
 
 
 @dataclass
@@ -144,13 +200,22 @@ class LongFit(ClusterOptions):
 # A dataclass lists the fields of its last base first.
 @dataclass
 class TrainOptions(
-    LongFit, Windows, Reading, Tuning, EstimatorOptions, Columns, Positive, Labelling
+    LongFit,
+    Windows,
+    Reading,
+    Tuning,
+    DecisionOptions,
+    EstimatorOptions,
+    Columns,
+    Positive,
+    Labelling,
+    Targets,
 ):
     """The options of ``train``."""
 
 
 @dataclass
-class InputOptions(Reading, Labelling):
+class InputOptions(Reading, Labelling, Target):
     """How to read rows, and their labels, for a model that is trained."""
 
 

@@ -5,11 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from widemargin.fitted.unwrapping import singles_of
 from widemargin.tables.labels import positive_class
 from widemargin.workflow.backend import on_cluster
 from widemargin.workflow.dataset import Data, naming
 from widemargin.workflow.model_input import ModelInput
 from widemargin.workflow.options import PredictOptions
+from widemargin.workflow.prediction_columns import prediction_columns
 
 
 def predict(model: Any, data: Data, options: PredictOptions) -> pd.DataFrame:
@@ -34,21 +36,6 @@ def chosen_class(model: Any, wanted: Any) -> Any:
     """The positive class that the user names now, or else named in training. None if neither."""
     if wanted is None:
         return getattr(model, "_positive", None)
+    if singles_of(model):
+        raise ValueError("`positive` goes with one target, and the model has several.")
     return positive_class(wanted, getattr(model, "classes_", ()))
-
-
-def prediction_columns(model: Any, X: Any, scores: bool, positive: Any = None) -> dict[str, Any]:
-    """Of two classes, a score above 0 stands for ``positive``, or else for the second."""
-    columns = {"prediction": model.predict(X)}
-    if hasattr(model, "predict_proba"):
-        names = (f"probability_{label}" for label in model.classes_)
-        columns |= dict(zip(names, model.predict_proba(X).T, strict=True))
-    if scores and hasattr(model, "decision_function"):
-        values = model.decision_function(X)
-        if values.ndim == 1:
-            is_reversed = positive is not None and positive == model.classes_[0]
-            return columns | {"score": -values if is_reversed else values}
-        by_class = values.shape[1] == len(model.classes_)
-        labels = model.classes_ if by_class else range(1, values.shape[1] + 1)
-        columns |= {f"score_{label}": v for label, v in zip(labels, values.T, strict=True)}
-    return columns

@@ -14,8 +14,8 @@ from widemargin.tables.cells import counted, reading_as
 from widemargin.tables.names import find_column
 from widemargin.validation.folds import out_of_fold
 from widemargin.validation.splitters import make_splitter, splits_of
+from widemargin.workflow import conflicts
 from widemargin.workflow.dataset import Dataset
-from widemargin.workflow.kinds_of_model import is_auto
 from widemargin.workflow.log import tell
 from widemargin.workflow.machines import build_estimator
 from widemargin.workflow.options import TrainOptions
@@ -26,7 +26,8 @@ def labelled_chains(rows: Dataset, options: TrainOptions) -> str | None:
     """The column of chains, if the target has a label for each of their residues."""
     if options.residue_labels is not None:
         return "sequence"
-    is_text = rows.y is not None and not rows.as_written and pd.api.types.is_string_dtype(rows.y)
+    is_one = isinstance(rows.y, pd.Series) and not rows.as_written
+    is_text = is_one and pd.api.types.is_string_dtype(rows.y)
     column = chain_column(rows.X, rows.y) if is_text else None
     is_asked_for = options.window is not None or options.mask is not None
     if column is None and is_asked_for:
@@ -42,11 +43,9 @@ def labelled_chains(rows: Dataset, options: TrainOptions) -> str | None:
 def train(
     rows: Dataset, column: str, options: TrainOptions, given: dict[str, Any]
 ) -> tuple[ResidueLabeler, HeldOut]:
-    if options.positive is not None:
-        raise ValueError("`positive` does not apply to a label for each residue.")
-    if options.learn_widths or is_auto(options.kernel):
-        name = "`learn_widths`" if options.learn_widths else "`kernel='auto'`"
-        raise ValueError(f"{name} does not apply to a label for each residue.")
+    conflicts.refuse(
+        options, conflicts.NOT_FOR_RESIDUES, "does not apply to a label for each residue."
+    )
     chains, labels = rows.X[column], rows.y
     if options.mask is not None:
         labels = masked(labels, rows.X[find_column(options.mask, rows.X, "mask")])
@@ -67,7 +66,8 @@ def train(
         return {"prediction": fold.predict(chains.iloc[held])}
 
     groups = np.arange(len(rows)) if rows.groups is None else rows.groups
-    if (count := min(options.folds, len(np.unique(groups)))) < options.folds:
+    wanted = len(np.unique(groups)) if options.is_loo else options.n_folds
+    if (count := min(wanted, len(np.unique(groups)))) < wanted:
         note(f"There are only {count} chains or groups, and so at most that many folds.")
     if count < 2:
         return model, HeldOut()

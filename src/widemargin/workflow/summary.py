@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from widemargin.fitted.unwrapping import singles_of
 from widemargin.io.data.written import WrittenTable
 from widemargin.tables.cells import listed
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
@@ -9,8 +10,9 @@ from widemargin.tables.names import is_headerless
 from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.log import notable_settings, settings_text, table_text, tell
 from widemargin.workflow.options import Reading
+from widemargin.workflow.result import HeldOut
 
-_MOST_LISTED = 40
+_MOST_LISTED, _MOST_SELECTED = 40, 200
 
 
 def describe_source(table: WrittenTable, options: Reading) -> None:
@@ -39,7 +41,9 @@ def describe_columns(
             return
         lines = {name: (name, "left out", kind.reason) for name, kind in rows.kinds.items()}
         for column in encoding.columns:
-            empty = column.are_missing(rows.X[column.name]).sum()
+            empty = (
+                column.are_missing(rows.X[column.name]).sum() if len(lines) <= _MOST_LISTED else 0
+            )
             facts = filter(None, [column.describe(), f"{empty:,} missing" if empty else ""])
             lines[column.name] = (column.name, column.kind, "; ".join(facts))
         tell(
@@ -70,18 +74,42 @@ def describe_machine(estimator: Any, is_guessed: bool) -> None:
         tell(f"Machine: {name}, which suits text (change it with `machine` or `kernel`).")
 
 
+def describe_selection(kept: list[str], held_out: HeldOut) -> None:
+    counts = held_out.selection
+    if not held_out.n_selections:
+        tell(f"Selected: {listed(kept, _MOST_SELECTED)}.")
+        return
+
+    def counted(names: list[str], most: int) -> str:
+        names = sorted(names, key=lambda name: -counts[name])
+        rest = f" and {len(names) - most:,} more" * (len(names) > most)
+        return ", ".join(f"{name} ({counts[name]:,})" for name in names[:most]) + rest
+
+    folds = f"with how many of {held_out.n_selections:,} folds chose each"
+    tell(f"Selected, {folds}: {counted(kept, _MOST_SELECTED)}.")
+    if others := [name for name in counts if name not in set(kept)]:
+        tell(f"  Chosen in some folds, and not kept: {counted(others, 8)}.")
+
+
 def describe_fit(model: Any) -> None:
-    estimator, certificate = model.estimator_, model.certificate_
+    estimator, asked, certificate = model.estimator_, model.estimator, model.certificate_
+    if singles := list(singles_of(model).values()):
+        estimator, asked = singles[0].estimator_, singles[0].estimator
     name = type(estimator).__name__
-    settings = notable_settings(model.estimator, ("C", "nu", "kernel"), ("verbose", "random_state"))
+    settings = notable_settings(asked, ("C", "nu", "kernel"), ("verbose", "random_state"))
     remark = ", an approximation to the exact machine" if name.startswith("LowRank") else ""
     gap = f"duality gap {certificate.duality_gap:.2g}"
     if certificate.convex is False:
         gap = "only stationary, as this kernel need not be convex"
     if hasattr(estimator, "support_"):  # A linear solver's tolerance bounds the gap alone.
-        remark = f", with {len(estimator.support_):,} support vectors"
+        support = set().union(*(each.estimator_.support_.tolist() for each in singles or [model]))
+        remark = f", with {len(support):,} support vectors"
         gap = f"KKT violation {certificate.kkt_violation:.2g}, {gap}"
     verdict = "converged" if certificate.converged else "NOT converged"
-    worst = f" (the worst of {len(certificate):,} problems)" if len(certificate) > 1 else ""
-    tell(f"Model: {name}({settings_text(settings)}){remark}.")
+    worst = (
+        f" (the worst of {len(certificate):,} {'targets' if singles else 'problems'})"
+        if len(certificate) > 1
+        else ""
+    )
+    tell(f"Model: {name}({settings_text(settings)}){' for each target' * bool(singles)}{remark}.")
     tell(f"Certificate: {verdict}, {gap}{worst}.")

@@ -1,21 +1,25 @@
 """``train``: read, encode, tune, fit, score and save."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from sklearn.base import is_classifier
 
-from widemargin.io.data.output import check_model_output
+from widemargin.estimators.multi_target import MultiTarget
+from widemargin.io.data.output import check_model_output, check_table_output
 from widemargin.io.model_file import save
 from widemargin.runtime.inputs import FilePath
 from widemargin.tables.encoding import MatrixEncoding
 from widemargin.tables.model import TableModel
 from widemargin.validation.leakage import warn_of_copies
-from widemargin.workflow import kinds_of_model, residues, summary
+from widemargin.workflow import conflicts, kinds_of_model, residues, summary
 from widemargin.workflow.backend import training_at
 from widemargin.workflow.dataset import Data, Dataset, naming
+from widemargin.workflow.decisions import Decisions
 from widemargin.workflow.duration import warn_if_long
 from widemargin.workflow.fitting import fit_and_score
 from widemargin.workflow.log import listening, tell
@@ -23,13 +27,17 @@ from widemargin.workflow.machines import build_estimator, family_and_task, given
 from widemargin.workflow.option import with_keywords
 from widemargin.workflow.options import TrainOptions
 from widemargin.workflow.result import HeldOut, TrainResult
-from widemargin.workflow.target import settle_target
+from widemargin.workflow.target import Target, settle_target
 from widemargin.workflow.training_input import read_training
 
 
 @with_keywords(TrainOptions)
 def train(
-    data: Data, target: str | int | None = None, *, output: FilePath | None = None, **options: Any
+    data: Data,
+    target: str | int | Sequence[str | int] | None = None,
+    *,
+    output: FilePath | None = None,
+    **options: Any,
 ) -> TrainResult:
     """Encode and scale a table's columns, tune and train a model, and score it on held-out rows.
 
@@ -39,9 +47,9 @@ def train(
     ----------
     data : path or data frame
         CSV, TSV, Excel, Parquet, LIBSVM text or FASTA, or a data frame of pandas or Polars.
-    target : str or int, default=None
+    target : str, int or list, default=None
         The column to predict: a name, a position from 1, "first" or "last". By default the labels
-        of LIBSVM text or FASTA, or a column named target, label, class or y.
+        of LIBSVM text or FASTA, or a column named target, label, class or y. A list gives several.
     output : path, default=None
         Where to save the model. It is checked before any work.
     **options
@@ -68,25 +76,31 @@ def train(
     """
     if "columns" in options:  # TableModel's name for it, which its messages use.
         options["column"] = options.pop("columns")
+    if isinstance(target, tuple) and target in list(getattr(data, "columns", ())):
+        target = str(target)  # One label of a MultiIndex.
     checked, notes = TrainOptions.of({"target": target, **options}), []
     with listening(lambda text, _: notes.append(text), shows_warnings=True):
         model, held_out = run_training(data, checked, None if output is None else Path(output))
-    return TrainResult(model, held_out.scores, held_out.predictions, notes)
+    selection = dict(held_out.selection.most_common())
+    return TrainResult(model, held_out.scores, held_out.predictions, notes, selection)
 
 
 def run_training(
     data: Data, options: TrainOptions, output: Path | None, shows_progress: bool = False
 ) -> tuple[Any, HeldOut]:
+    path = Path(data) if isinstance(data, str | PathLike) else None
+    inputs = path, options.negatives, options.residue_labels
     if output is not None:
-        path = Path(data) if isinstance(data, str | PathLike) else None
-        check_model_output(output, path, options.negatives, options.residue_labels)
-    if options.folds == 1:
-        raise ValueError("`folds` must be 2 or more, or 0 to train once without a score.")
+        check_model_output(output, *inputs)
+        if options.predictions and options.predictions.resolve() == output.resolve():
+            raise ValueError("`predictions` and `output` must be different files.")
+    check_table_output(options.predictions, *inputs, name="`predictions`")
+    conflicts.check_options(options)
     with training_at(options, output):
         if kinds_of_model.is_auto(options.kernel):
             kinds_of_model.check_options(options, given_parameters(replace(options, kernel=None)))
         given = given_parameters(options)
-        options = replace(options, task=family_and_task(options)[1])
+        options = replace(options, task=family_and_task(options)[1], quantile=given.get("quantile"))
         rows = read_training(data, options)
         with naming(rows.source, rows):
             if (chains := residues.labelled_chains(rows, options)) is not None:
@@ -97,6 +111,8 @@ def run_training(
         if output is not None:
             save(model, output)
             tell(f"Saved the model to {output}.")
+        if options.predictions is not None:
+            held_out.write(options.predictions)
     return model, held_out
 
 
@@ -105,32 +121,51 @@ def _train_table(
 ) -> tuple[TableModel, HeldOut]:
     chosen = {name: kind.name for name, kind in rows.kinds.items()}
     rows, target = settle_target(rows, chosen, options)
+    conflicts.check_task(options, target.task)
+    decisions = Decisions.of(options, target, len(rows))
     if is_auto := kinds_of_model.is_auto(options.kernel):
         kinds_of_model.check_data(target.task != "outliers", chosen.values())
     names = [name for name, kind in chosen.items() if kind == "sequence"]
     sequences = rows.X[names] if names and "kernel" not in given else None
-    estimator = build_estimator(options, given, target.task, chosen.values(), rows.y, sequences)
-    # The kinds are given in full, so that every fold reads the columns alike.
+    machine = build_estimator(options, given, target.task, chosen.values(), rows.y, sequences)
     model = TableModel(
-        estimator, columns=chosen or None, scale=options.scale, learn_widths=options.learn_widths
+        MultiTarget(machine) if target.parts else machine,
+        columns=chosen or None,  # In full, so that every fold reads the columns alike.
+        scale=options.scale,
+        learn_widths=options.learn_widths,
+        select=options.select,
     )
     prepared = model._learn_encoding(rows.X, rows.y)
     grids = kinds_of_model.grids(model, *prepared[1:], given) if is_auto else None
     summary.describe_columns(rows, model._encoding, kinds_of_model.may_rank(grids))
     if "kernel" not in given and not names:
-        summary.describe_machine(estimator, is_guessed=options.machine is None)
+        summary.describe_machine(machine, is_guessed=options.machine is None)
     if rows.y is not None:
-        are_shuffled = bool(options.folds) and rows.groups is None
-        warn_of_copies(rows.source, rows.X, rows.y, chosen, is_classifier(model), are_shuffled)
+        are_shuffled = bool(options.n_folds) and rows.groups is None
+        y = pd.util.hash_pandas_object(rows.y, index=False) if target.parts else rows.y
+        warn_of_copies(rows.source, rows.X, y, chosen, is_classifier(model), are_shuffled)
     if not (options.scheduler or options.workers or options.checkpoint):  # Or the user knows.
         warn_if_long(*prepared)
     del prepared
-    model, held_out = fit_and_score(model, rows, target, options, given, grids, shows_progress)
+    settings = options, given, grids, shows_progress
+    model, held_out = fit_and_score(model, rows, target, decisions, *settings)
+    _record_reading(model, rows, target, options)
+    if options.select:
+        summary.describe_selection(rows.columns_of(model), held_out)
+    decisions.describe(model)
+    return model, held_out
+
+
+def _record_reading(
+    model: TableModel, rows: Dataset, target: Target, options: TrainOptions
+) -> None:
+    """What the model must know of how its file was read, to read others alike."""
     model._positive, model._rarer_class = target.positive, target.rarer
     model._target_unit = target.unit
+    for facts, part in zip(model._targets or (), target.parts, strict=True):
+        facts.update(unit=part.unit, rarer_class=part.rarer)
     if isinstance(encoding := model._encoding, MatrixEncoding):
         encoding.first_index = rows.first_index
     else:  # The model takes every kind as asked for, and a report gives the true reasons.
-        encoding.dropped = {name: rows.kinds[name].reason for name in encoding.dropped}
+        encoding.dropped = {n: rows.kinds[n].reason or why for n, why in encoding.dropped.items()}
         encoding.missing = list(options.missing or ())
-    return model, held_out

@@ -25,7 +25,7 @@ from widemargin.workflow.options import TrainOptions
 from widemargin.workflow.summary import describe_source
 
 _TARGET_NAMES = ("target", "label", "class", "y")
-_ROLES = ("target", "weights", "groups")
+_ROLES = ("weights", "groups")
 
 
 def read_training(data: Data, options: TrainOptions) -> Dataset:
@@ -34,6 +34,7 @@ def read_training(data: Data, options: TrainOptions) -> Dataset:
     # For each column that an option names: that option, the column, and its kind or role.
     uses = [("column", str(name), str(kind).lower()) for name, kind in kinds]
     uses += [("drop", name, "drop") for name in options.drop or ()]
+    uses += [("target", name, "target") for name in options.target or () if name]
     uses += [(role, name, role) for role in _ROLES if (name := getattr(options, role))]
     table = read_data(data, options, [name for _, name, _ in uses if not is_value(name)])
     with naming(table.path):
@@ -56,28 +57,31 @@ def _from_table(
         records = table.cells["name"] if table.is_fasta else None
         table.cells = table.cells.assign(label=residue_labels_of(records, options.residue_labels))
     describe_source(table, options)
-    if options.residue_labels is not None and options.target is None:
+    if options.residue_labels is not None and not options.target:
         uses.append(("target", "label", "target"))
-    roles, chosen = _resolve(table, uses, guesses_target=options.task != "outliers")
-    target = roles.get("target")
-    as_written = chosen.get(target or "") == "category" and options.task in (None, "classification")
+    targets, roles, chosen = _resolve(table, uses, guesses_target=options.task != "outliers")
+    as_written = {chosen.get(target) for target in targets} == {"category"}
+    as_written = as_written and options.task in (None, "classification")
     words = [name for name, kind in chosen.items() if kind in WRITTEN_KINDS]
-    label = target if options.task == "classification" else None
-    words += filter(None, [roles.get("groups"), label])
-    unused = {name for name, kind in chosen.items() if kind == "drop"} - set(roles.values())
+    words += filter(None, [roles.get("groups"), *targets * (options.task == "classification")])
+    unused = {name for name, kind in chosen.items() if kind == "drop"} - {*targets, *roles.values()}
     content = table.converted(words, unused)
     rows = Dataset(table.path, content, as_written=as_written, is_typed=table.is_typed)
     if name := roles.get("weights"):
         rows.weights, chosen[name] = _weights(content[name]), "drop"
     if name := roles.get("groups"):
         rows.groups, chosen[name] = _groups(content[name]), "drop"
-    if target is not None:
+    for target in targets:
         if chosen.pop(target, None) and not as_written:
             raise ValueError(
                 f"column {target!r} is the target, so it cannot be given another use. To say how "
                 "it is read, give `task`."
             )
-        rows.y, rows.written = content.pop(target), table.words(target)
+    if len(targets) == 1:
+        rows.y, rows.written = content[targets[0]], table.words(targets[0])
+    elif targets:
+        rows.y, rows.written = content[targets], pd.concat(map(table.words, targets), axis=1)
+    rows.X = content = content.drop(columns=targets)
     if content.shape[1] == 0:
         raise ValueError(
             "it has one column, and so nothing to predict it from. If it has more, give "
@@ -94,26 +98,27 @@ def _from_table(
 
 def _resolve(
     table: WrittenTable, uses: list[tuple[str, str, str]], guesses_target: bool
-) -> tuple[dict[str, str], dict[str, str]]:
-    """The column that has each role, and the kinds that were chosen. Other vectors are spread."""
+) -> tuple[list[str], dict[str, str], dict[str, str]]:
+    """The targets, each other role's column, and the chosen kinds. Other vectors are spread."""
     found: dict[str, str] = {}
     for option, wanted, _ in uses:  # A position counts the file's own columns.
         with suppress(ValueError):
             found[wanted] = find_column(wanted, table.cells, option)
-    roles = {}
-    if guesses_target and not any(use == "target" for *_, use in uses):
-        roles["target"] = _guess_target(table)
-    table.cells = spread_vectors(table.cells, [*found.values(), *roles.values()])
-    chosen: dict[str, str] = {}
+    is_guessed = guesses_target and not any(option == "target" for option, *_ in uses)
+    targets = [_guess_target(table)] if is_guessed else []
+    table.cells = spread_vectors(table.cells, [*found.values(), *targets])
+    roles, chosen = dict[str, str](), dict[str, str]()
     for option, wanted, use in uses:
         name = found.get(wanted) or find_column(wanted, table.cells, option)
-        if option in _ROLES:
+        if option == "target":
+            targets.append(name)
+        elif option in _ROLES:
             roles[option] = name
-            continue
-        if chosen.get(name, use) != use:
-            warn(f"Column {name!r} is given two uses, so {chosen[name]} is ignored.")
-        chosen[name] = use
-    return roles, chosen
+        else:
+            if chosen.get(name, use) != use:
+                warn(f"Column {name!r} is given two uses, so {chosen[name]} is ignored.")
+            chosen[name] = use
+    return list(dict.fromkeys(targets)), roles, chosen
 
 
 def _weights(cells: pd.Series) -> Floats:

@@ -16,6 +16,12 @@ _LINES = {
     "r2": "R2: {score:.4f} ({count:,} rows)",
     "root_mean_squared_error": "Root mean squared error: {score:.6g}",
     "mean_absolute_error": "Mean absolute error: {score:.6g}",
+    "cost": "Cost: {score:.4g} a row",
+    "coverage": "Interval coverage: {score:.2%} ({part:,} of {count:,} rows)",
+    "width": "Mean interval width: {score:.6g}",
+    "d2_pinball_score": "D2 of the pinball loss: {score:.4f}",
+    "mean_pinball_loss": "Mean pinball loss: {score:.6g}",
+    "share_below": "Targets below their prediction: {score:.2%}",
     "outlier_share": "Outliers: {score:.2%} ({part:,} of {count:,} rows)",
 }
 
@@ -32,7 +38,12 @@ def evaluate(model: ModelPath, data: DataPath, options: EvaluateOptions) -> None
     if isinstance(fitted, ResidueLabeler) and table is not None:
         extent = f"{table.to_numpy().sum():,} residues in {found.count:,} chains"
         lines = {"accuracy": f"Q{len(fitted.classes_)}: {{score:.2%}} ({extent})"}
+    if table is not None and table.index.name == "target":
+        say(f"Means over {len(table):,} targets, on {found.count:,} rows:")
+        lines = {name: line.partition(" (")[0] for name, line in lines.items()}
     for name, score in found.scores.items():
+        if name not in lines:  # The table has it.
+            continue
         part = round(score * found.count) if 0 <= score <= 1 else 0
         say(lines[name].format(score=score, part=part, count=found.count, about=found.about))
     if table is not None:
@@ -42,8 +53,8 @@ def evaluate(model: ModelPath, data: DataPath, options: EvaluateOptions) -> None
         say(table_text([[table.index.name, *table], *rows]))
 
 
-def _cell(value: float, digits: int) -> str:
-    """A count, or a share."""
+def _cell(value: float | str, digits: int) -> str:
+    """A count, a share, or text."""
     if not isinstance(value, float):
-        return f"{value:,}"
+        return value if isinstance(value, str) else f"{value:,}"
     return "-" if math.isnan(value) else f"{value:.{digits}%}"

@@ -23,6 +23,7 @@ def report(
     ] = None,
 ) -> None:
     """Write one HTML page about a model and how it does on a file."""
+    from widemargin.fitted.unwrapping import one_target
     from widemargin.io.model_file import load
     from widemargin.report import write_html
     from widemargin.workflow.dataset import naming
@@ -31,7 +32,8 @@ def report(
     output = output or model.with_suffix(".html")
     check_output(output, model, data, options.negatives)
     check_format(output, "The report is a web page", ".html", ".htm")
-    rows = read_to_explain(fitted := load(model), data, options)
+    fitted = one_target(load(model), options.target)
+    rows = read_to_explain(fitted, data, options)
     with naming(data, rows), announcing_compilation():
         rows = ModelInput(fitted).with_answers(rows, options.loose_labels)
         files = " and ".join(path.name for path in (data, options.negatives) if path)

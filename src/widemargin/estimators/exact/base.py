@@ -52,6 +52,9 @@ class KernelEstimator(ExpansionEstimator, ABC):
     }
     _REQUIRED_RECORDS: tuple[str, ...] = ("shape_fit_", "fit_status_", "n_iter_", "n_support_")
     _coefficients_sum_to_zero = True
+    _is_single_solve = (
+        False  # Whether each problem is solved once, with one group that sums to zero.
+    )
     _fits: list[SubproblemResult] | None = None  # Kept for a warm start.
 
     def _validate_params(self) -> None:

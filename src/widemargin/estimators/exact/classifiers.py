@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from widemargin.estimators.exact.classification import KernelClassifier
+from widemargin.estimators.exact.classification import KernelClassifier, wants_probabilities
 from widemargin.estimators.exact.slack_power import solve_slack_power
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
 from widemargin.estimators.multiclass.strategies import side_totals
@@ -93,6 +93,10 @@ class SVC(KernelClassifier):
         random_state: RandomState = None,
     ) -> None:
         self._keep(locals())
+
+    @property
+    def _is_single_solve(self) -> bool:  # type: ignore[override]
+        return self.slack_power == 1 and not wants_probabilities(self)
 
     def _solve(self, subproblem: Subproblem, targets: Mask, weights: Floats) -> SubproblemResult:
         squared = self.loss == "squared_hinge"

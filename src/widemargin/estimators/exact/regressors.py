@@ -103,6 +103,7 @@ class SVR(KernelRegressor):
         "epsilon": [NOT_NEGATIVE],
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
     }
+    _is_single_solve = True
 
     def __init__(
         self,

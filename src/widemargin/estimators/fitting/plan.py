@@ -30,6 +30,8 @@ class FitPlan(NamedTuple):
         The problems to solve, if the others are solved elsewhere.
     solve
         If given, it gets each subproblem, with its targets and weights, in the estimator's place.
+    groups
+        A number for each row. Rows that share one stay together in the folds of a calibration.
     """
 
     backend: Backend = Backend()
@@ -38,6 +40,7 @@ class FitPlan(NamedTuple):
     same_gram: bool = False
     only: Sequence[int] | None = None
     solve: Callable[[Subproblem, Any, Floats], Any] | None = None
+    groups: Indices | None = None
 
     def subproblem(
         self, rows: Indices, gram: Gram, control: Control, number: int, shrinking: bool

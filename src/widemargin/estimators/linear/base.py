@@ -7,12 +7,15 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import assert_all_finite
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.fitting.feedback import controlling, fitting, warn_if_short
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.labels import classes_and_labels, require_two_weighted
+from widemargin.estimators.linear.calibration import Calibration, calibrate
 from widemargin.estimators.parameters import NOT_NEGATIVE, POSITIVE, Estimator
 from widemargin.estimators.weights import class_weights, sample_weights
 from widemargin.runtime.arrays import Floats, Matrix
@@ -33,13 +36,17 @@ class Problems(NamedTuple):
 
 
 class LinearTraining(NamedTuple):
-    """One fit's checked rows and their weights, its losses, its limits and its seed."""
+    """One fit's checked rows and their weights, its losses, its limits and its seed.
+
+    A fit that only serves to calibrate another never ``warns``.
+    """
 
     X: Matrix
     weights: Floats
     problems: Problems
     control: Control
     seed: int
+    warns: bool
 
 
 class BaseLinearSVM(Estimator, ABC):
@@ -71,14 +78,21 @@ class BaseLinearSVM(Estimator, ABC):
         with fitting(self), controlling(self) as control, serial_blas:
             rows = self._checked_rows(X, reset=True)
             weights = sample_weights(sample_weight, rows.shape[0])
-            problems = self._problems(checked_targets(self, y, rows), weights)
-            control.n_problems, seed = problems.size, self._rng().randint(2**31 - 1)
-            solutions = self._train(LinearTraining(rows, weights, problems, control, seed))
+            targets = checked_targets(self, y, rows)
+            solutions = self._solve_all(rows, targets, weights, control, warns=True)
             self.certificate_ = Certificate._worst_of([each.certificate for each in solutions])
             self._source = None
             self.n_iter_ = max(each.n_iter for each in solutions)
+            self._calibrate(rows, targets, weights, control)
         warn_if_short(self, [each.stop for each in solutions], "duality_gap")
         return self
+
+    def _solve_all(
+        self, rows: Matrix, y: Any, weights: Floats, control: Control, warns: bool
+    ) -> Sequence[LinearSolution]:
+        problems = self._problems(y, weights)
+        control.n_problems, seed = problems.size, self._rng().randint(2**31 - 1)
+        return self._train(LinearTraining(rows, weights, problems, control, seed, warns))
 
     @abstractmethod
     def _checked_rows(self, X: Any, reset: bool) -> Matrix: ...
@@ -94,6 +108,9 @@ class BaseLinearSVM(Estimator, ABC):
     def _scores(self, rows: Matrix) -> Floats:
         """(rows, problems)."""
 
+    def _calibrate(self, rows: Matrix, y: Any, weights: Floats, control: Control) -> None:
+        """The last step of a classifier's fit."""
+
     def _decision_values(self, X: SamplesLike) -> Floats:
         check_is_fitted(self)
         with using_threads(self.n_jobs):
@@ -103,11 +120,20 @@ class BaseLinearSVM(Estimator, ABC):
         return 1
 
 
+def _has_probabilities(estimator: Any) -> bool:
+    if estimator.probability or estimator._calibration is not None:
+        return True
+    raise AttributeError("predict_proba is not available when probability=False")
+
+
 class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "loss": [StrOptions({"hinge", "squared_hinge"})],
         "class_weight": [None, dict, StrOptions({"balanced"})],
+        "probability": ["boolean"],
     }
+    probability: bool = False  # Format 1 has neither of these.
+    _calibration: Calibration | None = None
 
     def _problems(self, y: Any, weights: Floats) -> Problems:
         self.classes_, labels = classes_and_labels(y)
@@ -133,6 +159,11 @@ class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
     def _n_outputs(self) -> int:
         return 1 if len(self.classes_) == 2 else len(self.classes_)
 
+    def _calibrate(self, rows: Matrix, y: Any, weights: Floats, control: Control) -> None:
+        self._calibration = None
+        if self.probability:
+            self._calibration = calibrate(self, rows, classes_and_labels(y)[1], weights, control)
+
     def decision_function(self, X: SamplesLike) -> Floats:
         """Score each sample for each class.
 
@@ -152,6 +183,8 @@ class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
     def predict(self, X: SamplesLike) -> NDArray[Any]:
         """Predict the class of each sample.
 
+        With ``probability=True`` it is the class whose probability times its weight is greatest.
+
         Parameters
         ----------
         X : array-like, sparse matrix or sequence of str
@@ -163,10 +196,65 @@ class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
             The labels.
         """
         scores = self.decision_function(X)
+        if (known := self._calibration) is not None:
+            scores = known.probabilities(scores.reshape(len(scores), -1)) * known.class_weight
         if self._source is not None:
             return self.classes_[self._source.best(scores)]
         best = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
         return np.asarray(self.classes_)[best]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: SamplesLike) -> Floats:
+        """The probability of each class. It needs ``probability=True``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of str
+            The samples, in the form that ``fit`` took.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each class, in the order of ``classes_``.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator was fitted with ``probability=False``.
+        """
+        values = self._decision_values(X)
+        if self._calibration is None:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        return self._calibration.probabilities(values)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: SamplesLike) -> Floats:
+        """The logarithm of ``predict_proba``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of str
+            The samples, in the form that ``fit`` took.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each class, in the order of ``classes_``.
+        """
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _export(self) -> dict[str, Any]:
+        known = self._calibration
+        return super()._export() | ({"calibration": known._asdict()} if known else {})
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        super()._restore(fitted)
+        if "calibration" in fitted:
+            self._calibration = Calibration(**fitted["calibration"])
+            self._calibration.check(len(self.classes_))
 
 
 class BaseLinearRegressor(RegressorMixin, BaseLinearSVM):

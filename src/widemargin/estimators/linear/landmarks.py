@@ -22,7 +22,7 @@ _UNIFORM_SHARE = 0.1  # The pilot may be wrong, so every row keeps a chance.
 
 def choose_landmarks(training: LinearTraining, kernel: Kernel, rank: int, budget: int) -> Indices:
     """``rank`` rows that have weight, or all of those if there are no more."""
-    X, weights, problems, control, seed = training
+    X, weights, problems, control, seed, _ = training
     pool = np.flatnonzero(weights)
     if len(pool) <= rank:
         return pool

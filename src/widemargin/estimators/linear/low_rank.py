@@ -57,7 +57,7 @@ class LowRankEstimator(ExpansionEstimator, BaseLinearSVM):
         return kernel_choice.checked_rows(self, X, takes, reset)
 
     def _train(self, training: LinearTraining) -> Sequence[LinearSolution]:
-        X, weights, problems, control, seed = training
+        X, weights, problems, control, seed, _ = training
         kernel = kernel_choice.resolve_kernel(self, X, weights)
         if kernel is None:
             raise ValueError(
@@ -133,7 +133,7 @@ class LowRankSVC(BaseLinearClassifier, LowRankEstimator):
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         Whether a margin error counts squared, or as it is. ``"hinge"`` is ``SVC``'s, and is slower.
     kernel, degree, gamma, coef0, tol, cache_size, class_weight, verbose, random_state, max_iter
-    n_jobs, max_time, callback
+    n_jobs, max_time, callback, probability
 
     Attributes
     ----------
@@ -168,6 +168,7 @@ class LowRankSVC(BaseLinearClassifier, LowRankEstimator):
         n_jobs: int | None = None,
         max_time: float | None = None,
         callback: Callable[[Progress], object] | None = None,
+        probability: bool = False,
     ) -> None:
         self._keep(locals())
 

@@ -45,7 +45,7 @@ class LinearSVC(BaseLinearClassifier, LinearEstimator):
         Each class against the rest, or Crammer and Singer's single problem for all classes, which
         ignores ``penalty`` and ``loss``.
     fit_intercept, intercept_scaling, class_weight, verbose, random_state, max_iter
-    penalize_intercept, warm_start, n_jobs, max_time, callback
+    penalize_intercept, warm_start, n_jobs, max_time, callback, probability
 
     Attributes
     ----------
@@ -90,6 +90,7 @@ class LinearSVC(BaseLinearClassifier, LinearEstimator):
         n_jobs: int | None = None,
         max_time: float | None = None,
         callback: Callable[[Progress], object] | None = None,
+        probability: bool = False,
     ) -> None:
         self._keep(locals())
 

@@ -60,7 +60,7 @@ class LinearEstimator(BaseLinearSVM):
         return solve(rows, loss, *settings)
 
     def _train(self, training: LinearTraining) -> Sequence[LinearSolution]:
-        X, weights, problems, control, seed = training
+        X, weights, problems, control, seed, warns = training
         shape = f"{self._n_outputs():,} weight vectors for {X.shape[0]:,} x {X.shape[1]:,} data"
         require_memory(
             8 * ((2 * self._n_outputs() + 4) * X.shape[1] + self._n_outputs() * X.shape[0]),
@@ -93,7 +93,7 @@ class LinearEstimator(BaseLinearSVM):
                 p.multipliers * problems.loss(i).costs for i, p in enumerate(points)
             ]
         finished = all(each.stop in (Stop.CONVERGED, Stop.PRECISION) for each in solutions)
-        if 0 < variance < math.inf and finished:
+        if 0 < variance < math.inf and finished and warns:
             with control.until_overdue():
                 self._check_intercept(training, vectors, rows, solutions)
         return solutions

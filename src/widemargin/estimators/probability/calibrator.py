@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import RandomState
 
+from widemargin.estimators.fitting.plan import current_plan
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult, Training
 from widemargin.estimators.multiclass.strategies import side_totals
 from widemargin.estimators.probability.calibration import DEFAULT_SLOPE, fit_sigmoid
@@ -29,7 +30,8 @@ class Calibrator:
         self._weights, self._penalties = weights, penalties
         used = np.flatnonzero(penalties)
         self._folds = np.zeros(len(labels), np.int64)
-        self._folds[used] = folds = draw_folds(labels[used], rng.random_sample(len(used)))
+        groups = None if (known := current_plan.get().groups) is None else known[used]
+        self._folds[used] = folds = draw_folds(labels[used], rng.random_sample(len(used)), groups)
         self._sample = None
         if tempers:
             self._sample = Subsample.of(used, labels[used], weights[used], folds, code.shape[0])

@@ -16,8 +16,17 @@ _DRIFT = 0.05  # In standard deviations of the decision values.
 _ENOUGH_SUPPORT = 1500  # Once so many support vectors were held out, more folds add nothing.
 
 
-def draw_folds(labels: Indices, shuffle: Floats) -> Indices:
-    """Each row's fold. A class's rows go to the folds in turn, in the order of ``shuffle``."""
+def draw_folds(labels: Indices, shuffle: Floats, groups: Indices | None = None) -> Indices:
+    """Each row's fold. A class's rows go to the folds in turn, in the order of ``shuffle``.
+
+    Whole ``groups`` go in their place, unless a class would then lie in one fold.
+    """
+    if groups is not None:
+        _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+        by_group = draw_folds(labels[firsts], shuffle[firsts])[places]
+        spans = np.bincount(np.unique(labels * N_FOLDS + by_group) // N_FOLDS)
+        if not (spans == 1).any():
+            return by_group
     folds = np.empty(len(labels), np.int64)
     folds[np.lexsort((shuffle, labels))] = np.arange(len(labels)) % N_FOLDS
     return folds

@@ -69,15 +69,21 @@ class SampledFit(SubproblemResult):
 
 def fit_tempering(fits: Sequence[SubproblemResult], sigmoids: Floats, code: Indices) -> Floats:
     """For each class, the common factor and its own offset."""
+    sampled = [fit for fit in fits if isinstance(fit, SampledFit)]
+    if not sampled or any(fit.solution.stop is Stop.MAX_TIME for fit in fits):
+        return tempering_of(None, np.empty(0), sigmoids, code)
+    unknown = np.zeros(len(sampled[0].sample.rows))  # For a problem with an empty side.
+    values = np.column_stack([f.held_out if isinstance(f, SampledFit) else unknown for f in fits])
+    return tempering_of(sampled[0].sample, values, sigmoids, code)
+
+
+def tempering_of(
+    sample: Subsample | None, values: Floats, sigmoids: Floats, code: Indices
+) -> Floats:
+    """Likewise, from the ``sample``'s held-out ``values`` in each problem, if there is one."""
     # Between two classes alone, each problem that parts them adds their log odds once.
     factor, offsets = 1 / _mean_distance(code), np.zeros(len(code))
-    sampled = [fit for fit in fits if isinstance(fit, SampledFit)]
-    if sampled and not any(fit.solution.stop is Stop.MAX_TIME for fit in fits):
-        sample = sampled[0].sample
-        unknown = np.zeros(len(sample.rows))  # For a problem with an empty side.
-        values = np.column_stack(
-            [f.held_out if isinstance(f, SampledFit) else unknown for f in fits]
-        )
+    if sample is not None:
         known, present = ~np.isnan(values).any(axis=1), sample.shares > 0
         labels, weights = (np.cumsum(present) - 1)[sample.labels[known]], sample.weights[known]
         code, shares = code[present], sample.shares[present]

@@ -42,10 +42,10 @@ def check_format(output: Path | None, what: str, *endings: str) -> None:
         raise ValueError(f"{what}, not {suffix}. Name the output {endings[0]}.")
 
 
-def check_table_output(output: Path | None, *inputs: Path | None) -> None:
+def check_table_output(output: Path | None, *inputs: Path | None, name: str = "`output`") -> None:
     """``check_output``, for a file that ``write_table`` will write."""
     check_format(output, "Results are written as CSV", ".csv", ".tsv")
-    check_output(output, *inputs)
+    check_output(output, *inputs, name=name)
 
 
 def check_model_output(output: Path, *inputs: Path | None) -> None:

@@ -16,6 +16,7 @@ from widemargin.tables.cells import MISSING, emptied, listed
 from widemargin.tables.columns import WRITTEN_KINDS
 from widemargin.tables.embeddings import spread_vectors
 
+_WIDE = 100  # Columns, from which those of plain numbers are read all at once.
 _WORKBOOKS = (".xlsx", ".xlsm")
 _PARQUET = (".parquet", ".pq")
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".json", ".jsonl", ".npy", ".npz", ".wm")
@@ -96,11 +97,11 @@ def read_table(
     words = [name for name, kind in kinds.items() if kind in WRITTEN_KINDS]
     frame = table.converted(words, blanks=MISSING)
     table.warn_of_merged_codes(frame, kinds)
-    for name, cells in list(frame.items()):
-        if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind in "iu":
-            frame[name] = cells.astype(np.float64)
-        elif cells.dtype == object and not table.is_typed and name not in words:
-            frame[name] = emptied(cells, cells.isin(MISSING))
+    for name, dtype in frame.dtypes.items():
+        if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "iu":
+            frame[name] = frame[name].astype(np.float64)
+        elif pd.api.types.is_object_dtype(dtype) and not table.is_typed and name not in words:
+            frame[name] = emptied(frame[name], frame[name].isin(MISSING))
     return frame
 
 
@@ -113,7 +114,7 @@ def parse_table(
     """A table's cells, given some ``expected`` column names, and a text file's ``chunks``."""
     if dialect.decimal not in (None, ".", ","):
         raise ValueError(f"`decimal` must be '.' or ',', not {dialect.decimal!r}.")
-    suffix, separator = format_suffix(path), dialect.separator
+    suffix, separator, decimal, text = format_suffix(path), dialect.separator, dialect.decimal, None
     if suffix in _UNREAD:
         raise ValueError(
             f"{path}: {suffix} files are not read as data. Give CSV, TSV, .xlsx, Parquet, LIBSVM "
@@ -130,13 +131,18 @@ def parse_table(
         cells = read_sheet(path, dialect.sheet, dialect.skip_lines, dialect.as_shown, find_table)
     else:
         chunks = read_chunks(path, dialect.encoding) if chunks is None else chunks
-        text = DelimitedText(path, chunks, dialect.skip_lines)
-        separator = separator or text.find_separator()
-        cells = find_table(text.rows(separator), is_spaced=separator.isspace())
+        lines = DelimitedText(path, chunks, dialect.skip_lines)
+        separator = separator or lines.find_separator()
+        text = find_table(lines.rows(separator), is_spaced=separator.isspace())
+        del lines
+        is_wide = len(text.names) >= _WIDE
+        cells, decimal = (
+            text.with_numbers(decimal, separator) if is_wide else (text.frame(), decimal)
+        )
     if cells.columns.has_duplicates:
         raise ValueError(
             f"{path}: two columns are named {cells.columns[cells.columns.duplicated()][0]!r}. "
             "Rename one. If the first row is not the header, give `header` or `skip_lines`."
         )
     is_typed = suffix in _PARQUET
-    return WrittenTable(path, cells, dialect.missing, dialect.decimal, separator, is_typed)
+    return WrittenTable(path, cells, dialect.missing, decimal, separator, is_typed, text=text)

@@ -5,6 +5,7 @@ from array import array
 from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
@@ -22,6 +23,7 @@ from widemargin.io.data.header import (
     is_value,
     names_any,
 )
+from widemargin.io.data.text_cells import TextCells
 from widemargin.io.streams import check_size
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note, warn
@@ -42,7 +44,7 @@ def lay_out(
     header: bool | None,
     expected: Collection[str],
     is_spaced: bool = False,
-) -> pd.DataFrame:
+) -> TextCells:
     """The table as stripped strings, indexed by line. Without a header, its names are "1", "2"...
 
     ``expected`` names, found in a row, show that it is the header. R and Orange write headers of
@@ -83,17 +85,16 @@ def lay_out(
     rows, ends = chain(head, rows), list[int]()
     if header and width > 1:
         rows = _without_repeated_tops(path, rows, top[: len(top) - len(head)], names, ends)
-    frame = _gather(path, rows, names, "the header" if header else "most rows")
-    while len(names) > 1 and not names[-1] and (frame[len(names) - 1] == "").all():
+    table = _gather(path, rows, names, "the header" if header else "most rows")
+    while len(names) > 1 and not names[-1] and (table.column(len(names) - 1) == "").all():
         if not header and str(len(names)) in expected:
             break
         names = names[:-1]  # Left by a separator at each line's end.
-    frame = frame.iloc[:, : len(names)]  # Once: a spreadsheet may leave thousands.
-    if frame.shape[1] == 1 and (gaps := [n for n in blanks if head[0][0] < n < frame.index[-1]]):
+    if len(names) == 1 and (gaps := [n for n in blanks if head[0][0] < n < table.index[-1]]):
         warn(f'{path}: skipped line {listed(gaps)} as blank. Write "" for a cell that is empty.')
     unnamed = "unnamed {}" if header else "{}"
     names = [name or unnamed.format(place) for place, name in enumerate(names, 1)]
-    return _without_totals(path, frame.set_axis(names, axis=1), ends)
+    return _without_totals(path, replace(table, names=names), ends)
 
 
 def _without_blanks(path: FilePath, rows: Iterator[Row], blanks: "array[int]") -> Iterator[Row]:
@@ -190,9 +191,9 @@ def _to_width(path: FilePath, row: Row, names: list[str], basis: str) -> list[st
     return (cells + [""] * width)[:width]
 
 
-def _gather(path: FilePath, rows: Iterator[Row], names: list[str], basis: str) -> pd.DataFrame:
+def _gather(path: FilePath, rows: Iterator[Row], names: list[str], basis: str) -> TextCells:
     width, total = len(names), 0
-    chunks: list[list[pa.Array]] = [[] for _ in names]
+    blocks: list[pa.Array] = []
     batches: list[pa.Array] = []
     indexes: list[pd.Index] = []
     while True:
@@ -207,32 +208,29 @@ def _gather(path: FilePath, rows: Iterator[Row], names: list[str], basis: str) -
             indexes.append(pd.Index(lines if has_gaps else range(lines[0], lines[-1] + 1)))
         batches.append(pc.utf8_trim_whitespace(pa.array(flat, pa.string())))
         count, size = sum(map(len, batches)) // width, sum(batch.nbytes for batch in batches)
-        if not flat or count >= _FEWEST_ROWS_A_CHUNK or size >= _MOST_BYTES_A_CHUNK:
+        if count and (not flat or count >= _FEWEST_ROWS_A_CHUNK or size >= _MOST_BYTES_A_CHUNK):
             order = np.arange(count * width, dtype=np.int32).reshape(count, width).T.ravel()
-            by_column, batches = pa.concat_arrays(batches).take(order), []
-            for place, own in enumerate(chunks):
-                own.append(by_column[place * count : (place + 1) * count])
+            blocks.append(pa.concat_arrays(batches).take(order))
+            batches = []
         if not flat:
             break
     if not indexes:
         raise ValueError(f"{path} has a header and no rows below it.")
-    index = indexes[0].append(indexes[1:])
     pa.default_memory_pool().release_unused()
-    columns = (pd.arrays.ArrowExtensionArray(pa.chunked_array(own)) for own in chunks)
-    return pd.DataFrame(dict(enumerate(columns)), index.rename("line"), copy=False)
+    return TextCells(names, indexes[0].append(indexes[1:]).rename("line"), blocks, width)
 
 
-def _without_totals(path: FilePath, frame: pd.DataFrame, ends: list[int]) -> pd.DataFrame:
+def _without_totals(path: FilePath, table: TextCells, ends: list[int]) -> TextCells:
     """A total is the last row of the table, or the last before one of the lines ``ends``."""
-    if len(frame) < 3 or frame.shape[1] == 1:
-        return frame
+    if len(table.index) < 3 or len(table.names) == 1:
+        return table
     totals: dict[tuple[int, str], list[int]] = {}
-    for row in sorted({bisect(frame.index, end) - 1 for end in [*ends, frame.index[-1]]} - {-1}):
-        words = [(i, c) for i, c in enumerate(frame.iloc[row]) if c and not NUMBER.fullmatch(c)]
+    for row in sorted({bisect(table.index, end) - 1 for end in [*ends, table.index[-1]]} - {-1}):
+        words = [(i, c) for i, c in enumerate(table.row(row)) if c and not NUMBER.fullmatch(c)]
         if len(words) == 1 and _TOTAL.fullmatch(words[0][1]):
-            totals.setdefault(words[0], []).append(frame.index[row])
+            totals.setdefault(words[0], []).append(table.index[row])
     for (place, word), lines in totals.items():
-        if (frame.iloc[:, place] == word).sum() == len(lines):  # Or else it is an ordinary value.
+        if (table.column(place) == word).sum() == len(lines):  # Or else it is an ordinary value.
             warn(f"{path}: skipped line {listed(lines)} as a row of totals.")
-            frame = frame.drop(index=lines)
-    return frame
+            table = table.without(lines)
+    return table

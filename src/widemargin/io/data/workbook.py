@@ -15,6 +15,7 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import get_column_letter, range_boundaries
 
 from widemargin.io.data.delimited import Row
+from widemargin.io.data.text_cells import TextCells
 from widemargin.io.streams import check_size
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
@@ -34,7 +35,7 @@ def read_sheet(
     sheet: str | None,
     skip_lines: int,
     as_shown: bool,
-    lay_out: Callable[[Iterator[Row]], pd.DataFrame],
+    lay_out: Callable[[Iterator[Row]], TextCells],
 ) -> pd.DataFrame:
     """The table that ``lay_out`` finds on ``sheet``, or else on the largest visible sheet.
 
@@ -46,13 +47,13 @@ def read_sheet(
     width = max(map(len, rows.values()), default=0) - margin
     check_size(path, 8 * width * len(rows))
     rows = {line: (row + [""] * (margin + width - len(row)))[margin:] for line, row in rows.items()}
-    frame = lay_out((line, list(map(str, row))) for line, row in rows.items())
-    grid = np.array([rows[line] for line in frame.index], object)[:, : frame.shape[1]]
-    _fill_merged(path, grid, frame.index, margin, merged * as_shown)
+    table = lay_out((line, list(map(str, row))) for line, row in rows.items())
+    grid = np.array([rows[line] for line in table.index], object)[:, : len(table.names)]
+    _fill_merged(path, grid, table.index, margin, merged * as_shown)
     grid[grid == ""] = None
-    columns = (pd.Series(cells, frame.index, object) for cells in grid.T)
+    columns = (pd.Series(cells, table.index, object) for cells in grid.T)
     columns = (as_strings(c) if set(map(type, c.dropna())) <= {str} else c for c in columns)
-    return pd.concat(columns, axis=1).set_axis(frame.columns, axis=1)
+    return pd.concat(columns, axis=1).set_axis(table.names, axis=1)
 
 
 def _read(

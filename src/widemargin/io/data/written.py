@@ -1,13 +1,14 @@
 """A table's cells as its file has them. They become numbers only once their role is known."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from widemargin.io.data.text_cells import TextCells
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.compat import text_dtype
 from widemargin.runtime.inputs import FilePath
@@ -21,6 +22,7 @@ _CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
 _ROWS_AT_ONCE = 2**16  # Bounds the temporary arrays, which for short cells dwarf the file.
 _LOOKED_AT = 2000
 _FEW_CODES = 200
+_PLAIN = (np.dtypes.Float64DType, np.dtypes.Int64DType)
 
 
 @dataclass
@@ -39,6 +41,8 @@ class WrittenTable:
         Between the cells of a text file.
     is_typed
         Whether every column has its type already, so that text stays text.
+    text
+        Of a text file, its cells as written, among them any that ``cells`` has as numbers.
     """
 
     path: FilePath
@@ -48,10 +52,17 @@ class WrittenTable:
     separator: str | None = None
     is_typed: bool = False
     is_fasta: bool = False
+    text: TextCells | None = None
+
+    def rename(self, names: Collection[str]) -> None:
+        self.cells = self.cells.set_axis(names, axis=1)
+        self.text = self.text and replace(self.text, names=list(names))
 
     def written(self, name: str, blanks: Collection[str] = ("",)) -> pd.Series:
         """One column, with NaN for its empty cells alone, or for those that are ``blanks``."""
         cells = self.cells[name]
+        if self.text and not _is_text(cells) and name in self.text.names:
+            cells = self.text.column(self.text.names.index(name))
         if not _is_text(cells) or self.is_typed:
             return cells
         words = pa.array(blanks)
@@ -76,21 +87,27 @@ class WrittenTable:
         """
         numbers: dict[str, Floats] = {}
         words = {*words, *("name", "sequence") * self.is_fasta}
+        types = zip(self.cells.columns.tolist(), self.cells.dtypes.tolist(), strict=True)
+        # The others are numbers already, and are not taken one by one: there may be thousands.
+        names = [name for name, kind in types if type(kind) not in _PLAIN or name in words]
         if not self.is_typed:
             try:
-                numbers = self._numbers([n for n in self.cells if n not in words], set(unused))
+                numbers = self._numbers([name for name in names if name not in words], set(unused))
             except ValueError as error:
                 raise ValueError(f"{self.path}, {error}") from None
         columns = {name: _whole_if_so(values) for name, values in numbers.items()}
-        for name in self.cells.columns.difference(list(numbers)):
+        for name in (name for name in names if name not in numbers):
             columns[name] = self.written(name, ("",) if name in words else blanks)
-        frame = pd.DataFrame({n: columns[n] for n in self.cells}, self.cells.index, copy=False)
+        frame = pd.DataFrame({name: columns[name] for name in names}, self.cells.index, copy=False)
+        if len(names) < self.cells.shape[1]:
+            frame = pd.concat([self.cells.drop(columns=names), frame], axis=1)[self.cells.columns]
         return blanked(frame, self.missing)
 
     def warn_of_merged_codes(self, converted: pd.DataFrame, chosen: Collection[str]) -> None:
         """Of the columns that became numbers by a guess: their kind was not ``chosen``."""
+        unread = {name for name, kind in self.cells.dtypes.items() if type(kind) not in _PLAIN}
         for name, dtype in converted.dtypes.items():
-            if dtype.kind in "iuf" and name not in chosen:
+            if name in unread and dtype.kind in "iuf" and name not in chosen:
                 warn_of_merged_codes(self.path, self.cells[name])
 
     def _numbers(self, names: list[str], unused: set[str]) -> dict[str, Floats]:

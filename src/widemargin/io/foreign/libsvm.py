@@ -21,7 +21,7 @@ from widemargin.io.foreign.pairwise import (
     in_faster_form,
 )
 from widemargin.io.foreign.ranges import MinMax, Ranges
-from widemargin.io.foreign.scaled import Encoding, exportable, with_ranges
+from widemargin.io.foreign.scaled import Encoding, boundary_for, exportable, with_ranges
 from widemargin.io.foreign.text import Lines, ModelHeader, are_ints, formatted
 from widemargin.io.streams import check_size, open_file
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
@@ -264,6 +264,9 @@ def write_libsvm_model(
     fitted, encoding = exportable(model, "A LIBSVM model")
     pairwise = Pairwise.of(fitted.estimator)
     _described(pairwise.kernel)
+    if boundary := boundary_for(model, "A LIBSVM model"):  # Its values are for its first label.
+        sign = 1 if pairwise.labels[0] == fitted.classes[1] else -1
+        pairwise = replace(pairwise, rho=pairwise.rho + sign * boundary)
     pairwise = replace(
         pairwise,
         coef=pairwise.coef * fitted.scale,

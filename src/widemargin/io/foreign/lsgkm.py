@@ -12,6 +12,7 @@ from widemargin.fitted.unwrapping import unwrapped
 from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import is_finite
 from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, Pairwise
+from widemargin.io.foreign.scaled import boundary_for
 from widemargin.io.streams import open_file, read_chunks
 from widemargin.kernels.gapped import (
     CENTRED_KINDS,
@@ -134,6 +135,7 @@ def write_lsgkm_model(model: BaseEstimator, path: FilePath, *, norc_line: bool =
             "With peak=255 LS-GKM gives the middle word the weight 0, so its scores will differ "
             "from this model's. To have them agree, train with peak=254."
         )
+    centre -= boundary_for(model, "An LS-GKM model")
     coef = machine.weights.toarray()[:, 0] * scale
     sequences = _as_lsgkm_reads(kernel, machine.support.ravel().tolist())
     header = {

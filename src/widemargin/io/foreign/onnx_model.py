@@ -15,9 +15,11 @@ from widemargin.io.atomic import replacing
 from widemargin.io.foreign.onnx_graph import Graph, Tensor, kernel_values
 from widemargin.io.foreign.scaled import Encoding, exportable
 from widemargin.kernels import Linear
-from widemargin.runtime.arrays import Indices, Matrix
+from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
 from widemargin.runtime.inputs import FilePath
+from widemargin.tables.decision_rule import DecisionRule
 from widemargin.tables.encoding import TableEncoding
+from widemargin.tables.intervals import LEAST_SIZE, Intervals
 
 
 def write_onnx(
@@ -26,7 +28,7 @@ def write_onnx(
     """Write a model of numbers, with its scaling, as an ONNX graph.
 
     The input is ``X``. The outputs are ``prediction`` and, where the model has them, ``scores``
-    (its ``decision_function``) and ``probabilities``.
+    (its ``decision_function``), ``probabilities``, and an interval's ``lower`` and ``upper``.
 
     Parameters
     ----------
@@ -51,13 +53,17 @@ def write_onnx(
     fitted, encoding = exportable(model, "ONNX export")
     estimator, graph = fitted.estimator, Graph(precision)
     X = Tensor(graph, "X")
-    values = _values(fitted, X if encoding is None else _encoded(encoding, X))
+    rows = X if encoding is None else _encoded(encoding, X)
+    values = _values(fitted, rows)
     metadata = {}
     if len(fitted.classes):
         metadata["classes"] = json.dumps(_classes(estimator).tolist())
-        _classify(estimator, values)
+        _classify(estimator, values, fitted.rule)
     elif fitted.is_regression:
-        graph.output("prediction", values.take(0) * fitted.scale + fitted.centre, ())
+        predictions = values * [fitted.scale] + fitted.centre
+        graph.output("prediction", predictions.take(0), ())
+        if fitted.intervals is not None:
+            _bounds(fitted.intervals, rows, predictions)
     else:
         inside = "GreaterOrEqual" if estimator._source is None else "Greater"
         label = graph("Where", graph(inside, values.take(0), 0.0), 1, -1)
@@ -108,6 +114,15 @@ def _values(model: FittedModel, rows: Tensor) -> Tensor:
     return kernel_values(machine.kernel, rows, support) @ machine.weights + machine.intercepts
 
 
+def _bounds(intervals: Intervals, rows: Tensor, predictions: Tensor) -> None:
+    graph = rows.graph
+    features = graph("Concat", rows, (predictions - intervals.centre) / intervals.scale, axis=1)
+    sizes = graph("Max", _values(FittedModel(intervals.machine), features), LEAST_SIZE)
+    bounds = predictions + sizes * intervals.multiples
+    graph.output("lower", bounds.take(0), ())
+    graph.output("upper", bounds.take(1), ())
+
+
 def _classes(estimator: Any) -> Any:
     classes = np.array(estimator.classes_.tolist())
     if classes.dtype.kind not in "biufU" or estimator.classes_.dtype.kind in "mM":
@@ -115,15 +130,19 @@ def _classes(estimator: Any) -> Any:
     return classes.astype(object) if classes.dtype.kind == "U" else classes
 
 
-def _classify(estimator: Any, values: Tensor) -> None:
+def _classify(estimator: Any, values: Tensor, rule: DecisionRule | None) -> None:
     """The classifiers' ``predict``, ``decision_function`` and probabilities, as a graph."""
     graph, classes = values.graph, _classes(estimator)
     count, source = len(classes), getattr(estimator, "_source", None)
     order = np.arange(count) if source is None else source.order
     shape: tuple[int, ...] = () if count == 2 else (count,)
-    probabilities = None
-    if getattr(estimator, "_sigmoids", None) is not None:
-        probabilities = _probabilities(estimator, values)
+    probabilities: Any = None
+    if (calibration := getattr(estimator, "_calibration", None)) is not None:
+        known = calibration.sigmoids, calibration.code, calibration.present, calibration.tempering
+        probabilities, weights = _probabilities(values, *known), calibration.class_weight
+    elif getattr(estimator, "_sigmoids", None) is not None:
+        known = estimator._sigmoids, estimator._code, estimator._present, estimator._tempering
+        probabilities, weights = _probabilities(values, *known), estimator.class_weight_
     if not hasattr(estimator, "_code"):  # One score for each class, or one for two.
         scores = ranking = values
         if count == 2:
@@ -146,12 +165,25 @@ def _classify(estimator: Any, values: Tensor) -> None:
             if estimator.break_ties:
                 ranking, order = scores, np.arange(count)
     if probabilities is not None and source is None:
-        ranking = probabilities * (estimator.class_weight_ / estimator.class_weight_.max())
-    best = graph("ArgMax", ranking, axis=1, keepdims=0)
+        ranking = probabilities * (weights / weights.max())
+    if rule is None:
+        best = graph("ArgMax", ranking, axis=1, keepdims=0)
+    else:
+        best, order = _places(rule, scores, probabilities), np.arange(count)
     graph.output("prediction", graph.exactly(classes[order]).take(best, 0), (), classes.dtype)
     graph.output("scores", scores, shape)
     if probabilities is not None:
         graph.output("probabilities", probabilities, (count,))
+
+
+def _places(rule: DecisionRule, scores: Tensor, probabilities: Tensor) -> Tensor:
+    graph = scores.graph
+    if rule.threshold is None:
+        return graph("ArgMin", probabilities @ rule.costs, axis=1, keepdims=0)
+    signed = scores if rule.positive else -scores
+    compared = probabilities.take(rule.positive) if rule.on_probability else signed
+    reaches = graph("GreaterOrEqual", compared, rule.threshold)
+    return graph("Where", reaches, rule.positive, 1 - rule.positive)
 
 
 def _sides(count: int) -> Matrix:
@@ -186,13 +218,14 @@ def _log_sigmoid(odds: Tensor) -> Tensor:
     return graph("Min", odds, 0.0) - graph("Log", graph("Exp", -graph("Abs", odds)) + 1.0)
 
 
-def _probabilities(estimator: Any, values: Tensor) -> Tensor:
-    graph, code, present = values.graph, estimator._code, estimator._present
-    odds = -(values * estimator._sigmoids[:, 0] + estimator._sigmoids[:, 1])
+def _probabilities(
+    values: Tensor, sigmoids: Floats, code: Indices | None, present: Mask, tempering: Floats | None
+) -> Tensor:
+    graph, odds = values.graph, -(values * sigmoids[:, 0] + sigmoids[:, 1])
     if code is not None:
         logs = _by_side(_log_sigmoid(odds), _log_sigmoid(-odds), code)
         logs -= np.log(2) * (code == 0).sum(axis=1)
-        if (tempering := estimator._tempering) is not None:
+        if tempering is not None:
             logs = logs * tempering[:, 0] + tempering[:, 1]
         return graph("Softmax", logs - np.where(present, 0.0, 1e30), axis=1)
     if len(present) == 2:

@@ -12,6 +12,7 @@ from widemargin.fitted.model import FittedModel
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.io.foreign.ranges import Ranges
 from widemargin.runtime.arrays import Indices
+from widemargin.runtime.notes import note, warn
 from widemargin.tables.columns import Number
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.model import TableModel
@@ -43,6 +44,31 @@ def exportable(model: Any, target: str) -> tuple[FittedModel, Encoding | None]:
             f"{target} cannot hold ranks. Train with another `scale`, or keep widemargin's format."
         )
     return FittedModel(model), encoding
+
+
+def boundary_for(model: Any, target: str) -> float:
+    """The decision value at which a model turns to its second class.
+
+    A format that has only a machine holds a threshold by taking this off the intercept.
+    """
+    inner = unwrapped(model)
+    if inner.intervals is not None:
+        warn(f"{target} cannot hold the intervals, so it has only the predictions. ONNX has both.")
+    if getattr(inner.estimator, "_calibration", None) is not None and inner.rule is None:
+        raise ValueError(
+            f"{target} cannot hold a linear or low-rank machine's probabilities, by which this "
+            "model decides. Train without them, or export to ONNX."
+        )
+    if (rule := inner.rule) is None:
+        return 0.0
+    if rule.threshold is None or rule.on_probability:
+        raise ValueError(
+            f"{target} cannot hold this model's decision rule, which goes by probabilities. Export "
+            "to ONNX, or train without `cost` and `threshold`."
+        )
+    boundary = rule.threshold if rule.positive else -rule.threshold
+    note(f"{target} has the threshold in its intercept, which moves scores by {-boundary:+.6g}.")
+    return boundary
 
 
 def with_scaling(

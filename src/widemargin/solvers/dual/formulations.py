@@ -1,5 +1,7 @@
 """Each machine as data for the one solver. Coefficients are signed: ``y * alpha``."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Mask
@@ -32,6 +34,12 @@ def svr(targets: Floats, costs: Floats, epsilon: float, squared: bool = False) -
     p, group = np.concatenate([epsilon - targets, -epsilon - targets]), np.zeros(2 * n, np.int64)
     box, unit = _two_sided(bounds), _range(targets)
     return Problem(n, p, *box, np.zeros(2 * n), np.tile(ridge, 2), group, unit=unit)
+
+
+def quantile_svr(targets: Floats, costs: Floats, quantile: float) -> Problem:
+    """The pinball loss is a tube of no width whose two sides differ in cost."""
+    tube = svr(targets, costs, 0.0)
+    return replace(tube, lower=(1 - quantile) * tube.lower, upper=quantile * tube.upper)
 
 
 def nu_svr(targets: Floats, costs: Floats, nu: float) -> Problem:

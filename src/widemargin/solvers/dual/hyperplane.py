@@ -38,7 +38,9 @@ def features_to_start_from(problem: Problem, gram: Gram, control: Control) -> Ma
 def _has_plain_loss(problem: Problem) -> bool:
     """Whether this is the dual of a loss on each row with a free intercept, as for SVC and SVR."""
     is_balanced = abs(problem.start.sum()) <= 1e-9 * np.abs(problem.start).sum()
-    return bool(problem.n_groups == 1 and is_balanced and not problem.is_hard)
+    rooms = (problem.upper - problem.lower).reshape(problem.copies, -1)
+    is_symmetric = (rooms == rooms[0]).all()
+    return bool(problem.n_groups == 1 and is_balanced and is_symmetric and not problem.is_hard)
 
 
 def started_at_hyperplane(problem: Problem, features: Matrix, control: Control) -> Problem:

@@ -40,17 +40,22 @@ def solve_stored(
     coef, product, error_bound = problem.start.copy(), np.zeros(len(K)), np.zeros(len(K))
     if known is not None:
         coef[:], product[:] = known.coef, known.product
-    tol *= min(1.0, problem.unit)
-    aim = min(tol, _SMALL_TOL) if len(active) <= SMALL_ROWS else tol
+    tol, aim = tolerances(problem, tol, len(active))
     state = problem.state(coef, product, error_bound)
-    rho, b_up, violation, noise, steps = _decompose(K, active, tuple(state), aim)
+    rho, b_up, violation, noise, steps = decompose(K, active, tuple(state), aim)
     stop = Stop.CONVERGED if violation <= aim and noise <= tol else Stop.STALLED
     error_bound += noise
     return DualSolution(coef, product, error_bound, rho, b_up, violation, noise, steps, stop)
 
 
+def tolerances(problem: Problem, tol: float, n_rows: int) -> tuple[float, float]:
+    """The most that rounding may add to a gradient, and the violation to aim for."""
+    tol *= min(1.0, problem.unit)
+    return tol, min(tol, _SMALL_TOL) if n_rows <= SMALL_ROWS else tol
+
+
 @jit
-def _decompose(
+def decompose(
     K: Floats, active: Indices, arrays: tuple[Floats, ...], tol: float
 ) -> tuple[Floats, Floats, float, float, int]:
     """Improve a ``State`` in place. It comes as a plain tuple, which Numba dispatches on faster."""
