@@ -51,6 +51,7 @@ nav:
       - few-rows.md
       - kernel-auto.md
       - explaining.md
+      - serving.md
       - interop.md
       - cluster.md
   - Look-up:

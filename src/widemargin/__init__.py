@@ -49,6 +49,11 @@ __all__ = [
 _MODULES = ("cluster", "explain", "io", "kernels", "plot", "report", "sequences", "theory")
 
 
+def _load_pyfunc(path: str) -> Any:
+    """MLflow calls this, for a model that was saved with ``loader_module="widemargin"``."""
+    return __getattr__("load")(path)
+
+
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"{__name__}.{name}")

@@ -48,6 +48,9 @@ TEXTS = {
         b"3,7%,2022-12-01,d,no\n",
         b"a;b;c\n1,5;x;31.01.2024\n2,5;y;01.02.2024\n-3;x;\n",
     ],
+    "json_lines": [
+        b'{"a": 1, "b": {"c": "x"}, "v": [1, 2.5]}\n{"a": null, "v": [0, 1], "d": true}\n'
+    ],
     "kernel_expression": [
         b"0.5*RBF(gamma=1e-2) + Normalized(OnColumns(Polynomial(2), [0, 'a']))**2"
     ],
@@ -112,6 +115,7 @@ USES = {
     "fasta": io.read_fasta,
     "residue_list": io.read_residue_list,
     "table": _use_table,
+    "json_lines": _use_table,
     "kernel_expression": lambda path: parse_kernel(Path(path).read_bytes().decode("latin-1")),
     "model_file": lambda path: _predict(wm.load(path)),
     "model_tree": _use_model_tree,

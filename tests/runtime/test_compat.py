@@ -207,6 +207,25 @@ def test_scikit_learns_machines_keep_what_the_conversion_reads():
     np.testing.assert_array_equal(compat.libsvm_state(model, "X"), X)
 
 
+@covers("set_libsvm_state", "set_sigmoid")
+def test_scikit_learns_machines_can_be_given_a_fit():
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.frozen import FrozenEstimator
+
+    trained, model = svm.SVC(gamma=0.5).fit(X, y), svm.SVC(gamma=0.5)
+    parts = trained.support_vectors_, -trained.dual_coef_, -trained.intercept_, trained.n_support_
+    compat.set_libsvm_state(model, *parts, True)
+    model.classes_, model.fit_status_ = trained.classes_, 0
+    np.testing.assert_allclose(values := model.decision_function(X), trained.decision_function(X))
+    calibrated = CalibratedClassifierCV(FrozenEstimator(trained)).fit(
+        np.tile(X, (5, 1)), np.tile(y, 5)
+    )
+    compat.set_sigmoid(calibrated, -2.0, 0.5)
+    np.testing.assert_allclose(
+        calibrated.predict_proba(X)[:, 1], 1 / (1 + np.exp(0.5 - 2 * values))
+    )
+
+
 @covers("cgutils")
 def test_llvm_functions_are_declared_once_and_bounds_can_be_checked():
     module, kind = ir.Module(), ir.FunctionType(ir.VoidType(), [compat.cgutils.voidptr_t])

@@ -47,7 +47,6 @@ def test_a_saved_model_has_its_ranks_and_shows_the_users_values(rng, tmp_path):
     assert cells == {"income": f"{table.income[0]:.0f}", "town": "a"}
 
 
-@pytest.mark.parametrize("write", [wm.io.write_onnx, wm.io.write_libsvm_model])
-def test_formats_without_ranks_refuse_them(rng, tmp_path, write):
+def test_libsvms_format_refuses_them(rng, tmp_path):
     with pytest.raises(ValueError, match="cannot hold ranks"):
-        write(fitted(rng.normal(size=(30, 2))), tmp_path / "out")
+        wm.io.write_libsvm_model(fitted(rng.normal(size=(30, 2))), tmp_path / "out")

@@ -73,9 +73,7 @@ def test_shared_matrices_give_the_scores_of_plain_fits(monkeypatch, target):
     for number, score in enumerate(found["scores"]):
         y = data.y.iloc[permutations._within(folds, found["test"].rng(number))].to_numpy()
         each = [
-            data.suited(found["model"])
-            .fit(data.take(a).X, y[a])
-            .score(data.take(b).X, y[b])
+            data.suited(found["model"]).fit(data.take(a).X, y[a]).score(data.take(b).X, y[b])
             for a, b in found["splits"]
         ]
         assert score == pytest.approx(np.mean(each))

@@ -78,7 +78,7 @@ def test_every_option_of_the_commands_is_a_keyword():
     commands = typer.main.get_command(app).commands
     for name in ("train", "evaluate"):
         flags = {p.opts[0].lstrip("-").replace("-", "_") for p in commands[name].params}
-        assert flags == set(inspect.signature(getattr(wm, name)).parameters)
+        assert flags - {"json"} == set(inspect.signature(getattr(wm, name)).parameters)
 
 
 @pytest.mark.parametrize(

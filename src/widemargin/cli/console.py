@@ -1,5 +1,6 @@
 """What the command prints. Users' text is never read as markup or as terminal codes."""
 
+import json
 import os
 import re
 import shlex
@@ -10,7 +11,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TextIO
 
-from widemargin.io.data.output import check_table_output, printable, write_table
+from widemargin.io.data.output import check_table_output, printable
 from widemargin.runtime.native.watch import watching_compilation
 from widemargin.workflow.log import STEP
 from widemargin.workflow.options import ConvertOptions, ExplainOptions, TrainOptions
@@ -47,6 +48,20 @@ def say(text: str = "") -> None:
     LastingStream(sys.stdout).write(printable(text) + "\n")
 
 
+def say_json(facts: dict[str, Any]) -> None:
+    """Print one object. JSON has no NaN, so a figure that is unknown is null."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    known = json.loads(json.dumps(facts, default=plain), parse_constant=_number_or_null)
+    say(json.dumps(known, indent=2))
+
+
+def _number_or_null(word: str) -> str | None:
+    return None if word == "NaN" else word
+
+
 def note(text: str, heading: str = "Note") -> None:
     """Print a remark on standard error, out of the way of piped results."""
     print(printable(f"{heading}: {_with_flags(text)}"), file=sys.stderr, flush=True)
@@ -62,6 +77,8 @@ def show(text: str, heading: str) -> None:
 
 def write_result(table: Any, output: Path | None, what: str = "rows") -> None:
     """Write a data frame to ``output`` and say so, or else print it."""
+    from widemargin.io.data.writers import write_table
+
     write_table(table, output)
     if output is not None:
         say(f"Wrote {len(table):,} {what} to {output}.")

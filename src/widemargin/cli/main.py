@@ -17,6 +17,7 @@ from widemargin.cli.commands.convert import convert
 from widemargin.cli.commands.demo import demo
 from widemargin.cli.commands.evaluate import evaluate
 from widemargin.cli.commands.explain import explain
+from widemargin.cli.commands.info import info
 from widemargin.cli.commands.predict import predict
 from widemargin.cli.commands.report import report
 from widemargin.cli.commands.train import train
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 for _command in (train, predict, evaluate, explain, report):
     app.command(cls=Command)(with_flags(_command))
+app.command(cls=Command)(info)
 app.command(cls=Command)(sequences.scan)
 for _registered in sequences.group.registered_commands:
     _registered.cls = Command

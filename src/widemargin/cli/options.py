@@ -13,11 +13,13 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from widemargin.cli.console import note
+from widemargin.io.data import FORMATS
 from widemargin.workflow.option import Options, as_parameter, given_type
 
 ModelPath = Annotated[Path, typer.Argument(help="A model that train wrote.", show_default=False)]
-_FORMATS = "CSV, TSV, Excel, Parquet, LIBSVM text or FASTA."
+_FORMATS = f"{FORMATS} - is standard input."
 DataPath = Annotated[Path, typer.Argument(help=_FORMATS, show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, for scripts.")]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Where to write. By default standard output.")
 ]

@@ -14,8 +14,10 @@ from widemargin.cluster.actors import Pool, find_workers
 from widemargin.cluster.gradient import ShardedGradient
 from widemargin.cluster.gram import ShardedGram
 from widemargin.cluster.jobs import run_group, spread_problems
+from widemargin.cluster.linear import train_linear
 from widemargin.cluster.partitions import is_lazy
 from widemargin.cluster.rows import ShardedRows
+from widemargin.cluster.tables import fit_frame
 from widemargin.estimators import kernel_choice
 from widemargin.estimators.fitting import diagnosis
 from widemargin.estimators.fitting.backend import Backend
@@ -27,6 +29,8 @@ from widemargin.gram.build import CentredKernel
 from widemargin.kernels import Linear
 from widemargin.kernels.featurewise import WITH_GAMMA
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.memory import require_memory
+from widemargin.runtime.notes import note
 from widemargin.runtime.threads import using_threads
 from widemargin.samples.vectors import Vectors
 from widemargin.solvers.control import Control
@@ -34,6 +38,7 @@ from widemargin.solvers.dual.decomposition import SMALL_ROWS
 from widemargin.solvers.dual.gradient import Gradient
 from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.dual.unchecked import checked
+from widemargin.solvers.linear.problem import LinearSolution
 from widemargin.solvers.protocol import Gram
 from widemargin.tuning.candidate_groups import CandidateGroup, Report
 from widemargin.tuning.study import Outcome, Study
@@ -43,7 +48,7 @@ class DaskBackend(Backend):
     """The workers keep one set of data at a time: the last that a fit or a search gave them."""
 
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self.client = client
         self._held: Any = None
         self._study: Study | None = None
 
@@ -59,13 +64,13 @@ class DaskBackend(Backend):
             return super().read(estimator, X, y, sample_weight)
         if isinstance(estimator.kernel, str) and estimator.kernel == "precomputed":
             raise ValueError("A precomputed kernel must be in memory: call X.compute() first.")
-        rows = self._held = ShardedRows(self._client, X, kernel_choice.input_of(estimator.kernel))
+        rows = self._held = ShardedRows(self.client, X, kernel_choice.input_of(estimator.kernel))
         head = rows.with_retries(lambda: rows.head)
         super().read(estimator, head, None, None)  # Records the columns.
         return rows, y, sample_weight
 
     def _in_memory(self, values: Any) -> Any:
-        return dask.compute(values, scheduler=self._client)[0] if is_lazy(values) else values
+        return dask.compute(values, scheduler=self.client)[0] if is_lazy(values) else values
 
     def prepare(
         self, estimator: Any, rows: Matrix, targets: Any, weights: Floats, control: Control
@@ -74,9 +79,7 @@ class DaskBackend(Backend):
             return super().prepare(estimator, rows, targets, weights, control)
         stand_ins, centre = np.zeros((2, *rows.shape[1:])), None
         if estimator.kernel in WITH_GAMMA and estimator.gamma == "scale":
-            # Two rows with the columns' means and variances give the same gamma as all of them.
-            means, variances = rows.column_moments(weights)
-            stand_ins = means + np.sqrt(variances) * [[1], [-1]]
+            stand_ins = rows.column_moments(weights).stand_ins()
         elif callable(estimator.kernel):  # It may read a frame's columns by name.
             stand_ins = super().read(estimator, rows.head, None, None)[0]
         kernel = kernel_choice.resolve_kernel(estimator, stand_ins, np.ones(2))
@@ -101,9 +104,9 @@ class DaskBackend(Backend):
                 return super().train(estimator, training, control, plan)
             # A callback and a checkpoint follow every round, so the rounds must run here.
             is_followed = estimator.callback is not None or plan.checkpoint is not None
-            if problems >= max(2, len(find_workers(self._client))) and not is_followed:
-                return spread_problems(self._client, estimator, training, control, plan)
-            rows = self._held = ShardedRows(self._client, training.rows, training.kernel._input)
+            if problems >= max(2, len(find_workers(self.client))) and not is_followed:
+                return spread_problems(self.client, estimator, training, control, plan)
+            rows = self._held = ShardedRows(self.client, training.rows, training.kernel._input)
             centred = CentredKernel(training.kernel, training.centre)
             gram = ShardedGram(rows, centred, estimator.cache_size)
         # With one thread, the problems take turns.
@@ -117,6 +120,26 @@ class DaskBackend(Backend):
             fits = [_finished_on_workers(fit, gram) for fit in fits]
         return fits
 
+    def train_linear(
+        self, estimator: Any, X: Any, y: Any, sample_weight: Any, control: Control
+    ) -> Sequence[LinearSolution]:
+        if not is_lazy(X):
+            return ()
+        if setting := estimator._needs_rows_at_hand():
+            what = f"With {setting}, all the rows come into this process. They"
+            require_memory(3 * np.nan_to_num(getattr(X, "nbytes", 0)), what, "Leave that out.")
+            note(f"All the rows come into this process, as {setting} needs them there.")
+            X, y, sample_weight = dask.compute(X, y, sample_weight, scheduler=self.client)
+            return estimator._fit_here(X, y, sample_weight, control)
+        self.close()
+        return train_linear(self.client, estimator, X, y, sample_weight, control)
+
+    def fit_table(self, model: Any, X: Any, y: Any, sample_weight: Any) -> bool:
+        is_frame = is_lazy(X) and hasattr(X, "columns") and getattr(y, "ndim", 1) == 1
+        if is_frame := is_frame and not hasattr(model.estimator, "estimator"):
+            fit_frame(self.client, model, X, y, sample_weight)
+        return is_frame
+
     def gradient(self, problem: Problem, gram: Gram, known: DualSolution | None) -> Gradient:
         kind = ShardedGradient if isinstance(gram, ShardedGram) else Gradient
         return kind(problem, gram, known)
@@ -129,7 +152,7 @@ class DaskBackend(Backend):
             )
         if study is not self._study:
             self.close()
-            self._held, self._study = Pool(self._client, partial(run_group, study)), study
+            self._held, self._study = Pool(self.client, partial(run_group, study)), study
 
         def report_each(_: int, finished: dict[int, list[Outcome]]) -> None:
             for number, outcomes in finished.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from numbers import Integral
 
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, default_client
 
 from widemargin.cluster.actors import find_workers
 from widemargin.cluster.backend import DaskBackend
@@ -16,7 +16,7 @@ from widemargin.runtime.threads import permitted_cores
 
 @contextmanager
 def connect(scheduler: str | Client, *, timeout: float = 10.0) -> Iterator[Client]:
-    """Run the kernel machines and searches that are fitted in this block on a Dask cluster.
+    """Run the machines and searches that are fitted in this block on a Dask cluster.
 
     Parameters
     ----------
@@ -90,8 +90,27 @@ def local(workers: int) -> Iterator[Client]:
     """
     if not (isinstance(workers, Integral) and workers >= 1):
         raise ValueError(f"workers must be a whole number, 1 or more, not {workers!r}.")
+    with _started(workers, processes=True) as client:
+        yield client
+
+
+@contextmanager
+def default_cluster() -> Iterator[Client]:
+    """That of the user's client, if there is one. Or else threads of this process."""
+    try:
+        cluster = connect(default_client())
+    except ValueError:
+        cluster = _started(1, processes=False)
+    with cluster as client:
+        yield client
+
+
+@contextmanager
+def _started(workers: int, processes: bool) -> Iterator[Client]:
     cluster = LocalCluster(
         n_workers=workers,
+        processes=processes,
+        protocol="tcp://",
         threads_per_worker=max(1, permitted_cores() // workers),
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",  # Even with no dashboard, Dask serves health checks.

@@ -21,6 +21,11 @@ def with_whole_rows(X: Any) -> Any:
     return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if X.npartitions > X.numblocks[0] else X
 
 
+def blocks_of(X: Any) -> list[Any]:
+    is_table = hasattr(X, "map_partitions")  # A data frame or series, and not an array.
+    return list(X.to_delayed() if is_table else with_whole_rows(X).to_delayed().ravel())
+
+
 class Partitions:
     """``X``'s partitions, checked and held in the workers' memory for as long as this object is.
 
@@ -30,9 +35,7 @@ class Partitions:
     def __init__(self, client: Client, X: Any, takes: Input) -> None:
         if not hasattr(X, "to_delayed") or not hasattr(X, "ndim"):
             raise TypeError(f"X must be a Dask array, data frame or series, not {type(X)}.")
-        is_table = hasattr(X, "map_partitions")  # A data frame or series, and not an array.
-        blocks = X.to_delayed() if is_table else with_whole_rows(X).to_delayed().ravel()
-        tasks = [dask.delayed(_check)(block, takes) for block in blocks]
+        tasks = [dask.delayed(_check)(block, takes) for block in blocks_of(X)]
         checked = client.compute(tasks)
         summaries = client.gather(client.map(_summary, checked, pure=False))
         filled = [
@@ -41,14 +44,14 @@ class Partitions:
         if not filled:
             raise ValueError("X has no samples. At least one is needed.")
         self._client = client
-        self._parts, shapes, heads = zip(*filled, strict=True)
-        self._starts = np.cumsum([0, *(shape[0] for shape in shapes)]).tolist()
-        self.shape, self.head = (self._starts[-1], *shapes[0][1:]), heads[0]
+        self.parts, shapes, heads = zip(*filled, strict=True)
+        self.starts = np.cumsum([0, *(shape[0] for shape in shapes)]).tolist()
+        self.shape, self.head = (self.starts[-1], *shapes[0][1:]), heads[0]
 
     def pieces(self, first: int, step: int) -> list[Future]:
         """The rows ``first, first + step, ...``, each cut out where its partition is."""
-        offsets = [(first - start) % step for start in self._starts[:-1]]
-        return self._client.map(_cut, self._parts, offsets, step=step, pure=False)
+        offsets = [(first - start) % step for start in self.starts[:-1]]
+        return self._client.map(_cut, self.parts, offsets, step=step, pure=False)
 
 
 def _check(block: Any, takes: Input) -> tuple[Matrix, Any] | None:

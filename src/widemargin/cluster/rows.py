@@ -9,6 +9,7 @@ from distributed import Client
 
 from widemargin.cluster.actors import ActorGroup, LostWorkers, WorkerLost, find_workers
 from widemargin.cluster.demand import Demand, useful_workers
+from widemargin.cluster.moments import Moments
 from widemargin.cluster.partitions import Partitions, is_lazy
 from widemargin.cluster.shard import Shard, stack
 from widemargin.kernels.base import Input
@@ -163,15 +164,11 @@ class ShardedRows:
         self._recent = stack(list(pieces))
         self._place_of = {name: place for place, name in enumerate(np.concatenate(names).tolist())}
 
-    def column_moments(self, weights: Floats) -> tuple[Floats, Floats]:
-        """Each column's weighted mean and variance."""
-
-        def pool() -> tuple[Floats, Floats]:
+    def column_moments(self, weights: Floats) -> Moments:
+        def pool() -> Moments:
             own = {m: w for m in range(self.count) if (w := weights[m :: self.count]).any()}
             replies = self.actors.ask_each({m: ("moments", w) for m, w in own.items()})
-            means, variances = map(np.array, zip(*replies, strict=True))
-            shares = np.array([w.sum() for w in own.values()]) / weights.sum()
-            mean = shares @ means
-            return mean, shares @ (variances + np.square(means - mean))
+            pairs = zip(own.values(), replies, strict=True)
+            return Moments.pooled([Moments(w.sum(), *reply) for w, reply in pairs])
 
         return self.with_retries(pool)

@@ -1,5 +1,6 @@
 """Nystrom's feature map: the projection of each sample onto the span of some landmarks."""
 
+import functools
 import itertools
 from typing import Any
 
@@ -43,10 +44,7 @@ class NystromMap:
         self.encoded = encoded.take(chosen)
         self._mean = gram.mean(axis=0)[chosen]
         self.width = len(chosen)
-        self._kernel_values: Expansion = lambda rows: kernel._block(rows, self.encoded)
-        if type(kernel) in FUSED_KERNELS:
-            identity = sparse.eye_array(self.width, format="csr")
-            self._kernel_values = build_expansion(kernel, self.encoded, identity)
+        self._kernel_values = self._expansion()
 
         size = float(np.abs(gram.diagonal()).max())
         self._type = np.float32 if rounding.in_range(size) else np.float64
@@ -58,6 +56,20 @@ class NystromMap:
             panel = self._whitening[:stop, start:stop]
             is_stable = magnification[:stop].max() < _SINGLE_GAIN
             self._panels.append(np.array(panel, self._type if is_stable else np.float64))
+
+    def _expansion(self) -> Expansion:
+        if type(self.kernel) not in FUSED_KERNELS:
+            return functools.partial(_block_with, self.kernel, self.encoded)
+        identity = sparse.eye_array(self.width, format="csr")
+        return build_expansion(self.kernel, self.encoded, identity)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is laid out for this processor is made again on a cluster's workers."""
+        return {**vars(self), "_kernel_values": None, "encoded": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, encoded=state["kernel"]._encode(state["landmarks"]))
+        self._kernel_values = self._expansion()
 
     def features(self, X: Matrix, index: Indices, exact: bool) -> Floats:
         """Of ``X[index]``. Unless they must be ``exact``, float32 is used where it is safe."""
@@ -94,6 +106,10 @@ class NystromMap:
         values = X.shape[0] * self.width
         size = values * (8 if values <= _ALWAYS_FLOAT64 else 4)
         return streamed.take(np.arange(X.shape[0])) if size <= budget else streamed
+
+
+def _block_with(kernel: Kernel, landmarks: Any, rows: Any) -> Floats:
+    return kernel._block(rows, landmarks)
 
 
 def _whiten(gram: Floats, convex: bool | None) -> tuple[Indices, Floats]:

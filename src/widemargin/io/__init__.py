@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from widemargin.io.foreign.lsgkm import read_lsgkm_model, write_lsgkm_model
     from widemargin.io.foreign.onnx_model import write_onnx
     from widemargin.io.foreign.scikit import from_sklearn
+    from widemargin.io.foreign.to_scikit import to_sklearn
 
 __all__ = [
     "from_sklearn",
@@ -24,6 +25,7 @@ __all__ = [
     "read_lsgkm_model",
     "read_residue_list",
     "read_table",
+    "to_sklearn",
     "write_libsvm_model",
     "write_lsgkm_model",
     "write_onnx",

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import zipfile
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -13,16 +13,24 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.io.atomic import replacing
 from widemargin.io.model_schema import Decoder, Encoder, is_fitted
 from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.version import VERSION
 
 FORMAT = 2
 
 _CHECKSUM_SIZE = 64
+_VERSION_OF_FORMAT_1 = "0.1.0"  # The only one that wrote it.
 
 # What a damaged archive, or a tree of the wrong shape, makes the readers raise.
 _DAMAGE = (
     *(zipfile.BadZipFile, EOFError, OSError, NotImplementedError, RuntimeError),
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
 )
+
+
+class ModelFile(NamedTuple):
+    model: Any
+    format: int
+    version: str
 
 
 def save(model: BaseEstimator, path: FilePath) -> None:
@@ -57,7 +65,8 @@ def save(model: BaseEstimator, path: FilePath) -> None:
     if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
         raise ValueError("This search has no best model to save. Fit it with refit=True.")
     encoder = Encoder()
-    tree = {"format": FORMAT, "model": encoder.encode(getattr(model, "best_estimator_", model))}
+    tree = {"format": FORMAT, "version": VERSION}
+    tree["model"] = encoder.encode(getattr(model, "best_estimator_", model))
     text = json.dumps(tree, allow_nan=False, separators=(",", ":")).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -89,6 +98,10 @@ def load(path: FilePath) -> BaseEstimator:
     ValueError
         The file is not a model, is truncated or altered, or needs a newer widemargin.
     """
+    return read_model_file(path).model
+
+
+def read_model_file(path: FilePath) -> ModelFile:
     with open(path, "rb") as file:
         if file.read(2) != b"PK":
             raise ValueError(
@@ -98,20 +111,20 @@ def load(path: FilePath) -> BaseEstimator:
         content = b"PK" + file.read()
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            version, model = _read(archive, content)
+            found = _read(archive, content)
     except _DAMAGE as error:
         cause = "it is cut short" if "not a zip file" in str(error) else error
         cause = "its values are nested too deeply" if isinstance(error, RecursionError) else cause
         raise ValueError(f"{path} is damaged or is not a widemargin model: {cause}.") from error
-    if version > FORMAT:
+    if found.format > FORMAT:
         raise ValueError(
-            f"{path} has model format {version}, and this widemargin reads formats up to {FORMAT}. "
-            "Upgrade widemargin."
+            f"{path} has model format {found.format}, and this widemargin reads formats up to "
+            f"{FORMAT}. Upgrade widemargin."
         )
-    return model
+    return found
 
 
-def _read(archive: zipfile.ZipFile, content: bytes) -> tuple[int, Any]:
+def _read(archive: zipfile.ZipFile, content: bytes) -> ModelFile:
     members = archive.infolist()
     if any(member.compress_type != zipfile.ZIP_STORED for member in members):
         raise ValueError("it has compressed members, which save() never writes")
@@ -119,14 +132,14 @@ def _read(archive: zipfile.ZipFile, content: bytes) -> tuple[int, Any]:
         raise ValueError("its members claim more bytes than it has")
     tree = json.loads(archive.read("model.json"))
     if tree["format"] > FORMAT:
-        return tree["format"], None
+        return ModelFile(None, tree["format"], "")
     if content[-_CHECKSUM_SIZE:] != _checksum(content):
         raise ValueError("its checksum does not match, so it was cut short or altered")
     arrays = [archive.read(f"arrays/{index}") for index in range(len(members) - 1)]
     model = Decoder(arrays).decode(tree["model"])
     if not is_fitted(model):
         raise ValueError("it holds no fitted model")
-    return tree["format"], model
+    return ModelFile(model, tree["format"], str(tree.get("version", _VERSION_OF_FORMAT_1)))
 
 
 def _checksum(content: bytes | memoryview) -> bytes:

@@ -5,18 +5,70 @@ import gzip
 import io
 import lzma
 import os
+import sys
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import numpy as np
 
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.memory import MEGABYTE, machine_bytes
 
+Chunks = Iterable[bytes | int]  # After lines that were left out, a number gives the next one's.
+
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _CHUNK = 4 * MEGABYTE
 _LONGEST_LINE = 64 * MEGABYTE
+
+
+@dataclass(frozen=True)
+class Chunking:
+    """Reading a file in parts, with no limit on its size. ``report`` gets the share done."""
+
+    most_rows: int = 2**16
+    most_cells: int = 2**22
+    report: Callable[[float], object] = float
+
+    def rows(self, width: int) -> int:
+        return max(1, min(self.most_rows, self.most_cells // max(1, width)))
+
+
+@dataclass(frozen=True)
+class NamedPath:
+    """A path that messages call by another name: the one that the user knows."""
+
+    location: Path
+    name: str
+
+    def __fspath__(self) -> str:
+        return str(self.location)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@contextmanager
+def reopenable(path: FilePath, is_whole: bool) -> Iterator[FilePath]:
+    """``-`` is standard input, which is copied to disk. So is a pipe that is read in parts."""
+    is_input = os.fspath(path) == "-"
+    if not (is_input or (Path(path).is_fifo() and not is_whole)):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        copy = NamedPath(Path(folder, Path(path).name), "standard input" if is_input else str(path))
+        with (
+            nullcontext(sys.stdin.buffer) if is_input else open(path, "rb") as source,
+            open(copy, "wb") as file,
+        ):
+            while block := source.read(_CHUNK):
+                file.write(block)
+                check_size(copy, file.tell() * is_whole)
+        yield copy
 
 
 def format_suffix(path: FilePath) -> str:
@@ -25,12 +77,17 @@ def format_suffix(path: FilePath) -> str:
     return Path(name.stem).suffix if name.suffix in _OPENERS else name.suffix
 
 
+def is_compressed(path: FilePath) -> bool:
+    return Path(path).suffix.lower() in _OPENERS
+
+
 def check_size(path: FilePath, size: int) -> None:
     """Refuse a file that unpacks to more than a quarter of the machine's memory."""
     if size > (most := machine_bytes() // 4):
         raise ValueError(
             f"{path} holds more than {most // MEGABYTE:,} MB of data, which is a quarter of this "
-            "machine's memory and the most that is read. Split the file, or take a sample of it."
+            "machine's memory and the most that is read at once. Take a sample of it. Or, to train "
+            "on all of it, give `workers` or `scheduler`, with Parquet files or uncompressed text."
         )
 
 
@@ -61,10 +118,12 @@ def read_blocks(path: FilePath) -> Iterator[bytes]:
             yield block
 
 
-def read_chunks(path: FilePath, encoding: str = "utf-8") -> Iterator[bytes]:
+def read_chunks(
+    path: FilePath, encoding: str = "utf-8", chunking: Chunking | None = None
+) -> Iterator[bytes]:
     """The file unpacked, as UTF-8, a few megabytes at a time. Each chunk ends where a line does."""
-    check_size(path, os.stat(path).st_size)
-    total = 0
+    size, total = os.stat(path).st_size, 0
+    check_size(path, 0 if chunking else size)
     with _unpacking(path, encoding) as file:
         while chunk := file.read(_CHUNK):
             rest = file.readline(_LONGEST_LINE)
@@ -74,5 +133,40 @@ def read_chunks(path: FilePath, encoding: str = "utf-8") -> Iterator[bytes]:
                     "that is read. Each row must have a line of its own."
                 )
             chunk = chunk + rest if isinstance(chunk, bytes) else (chunk + rest).encode()
-            check_size(path, total := total + len(chunk))
+            if chunking is None:
+                check_size(path, total := total + len(chunk))
+            elif size:
+                chunking.report(os.lseek(file.fileno(), 0, os.SEEK_CUR) / size)
             yield chunk
+
+
+def count_lines(chunk: bytes) -> int:
+    """Of those that end in it, in any of the three ways."""
+    lone_returns = chunk.count(b"\r") - chunk.count(b"\r\n") if b"\r" in chunk else 0
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) + lone_returns
+
+
+def numbered(chunks: Chunks) -> Iterator[tuple[int, bytes]]:
+    """Each chunk, after the number of its first line."""
+    line = 1
+    for chunk in chunks:
+        if isinstance(chunk, int):
+            line = chunk
+        else:
+            yield line, chunk
+            line += count_lines(chunk)
+
+
+def checked_utf8(path: FilePath, line: int, chunk: bytes) -> bytes:
+    """Without byte-order marks, of which files that were joined end to end have one each."""
+    if chunk.isascii():
+        return chunk
+    try:
+        chunk.decode()
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path}, line {line + count_lines(chunk[: error.start])}: this is not utf-8 text. "
+            "Save the file as UTF-8, or give its `encoding`: cp1252 for Excel's plain CSV, utf-16 "
+            "for its Unicode text."
+        ) from None
+    return chunk.replace("\ufeff".encode(), b"")

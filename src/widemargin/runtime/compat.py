@@ -128,6 +128,40 @@ def libsvm_state(model: Any, name: str) -> Any:
     return getattr(model, "_BaseLibSVM__Xfit" if name == "X" else f"_{name}")
 
 
+def set_libsvm_state(
+    model: Any, support: Any, coef: Any, intercepts: Any, counts: Any, is_reversed: bool
+) -> None:
+    """Make a machine of scikit-learn's a fitted one, from LIBSVM's arrays."""
+    import numpy as np
+    from scipy import sparse
+
+    is_function, (count, width) = callable(model.kernel), support.shape
+    model._sparse = sparse.issparse(support) and not is_function
+    coef, sign = np.ascontiguousarray(coef), -1 if is_reversed else 1
+    if model._sparse:  # Its code reads the coefficients as if all were stored.
+        support, parts = sparse.csr_matrix(support), np.arange(len(coef) + 1) * count
+        coef = sparse.csr_matrix((coef.ravel(), np.tile(np.arange(count), len(coef)), parts))
+        support.indices, support.indptr = (
+            a.astype(np.int32) for a in (support.indices, support.indptr)
+        )
+    elif not is_function:
+        support = np.ascontiguousarray(support, np.float64)
+    model.support_, model._n_support = np.arange(count, dtype=np.int32), counts.astype(np.int32)
+    model.support_vectors_ = np.empty((0, 0)) if is_function else support
+    model._BaseLibSVM__Xfit, model.shape_fit_ = support, (count, width)
+    model._dual_coef_, model._intercept_ = coef, intercepts
+    model.dual_coef_, model.intercept_ = sign * coef, sign * intercepts
+    model._probA = model._probB = np.empty(0)
+    model._gamma = 0.0 if isinstance(model.gamma, str) else model.gamma
+    model._effective_probability = False
+
+
+def set_sigmoid(model: Any, a: float, b: float) -> None:
+    """Give Platt's A and B to a fitted ``CalibratedClassifierCV`` of two classes."""
+    (calibrator,) = model.calibrated_classifiers_[0].calibrators
+    calibrator.a_, calibrator.b_ = a, b
+
+
 def stop_numbas_jit() -> None:
     """From now on Numba makes LLVM's IR and no machine code, so nothing it compiles can run."""
     codegen = __getattr__("cpu_target").target_context.codegen()

@@ -22,6 +22,7 @@ _HOMES = {
     "io.foreign.lsgkm": ["read_lsgkm_model", "write_lsgkm_model"],
     "io.foreign.onnx_model": ["write_onnx"],
     "io.foreign.scikit": ["from_sklearn"],
+    "io.foreign.to_scikit": ["to_sklearn"],
     "io.model_file": ["load", "save"],
     "tables.model": ["TableModel"],
     "tuning.search": ["SVMSearchCV"],

@@ -7,8 +7,13 @@ command prints each once.
 import inspect
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 LOGGER = logging.getLogger("widemargin")
+
+_held: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 def note(text: str) -> None:
@@ -18,7 +23,20 @@ def note(text: str) -> None:
 
 def warn(text: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's that called the library, however deep this call is."""
+    if (held := _held.get()) is not None:
+        held.append(text)
+        return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(("widemargin.", "contextlib")):
         frame, level = frame.f_back, level + 1
     warnings.warn(text, category, stacklevel=level)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Keep this thread's warnings for a client. Python's own way would take all threads'."""
+    token = _held.set(held := list[str]())
+    try:
+        yield held
+    finally:
+        _held.reset(token)

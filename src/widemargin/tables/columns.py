@@ -26,7 +26,7 @@ TRUTH = {
     **dict.fromkeys(["false", "no", "f", "n", "0"], 0.0),
 }
 _MISSING_AMONG_CODES = tuple(word for word in MISSING if word != "NA")
-_CYCLES = {"season": 365.2425, "weekday": 7.0, "hour": 1.0}  # Periods, in days.
+CYCLES = {"season": 365.2425, "weekday": 7.0, "hour": 1.0}  # Periods, in days.
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Date(Number):
         known = days[~np.isnan(days)]
         self.cycles = [
             cycle
-            for cycle, period in _CYCLES.items()
+            for cycle, period in CYCLES.items()
             if len(known) and np.ptp(known) > period and np.ptp(known % period) > 1e-6
         ]
         return self._learn(days)
@@ -99,7 +99,7 @@ class Date(Number):
 
     def _encoded(self, numbers: Floats) -> Encoded:
         measure, flags = super()._encoded(numbers)
-        angles = 2 * np.pi * numbers[:, None] / [_CYCLES[cycle] for cycle in self.cycles]
+        angles = 2 * np.pi * numbers[:, None] / [CYCLES[cycle] for cycle in self.cycles]
         # Half-unit circles: opposite seasons are then as far apart as "yes" and "no".
         circles = np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)])) / 2
         return Encoded(measure, circles if flags is None else np.hstack([flags, circles]))

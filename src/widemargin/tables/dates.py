@@ -33,12 +33,15 @@ def is_date(text: pd.Series) -> Mask:
     return matches(text, DATE.pattern, case=False).to_numpy(bool)
 
 
+def needs_an_order(cells: pd.Series) -> bool:
+    return bool(contains(as_text(cells, NO_NUMBER), r"^[0-9]{1,2}[-/.][0-9]").any())
+
+
 def day_comes_first(cells: pd.Series, assumed: bool | None = None) -> bool | None:
     """Whether dates such as 01/02/2024 start with the day. None if there are none such."""
-    text = as_text(cells, NO_NUMBER)
-    if cells.dtype.kind == "M" or not contains(text, r"^[0-9]{1,2}[-/.][0-9]").any():
+    if cells.dtype.kind == "M" or not needs_an_order(cells):
         return assumed
-    parts = text.str.extract(_YEAR_LAST)
+    parts = as_text(cells, NO_NUMBER).str.extract(_YEAR_LAST)
     first, second = parts[0].astype(float), parts[2].astype(float)
     if (first > 12).any() and (second > 12).any():
         rarer = min(first > 12, second > 12, key=lambda rows: rows.sum())

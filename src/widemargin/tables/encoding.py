@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from widemargin.runtime.arrays import Indices, Mask, Matrix
+from widemargin.runtime.memory import require_memory
 from widemargin.tables.cells import blanked, listed, with_text_inferred
 from widemargin.tables.column import Column, Encoded
 from widemargin.tables.columns import CLASSES, Number, new_column
@@ -35,6 +36,8 @@ def as_frame(X: Any, names: list[str] | None = None, lone: str | None = None) ->
         raise TypeError("Expected a table or a list of strings, got a single string.")
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
+    if hasattr(X, "to_delayed"):  # Dask's.
+        X = X.compute()
     if sparse.issparse(X):
         X = X.toarray()
     frame = pd.DataFrame(X)
@@ -151,13 +154,21 @@ class TableEncoding:
         frame = self.select(X)
         return self._assemble(encode_columns(self.columns, frame, learns=False), len(frame))
 
+    def measures(self, X: Any) -> Matrix:
+        """The numbers that ``scaling`` takes."""
+        frame, measured = self.select(X), [c for c in self.columns if c.is_measured]
+        return _measures(encode_columns(measured, frame, learns=False), len(frame))
+
     def _assemble(self, parts: list[Encoded], count: int) -> Matrix:
         blocks = [self.scaling.apply(_measures(parts, count))]
         blocks += [part.others for part in parts if part.others is not None]
         if self.is_sparse:
             rows = sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
             return self.scaling.finish(rows)
-        rows = np.hstack([b.toarray() if sparse.issparse(b) else b for b in blocks])
+        size = 8 * count * sum(block.shape[1] for block in blocks)
+        remedy = "Take fewer rows, or train with `workers` or `scheduler`."
+        require_memory(3 * size, f"Encoding {count:,} rows", remedy)
+        rows = _side_by_side(blocks)
         if rows.dtype == object:
             return rows[:, 0] if rows.shape[1] == 1 else rows
         return self.scaling.finish(rows)
@@ -199,6 +210,21 @@ class TableEncoding:
 
 def is_bare_number(column: Column) -> TypeGuard[Number]:
     return type(column) is Number and not (column.unit or column.flags_missing)
+
+
+def _side_by_side(blocks: list[Matrix]) -> Matrix:
+    """As an array. A sparse block's zeros are not written twice."""
+    starts = np.cumsum([0, *(block.shape[1] for block in blocks)])
+    rows = np.zeros((blocks[0].shape[0], starts[-1]), np.result_type(*{b.dtype for b in blocks}))
+    if rows.dtype == object:
+        rows[:] = 0.0
+    for block, start in zip(blocks, starts, strict=False):
+        if sparse.issparse(block):
+            cells = block.tocoo()
+            rows[cells.row, start + cells.col] = cells.data
+        else:
+            rows[:, start : start + block.shape[1]] = block
+    return rows
 
 
 def _measures(parts: list[Encoded], count: int) -> Matrix:
@@ -244,10 +270,13 @@ class MatrixEncoding:
         self.scaling = self.scaling.keeping(features)
 
     def encode(self, X: Any) -> Matrix:
+        return self.scaling.finish(self.scaling.apply(self.measures(X)))
+
+    def measures(self, X: Any) -> Matrix:
         X = check_array(X, accept_sparse="csr", dtype=np.float64)
         if X.shape[1] != self.width:
             raise _wrong_width(X.shape[1], self.width)
-        return self.scaling.finish(self.scaling.apply(_in_form(X, self.used, self.is_sparse)))
+        return _in_form(X, self.used, self.is_sparse)
 
     def features(self) -> list[tuple[str, str]]:
         places = range(self.width) if self.used is None else self.used.tolist()

@@ -24,7 +24,7 @@ def without_nullable_type(target: pd.Series) -> pd.Series:
     return target
 
 
-def _as_labels(target: pd.Series) -> pd.Series:
+def as_labels(target: pd.Series) -> pd.Series:
     """Numbers that are all whole as integers, and other labels as text, such as ``"0.25"``."""
     target = without_nullable_type(target.infer_objects())
     if target.dtype.kind in "biu":
@@ -41,7 +41,7 @@ def _loosest_key(label: Any) -> str:
 
 def training_labels(target: pd.Series, loose: bool, as_written: bool, is_typed: bool) -> pd.Series:
     """The labels that a training column stands for. If it ``is_typed``, text is never a number."""
-    labels = _as_labels(target)
+    labels = as_labels(target)
     if labels.dtype.kind == "O" and not (as_written or is_typed):
         labels = _with_plain_spellings(labels)
     counts = counted(labels)
@@ -108,7 +108,7 @@ def find_label(wanted: Any, classes: Any) -> Any:
 
 def model_labels(target: pd.Series, classes: Any, loose: bool = False) -> pd.Series:
     """``target`` in the model's spelling, as text. Labels that it has never seen are reported."""
-    labels = _as_labels(target)
+    labels = as_labels(target)
     if labels.dtype == bool and np.asarray(classes).dtype.kind in "iuf":
         labels = labels.astype(np.int64)
     labels, names = as_strings(labels), [str(label) for label in classes]

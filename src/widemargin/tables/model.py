@@ -14,6 +14,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from widemargin.estimators.fitting.plan import current_plan
 from widemargin.estimators.multi_target import MultiTarget, target_columns
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.runtime.compat import align_sparse
@@ -33,6 +34,7 @@ from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.intervals import Intervals
 from widemargin.tables.labels import rarer_class, without_nullable_type
 from widemargin.tables.numerals import numbers_and_unit, numbers_in
+from widemargin.tables.records import RecordEncoder
 from widemargin.tables.scaling import METHODS, Scaling
 from widemargin.tables.selection import check_count, select_columns
 from widemargin.tables.targets import infer_task
@@ -116,6 +118,10 @@ class TableModel(BaseEstimator):
     _rule: DecisionRule | None = None  # ``train`` adds these two, and a new fit drops them.
     _intervals: Intervals | None = None
     _targets: list[dict[str, Any]] | None = None  # Of several, each one's ``_OF_A_TARGET``.
+    _held_out_scores: dict[str, float] | None = (
+        None  # Those that ``train`` measured on held-out rows.
+    )
+    _records: RecordEncoder | None = None
     _target_unit: str | None = None
     _rarer_class: Any = None  # Of two. Precision and recall are about it, unless one was chosen.
     _positive: Any = None  # The class that the user chose.
@@ -151,7 +157,7 @@ class TableModel(BaseEstimator):
         Parameters
         ----------
         X : data frame, array-like or sparse matrix
-            A table of pandas or Polars, a matrix, or a list of texts or sequences.
+            A table of pandas, Polars or Dask, a matrix, or a list of texts or sequences.
         y : array-like of shape (n_samples,), default=None
             Labels or numbers. Without them, and by default, the model finds outliers. For a
             ``MultiTarget``, a column for each target.
@@ -165,9 +171,10 @@ class TableModel(BaseEstimator):
         """
         # Prepared on a copy, so that a fit that fails leaves an earlier one whole.
         fitted = TableModel(**{name: getattr(self, name) for name in TableModel._get_param_names()})
-        estimator, rows, target = fitted._prepare(X, y, sample_weight)
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        fitted.estimator_ = estimator.fit(rows, target, **weights)
+        if not current_plan.get().backend.fit_table(fitted, X, y, sample_weight):
+            estimator, rows, target = fitted._prepare(X, y, sample_weight)
+            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+            fitted.estimator_ = estimator.fit(rows, target, **weights)
         self.__dict__.pop("_names_shown", None)
         self.__dict__.update(vars(fitted))
         return self
@@ -219,7 +226,7 @@ class TableModel(BaseEstimator):
         self.target_name_ = None if name is None else str(name)
         self._target_scaling: Scaling | None = None
         self._target_unit = self._rarer_class = self._positive = None
-        self._rule = self._intervals = self._targets = None
+        self._rule = self._intervals = self._targets = self._held_out_scores = None
         self._trials: Trials | None = None  # Left by a search that chose this model's settings.
         if y is None or not (is_classifier(estimator) or is_regressor(estimator)):
             return estimator, rows, None
@@ -337,6 +344,44 @@ class TableModel(BaseEstimator):
             Several targets have a column each.
         """
         return self._responses(self.encode(X))("predict")
+
+    def predict_one(self, record: Mapping[str, object]) -> str | float | list[str | float]:
+        """Predict one record, without building a data frame. Many threads may call it at once.
+
+        Parameters
+        ----------
+        record : mapping of str to value
+            A value for each column that the model uses. ``None`` is missing. Other keys are
+            ignored.
+
+        Returns
+        -------
+        label or float
+            What ``predict`` gives for the same row, as a Python value. Several targets give a list.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import widemargin as wm
+        >>> table = pd.DataFrame({"mass": [3, 4, 40, 35], "pet": list("ccdd")})
+        >>> model = wm.TableModel().fit(table, ["small", "small", "large", "large"])
+        >>> model.predict_one({"mass": 38, "pet": "d"})
+        'large'
+        """
+        if not isinstance(record, Mapping):
+            raise TypeError(f"predict_one takes a dict of cells, not a {type(record).__name__}.")
+        if not hasattr(self, "estimator_"):
+            check_is_fitted(self)
+        if isinstance(encoding := self._encoding, MatrixEncoding):
+            raise TypeError("This model's columns have no names. Call predict([row]).")
+        if (encoder := self._records) is None or encoder.encoding is not encoding:
+            encoder = self._records = RecordEncoder(encoding)
+        rows = encoder.encode(record)
+        check_signs(self.estimator, encoding, rows)
+        return self._responses(rows)("predict").tolist()[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_records"}
 
     @available_if(lambda model: model._intervals is not None)
     def predict_interval(self, X: SamplesLike) -> Floats:
@@ -510,6 +555,7 @@ class TableModel(BaseEstimator):
             "rule": self._rule and vars(self._rule),
             "intervals": self._intervals and vars(self._intervals),
             "targets": self._targets,
+            "scores": self._held_out_scores,
         }
 
     def _restore(self, fitted: dict[str, Any]) -> None:
@@ -526,6 +572,9 @@ class TableModel(BaseEstimator):
         self._rarer_class, self._positive = fitted.get("rarer_class"), fitted.get("positive")
         self._trials = fitted.get("trials") and Trials(**fitted["trials"])
         self._targets = fitted.get("targets")
+        self._held_out_scores = {
+            str(n): float(v) for n, v in (fitted.get("scores") or {}).items()
+        } or None
         count = len(self.estimator_.estimators_) if type(self.estimator_) is MultiTarget else 0
         if not count == len(self._targets or ()) == len(self._singles()):
             raise ValueError("its targets do not match its machines")

@@ -35,6 +35,13 @@ def tokens(text: str) -> list[str]:
     return found
 
 
+def pattern_for(tokenizer: str, vocabulary: list[str]) -> str | None:
+    """A regular expression that finds these tokens as ``tokenizer`` does, if there is one."""
+    if tokenizer == "letters":
+        return _LETTERS_ONLY.pattern
+    return None if any(map(_UNSPACED_RUN.match, vocabulary)) else _token().pattern
+
+
 # By the name that a model stores. A model must go on cutting text as it did in training.
 TOKENIZERS: dict[str, Callable[[str], list[str]]] = {
     "letters": _LETTERS_ONLY.findall,

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 from typing import Any
 
+from widemargin.estimators.fitting.plan import current_plan
 from widemargin.io.checkpoint import checkpointing
 from widemargin.io.data.output import check_output
 from widemargin.runtime.notes import note
@@ -28,7 +29,8 @@ def on_cluster(options: ClusterOptions) -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def training_at(options: TrainOptions, output: Path | None) -> Iterator[None]:
+def training_at(options: TrainOptions, output: Path | None, data: Any) -> Iterator[Any]:
+    """Gives the Dask client, if there is one. A Dask data frame always has one."""
     with ExitStack() as stack:
         if (path := options.checkpoint) is not None:
             if options.n_folds:
@@ -42,5 +44,10 @@ def training_at(options: TrainOptions, output: Path | None) -> Iterator[None]:
             if path.exists():
                 note(f"Found the checkpoint {path}.")
             stack.enter_context(checkpointing(path))
-        stack.enter_context(on_cluster(options))
-        yield
+        client = stack.enter_context(on_cluster(options))
+        client = client or getattr(current_plan.get().backend, "client", None)
+        if client is None and hasattr(data, "to_delayed"):
+            from widemargin.cluster.connection import default_cluster
+
+            client = stack.enter_context(default_cluster())
+        yield client

@@ -3,10 +3,9 @@
 import copy
 import dataclasses
 import os
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,15 +16,18 @@ from widemargin.io.data.any_format import read_file
 from widemargin.io.data.libsvm_text import Records
 from widemargin.io.data.table_file import Dialect
 from widemargin.io.data.written import WrittenTable
+from widemargin.io.streams import Chunking, reopenable
+from widemargin.runtime.arrays import Floats, Mask
 from widemargin.runtime.compat import safe_indexing
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note
 from widemargin.samples.strings import SequenceError
-from widemargin.tables.cells import as_text, listed, reading_as, row_name
+from widemargin.tables.cells import as_text, first_bad, listed, reading_as, row_name
 from widemargin.tables.column_kernels import reads_columns
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding, as_frame, is_bare_number
 from widemargin.tables.kinds import ColumnKind
 from widemargin.tables.model import TableModel
+from widemargin.tables.numerals import to_numbers
 from widemargin.tables.plain_numbers import as_array
 from widemargin.workflow.options import Reading
 
@@ -57,6 +59,13 @@ class Dataset:
         Whether text in the target is text, even if it spells a number.
     columns
         The names of the columns, if ``X`` is a matrix that stands for a table.
+    convention
+        How its cells were read. Parts of a file that agree in it can each be read alone. None if
+        cells in other parts might matter.
+    n_examples
+        How many rows at the end are not its own, and only show how the rest of the file is written.
+    fit_whole
+        If these rows are a sample, fits a model to all.
     """
 
     source: FilePath
@@ -71,6 +80,9 @@ class Dataset:
     as_written: bool = False
     is_typed: bool = False
     columns: list[str] | None = None
+    convention: Hashable = None
+    n_examples: int = 0
+    fit_whole: Callable[[TableModel, "Dataset"], object] | None = None
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -78,7 +90,7 @@ class Dataset:
     def take(self, index: Any) -> "Dataset":
         parts = {n: getattr(self, n) for n in ("X", "y", "weights", "groups", "names", "written")}
         taken = {n: safe_indexing(part, index) for n, part in parts.items() if part is not None}
-        return dataclasses.replace(self, **taken)
+        return dataclasses.replace(self, fit_whole=None, **taken)
 
     def as_matrix(self, model: TableModel) -> "Dataset":
         """The same rows as an array, if that is all there is to the encoding that ``model`` learnt.
@@ -109,6 +121,10 @@ class Dataset:
     def with_target(self, values: Any) -> "Dataset":
         return dataclasses.replace(self, y=pd.Series(values, self.y.index, name=self.y.name))
 
+    def are_labelled(self) -> Mask:
+        is_plain = self.as_written or self.y.dtype.kind in "biuf"
+        return (self.y if is_plain else as_text(self.y)).notna().to_numpy()
+
     def labelled(self) -> "Dataset":
         """The rows that have a target. Any others are reported."""
         if self.y is None:
@@ -119,9 +135,7 @@ class Dataset:
                 own = Dataset(self.source, kept, cells.iloc[kept], as_written=self.as_written)
                 kept = own.labelled().X
             return self if len(kept) == len(self) else self.take(kept)
-        is_plain = self.as_written or self.y.dtype.kind in "biuf"
-        known = (self.y if is_plain else as_text(self.y)).notna().to_numpy()
-        if not known.any():
+        if not (known := self.are_labelled()).any():
             raise ValueError(f"{self.source}: the target column, {self.y.name!r}, is empty.")
         if known.all():
             return self
@@ -133,7 +147,21 @@ class Dataset:
                 f" If {w!r} is a label, train with {choice}." for w in others.dropna().iloc[:1]
             )
         )
-        return self.take(np.flatnonzero(known))
+        return dataclasses.replace(self.take(np.flatnonzero(known)), fit_whole=self.fit_whole)
+
+
+@contextmanager
+def opened(data: Data, is_whole: bool = True) -> Iterator[Data]:
+    """The data in a form that can be read more than once."""
+    is_path = isinstance(data, str | os.PathLike)
+    with reopenable(data, is_whole) if is_path else nullcontext(data) as source:
+        yield source
+
+
+def dialect_of(options: Reading, as_shown: bool = True) -> Dialect:
+    settings = {name: getattr(options, name) for name in _OF_FILES_ALONE if name != "negatives"}
+    settings["separator"] = _SEPARATOR_NAMES.get(settings["separator"], settings["separator"])
+    return Dialect(**settings, missing=options.missing or (), as_shown=as_shown)
 
 
 def read_data(
@@ -142,17 +170,16 @@ def read_data(
     expected: Collection[str],
     needs_sequences: bool = False,
     as_shown: bool = True,
-) -> WrittenTable | Records:
+    chunking: Chunking | None = None,
+) -> Iterator[WrittenTable | Records]:
     """The cells of a file or of a data frame. ``expected`` names help to find a file's header."""
-    missing = options.missing or ()
     if isinstance(data, str | os.PathLike):
-        settings = {name: getattr(options, name) for name in _OF_FILES_ALONE if name != "negatives"}
-        settings["separator"] = _SEPARATOR_NAMES.get(settings["separator"], settings["separator"])
-        dialect = Dialect(**settings, missing=missing, as_shown=as_shown)
-        return read_file(Path(data), dialect, expected, options.negatives, needs_sequences)
+        dialect = dialect_of(options, as_shown)
+        return read_file(data, dialect, expected, options.negatives, needs_sequences, chunking)
     if given := [n for n in _OF_FILES_ALONE if getattr(options, n) != getattr(Reading, n)]:
         raise ValueError(f"`{given[0]}` says how to read a file, and the data is not a path.")
-    return WrittenTable("the table", as_frame(data), missing, is_typed=True)
+    frame = as_frame(data)
+    return iter([WrittenTable("the table", frame, options.missing or (), is_typed=True)])
 
 
 @contextmanager
@@ -172,6 +199,13 @@ def naming(source: FilePath, rows: Dataset | None = None) -> Iterator[None]:
             raise
         joint = "," if str(error).startswith(("line ", "row ")) else ":"
         raise ValueError(f"{source}{joint} {error}") from error
+
+
+def weights_of(cells: pd.Series) -> Floats:
+    weights = to_numbers(cells)
+    if (bad := ~(weights >= 0)).any():
+        raise ValueError(f"{first_bad(cells, bad)} is no weight. Give each row one of 0 or more.")
+    return weights
 
 
 def labels_of(records: Records) -> pd.Series:

@@ -1,6 +1,8 @@
 """``evaluate``: a model's scores on rows whose right answers are known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -33,8 +35,9 @@ from widemargin.workflow.measures import by_target
 from widemargin.workflow.model_input import ModelInput
 from widemargin.workflow.option import with_keywords
 from widemargin.workflow.options import EvaluateOptions
+from widemargin.workflow.parts import in_parts
 from widemargin.workflow.prediction import chosen_class
-from widemargin.workflow.prediction_columns import prediction_columns
+from widemargin.workflow.prediction_columns import Recorded, prediction_columns
 
 _MOST_CLASSES_COMPARED = 12
 
@@ -47,6 +50,12 @@ class Evaluation:
     count: int
     table: pd.DataFrame | None = None
     about: str | None = None
+
+    def facts(self) -> dict[str, Any]:
+        """The object that ``evaluate --json`` prints."""
+        table = {} if self.table is None else self.table.rename(index=str).to_dict("index")
+        positive = self.about if "average_precision" in self.scores else None
+        return {"rows": self.count, "scores": self.scores, "positive": positive, "table": table}
 
 
 @with_keywords(EvaluateOptions)
@@ -108,29 +117,23 @@ def evaluate(
     return found.scores
 
 
-def run_evaluation(model: Any, data: Data, options: EvaluateOptions) -> Evaluation:
+def run_evaluation(
+    model: Any, data: Data, options: EvaluateOptions, shows_progress: bool = False
+) -> Evaluation:
     if singles_of(model) and options.target is None:
-        return _of_several(model, data, options)
+        return _of_several(model, data, options, shows_progress)
     model = one_target(model, options.target)
-    positive, reader = chosen_class(model, options.positive), ModelInput(model)
-    masks = [options.mask] if options.mask and isinstance(model, ResidueLabeler) else []
-    rows = reader.read(data, options, options.target, keep=masks).labelled()
-    with naming(rows.source, rows):
-        if isinstance(model, ResidueLabeler):
+    positive = chosen_class(model, options.positive)
+    if isinstance(model, ResidueLabeler):
+        masks = [options.mask] if options.mask else []
+        rows = ModelInput(model, options, options.target, masks).read(data).labelled()
+        with naming(rows.source, rows):
             return _of_residues(model, rows, options)
+    reader = ModelInput(model, options, options.target)
+    rows = in_parts(reader, data, partial(_predicted, reader), shows_progress).labelled()
+    with naming(rows.source):
         if not (is_classifier(model) or is_regressor(model)):
-            return _of_outliers(model, rows)
-        if rows.y is None and rows.names is not None:
-            raise ValueError(
-                "its headers hold none of the model's labels. If these are the positive sequences, "
-                "give the others with `negatives`. Or use predict, which needs no labels."
-            )
-        if rows.y is None:
-            column = f"column {reader.target!r}" if reader.target else "known column"
-            raise ValueError(
-                f"there is no {column} of right answers. Name it with `target`, or use predict "
-                "for rows that have none."
-            )
+            return _of_outliers(rows)
         rows = reader.with_answers(rows, options.loose_labels)
         if is_regressor(model):
             return _of_numbers(model, rows)
@@ -138,57 +141,99 @@ def run_evaluation(model: Any, data: Data, options: EvaluateOptions) -> Evaluati
         return _of_classes(model, rows, usual if positive is None else positive)
 
 
-def _of_several(model: Any, data: Data, options: EvaluateOptions) -> Evaluation:
-    chosen_class(model, options.positive)
-    reader, scores = ModelInput(model), {}
-    if not reader.several:
-        raise ValueError("The model does not know its targets' names. Name one with `target`.")
-    rows = reader.read(data, options, keep=reader.several, kept_as="target")
-    answers = blanked(
-        rows.written, [*getattr(reader.table, "missing", ()), *(options.missing or ())]
+def _predicted(reader: ModelInput, parts: Iterator[Dataset]) -> Dataset:
+    """All rows, with their ``prediction_columns`` as ``X``. One with no target is not predicted."""
+    model, found = reader.model, []
+    singles = singles_of(model).values() or [model]
+    are_scored = any(len(getattr(single, "classes_", ())) == 2 for single in singles)
+    for rows in parts:
+        with naming(rows.source, rows):
+            if rows.y is None and not reader.several:
+                _check_needs_no_answers(reader, rows)
+            has_all = rows.y is None or reader.several
+            known = np.flatnonzero(np.ones(len(rows)) if has_all else rows.are_labelled())
+            X = rows.X if len(known) == len(rows) else rows.take(known).X
+            columns = prediction_columns(model, X, are_scored) if len(known) else {}
+        table = pd.DataFrame(columns, known).astype(object if len(known) < len(rows) else {})
+        rows = replace(rows, X=table.reindex(range(len(rows))), names=None)
+        found.append(rows.take(np.arange(len(rows) - rows.n_examples)))
+    joined = {
+        name: pd.concat([getattr(rows, name) for rows in found])
+        for name in ("X", "y", "written")
+        if getattr(found[0], name) is not None
+    }
+    return replace(found[0], **joined)
+
+
+def _check_needs_no_answers(reader: ModelInput, rows: Dataset) -> None:
+    if not (is_classifier(reader.model) or is_regressor(reader.model)):
+        return
+    if rows.names is not None:
+        raise ValueError(
+            "its headers hold none of the model's labels. If these are the positive sequences, "
+            "give the others with `negatives`. Or use predict, which needs no labels."
+        )
+    column = f"column {reader.target!r}" if reader.target else "known column"
+    raise ValueError(
+        f"there is no {column} of right answers. Name it with `target`, or use predict for rows "
+        "that have none."
     )
-    with naming(rows.source, rows):
+
+
+def _of_several(
+    model: Any, data: Data, options: EvaluateOptions, shows_progress: bool
+) -> Evaluation:
+    chosen_class(model, options.positive)
+    if not (names := ModelInput(model).several):
+        raise ValueError("The model does not know its targets' names. Name one with `target`.")
+    reader, scores = ModelInput(model, options, None, names, "target"), {}
+    rows = in_parts(reader, data, partial(_predicted, reader), shows_progress)
+    missing = [*getattr(reader.table, "missing", ()), *(options.missing or ())]
+    answers = blanked(rows.written, missing)
+    with naming(rows.source):
         for (name, single), (_, y) in zip(singles_of(model).items(), answers.items(), strict=True):
             own = ModelInput(single).with_answers(replace(rows, y=y), options.loose_labels)
-            found = (
-                _of_numbers(single, own)
-                if is_regressor(single)
-                else _of_classes(single, own, single._rarer_class)
-            )
-            scores[name] = found.scores
-    table = pd.DataFrame(scores).T.rename_axis("target").map("{:.4g}".format, "ignore")
+            if is_regressor(single):
+                scores[name] = _of_numbers(single, own, name).scores
+            else:
+                scores[name] = _of_classes(single, own, single._rarer_class, name).scores
+    table = pd.DataFrame(scores).T.rename_axis("target")
     return Evaluation(by_target(scores), len(rows), table, "each target's rarer one")
 
 
-def _of_numbers(model: Any, rows: Dataset) -> Evaluation:
-    columns = prediction_columns(model, rows.X, scores=False)
-    scores = regression_scores(rows.y, columns["prediction"])
+def _of_numbers(model: Any, rows: Dataset, target: str | None = None) -> Evaluation:
+    recorded = Recorded([], target=target)
+    predictions = recorded.predict(rows.X).astype(np.float64)
+    scores = regression_scores(rows.y, predictions)
     if isinstance(machine := getattr(model, "estimator_", model), QuantileSVR):
-        scores |= quantile_scores(rows.y, columns["prediction"], machine.quantile)
-    if "lower" in columns:
-        scores |= interval_scores(rows.y, np.column_stack([columns["lower"], columns["upper"]]))
+        scores |= quantile_scores(rows.y, predictions, machine.quantile)
+    if "lower" in rows.X:
+        scores |= interval_scores(rows.y, recorded.predict_interval(rows.X))
     return Evaluation(scores, len(rows))
 
 
-def _of_outliers(model: Any, rows: Dataset) -> Evaluation:
-    flagged, table = pd.Series(model.predict(rows.X) == -1, name="outliers"), None
+def _of_outliers(rows: Dataset) -> Evaluation:
+    flagged, table = pd.Series(rows.X["prediction"].to_numpy() == -1, name="outliers"), None
     if rows.y is not None and rows.y.nunique() <= _MOST_CLASSES_COMPARED:
         table = flagged.groupby(rows.y.reset_index(drop=True)).mean().to_frame()
     return Evaluation({"outlier_share": float(flagged.mean())}, len(rows), table)
 
 
-def _of_classes(model: Any, rows: Dataset, positive: Any) -> Evaluation:
+def _of_classes(model: Any, rows: Dataset, positive: Any, target: str | None = None) -> Evaluation:
+    recorded = Recorded(list(model.classes_), target=target)
     known = [str(label) for label in model.classes_]
     names = pd.Index([*known, *sorted(set(rows.y) - set(known))], name="class")
     truth = names.get_indexer(rows.y)
-    predicted = pd.Index(model.classes_).get_indexer(model.predict(rows.X))
+    predicted = pd.Index(model.classes_).get_indexer(
+        pd.Index(recorded.predict(rows.X)).infer_objects()
+    )
     values, probabilities, about = None, None, 1
     if len(names) == rows.y.nunique() == 2:
-        values = model.decision_function(rows.X)
+        values = recorded.decision_function(rows.X).astype(np.float64)
         # A model that does not know which class was rarer in training goes by these rows.
         about = rarer_class(truth) if positive is None else known.index(str(positive))
     if hasattr(model, "predict_proba") and len(names) == len(known):
-        probabilities = model.predict_proba(rows.X)
+        probabilities = recorded.predict_proba(rows.X)
     table = by_class(truth, predicted, len(names))
     if len(names) <= _MOST_CLASSES_COMPARED:
         counts = confusion_matrix(truth, predicted, labels=np.arange(len(names)))

@@ -57,7 +57,8 @@ def fit_and_score(
         conflicts.refuse(options, [*learnt, "permutations", "predictions"], needs)
         if why:
             Measures(model, data, target, decisions, options, ranks=False)  # It checks `scoring`.
-            note(f"{why} to tune or score the model.")
+            larger = " That is so of the sample. A larger `tuning_rows` makes it larger."
+            note(f"{why} to tune or score the model.{larger * bool(data.fit_whole)}")
         decisions.add_to(fitted := _fit(model, {}, data, shows_progress), data, None)
         return fitted, HeldOut()
     measures = Measures(model, data, target, decisions, options, ranks=bool(kinds))
@@ -257,8 +258,11 @@ def _fit(model: Any, chosen: Params, data: Dataset, shows_progress: bool) -> Any
     has_bar = shows_progress and sys.stderr.isatty() and len(data) >= _FEWEST_ROWS_FOR_A_BAR
     if has_bar := has_bar and machine is model.estimator and not machine.verbose:
         machine.verbose = True
-    with planning(groups=data.groups):
-        model.fit(data.X, data.y, sample_weight=data.weights)
+    if data.fit_whole is None:
+        with planning(groups=data.groups):
+            model.fit(data.X, data.y, sample_weight=data.weights)
+    else:
+        data.fit_whole(model, data)
     if has_bar:
         machine.verbose = model.estimator_.verbose = type(machine)().verbose
     return model

@@ -1,7 +1,7 @@
 """Reading data in the form that a fitted model takes."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,25 +15,36 @@ from widemargin.io.data.fasta_table import has_labels
 from widemargin.io.data.header import is_value
 from widemargin.io.data.libsvm_text import Records
 from widemargin.io.data.written import WrittenTable
+from widemargin.io.streams import Chunking
+from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note
 from widemargin.sequences.chains import chain_column
 from widemargin.sequences.residues import ResidueLabeler
 from widemargin.tables.cells import MISSING, as_strings, listed, row_name
+from widemargin.tables.dates import needs_an_order
 from widemargin.tables.embeddings import spread_vectors, vector_columns
 from widemargin.tables.encoding import TableEncoding
 from widemargin.tables.labels import find_label, model_labels
 from widemargin.tables.names import find_column, is_headerless, match_name, name_key
 from widemargin.tables.numerals import numbers_in, to_numbers
-from widemargin.tables.shift import describe_shift
-from widemargin.workflow.dataset import Data, Dataset, labels_of, naming, read_data
+from widemargin.tables.shift import Shift
+from widemargin.workflow.dataset import Data, Dataset, labels_of, naming, opened, read_data
 from widemargin.workflow.options import InputOptions, Reading
 
 
 class ModelInput:
-    """What a model of any kind knows of the table that it was trained on."""
+    """Reads rows for a model, with their ``target``, and the columns to ``keep`` as written."""
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    def __init__(
+        self,
+        model: Any,
+        options: Reading | None = None,
+        target: str | None = None,
+        keep: Collection[str] = (),
+        kept_as: str = "keep",
+    ) -> None:
+        self.model, self._options = model, options or Reading()
+        self._wanted, self._keep, self._kept_as = target, keep, kept_as
         self.encoding = getattr(model, "_encoding", None)
         self.table = self.encoding if isinstance(self.encoding, TableEncoding) else None
         self.names = [str(name) for name in getattr(model, "feature_names_in_", ())]
@@ -47,16 +58,27 @@ class ModelInput:
         # Trained on a file with no header.
         known = {*self.names, *self.several, *filter(None, [self.target])}
         self.is_positional = bool(known) and known == set(map(str, range(1, len(known) + 1)))
+        # The others choose their column, or its type, by all its cells.
+        self.can_read_parts = not (
+            self.takes_strings or isinstance(model, ResidueLabeler | Pipeline)
+        )
+        self._shift = None if self.table is None else Shift(self.table)
+        self._source: FilePath = ""
+        self._ignored, self._indices = 0, ""
 
-    def read(
-        self,
-        data: Data,
-        options: Reading,
-        target: str | None = None,
-        keep: Collection[str] = (),
-        kept_as: str = "keep",
-    ) -> Dataset:
-        """The rows, their target if the data has one, and the columns to ``keep`` as written."""
+    def fresh(self) -> "ModelInput":
+        """One that has read nothing yet."""
+        return ModelInput(self.model, self._options, self._wanted, self._keep, self._kept_as)
+
+    def read(self, data: Data) -> Dataset:
+        with opened(data) as source:
+            (table,) = self.tables(source, None)
+        rows = self.rows_of(table)
+        self.tell_findings()
+        return rows
+
+    def tables(self, data: Data, chunking: Chunking | None) -> Iterator[WrittenTable | Records]:
+        target, options = self._wanted, self._options
         expected = [*self.names, *self.several, *filter(None, [self.target])]
         expected = [str(len(expected))] if self.is_positional else expected  # Only its width.
         expected += [target] if target and not target.lstrip("-").isdecimal() else []
@@ -65,25 +87,43 @@ class ModelInput:
             options = dataclasses.replace(options, missing=missing)
         needs_sequences = _takes_strings(getattr(self.model, "estimator_", self.model))
         as_shown = self.table is None or self.table.reads_sheets_as_shown
-        table = read_data(data, options, expected, needs_sequences, as_shown)
+        return read_data(data, options, expected, needs_sequences, as_shown, chunking)
+
+    def rows_of(self, table: WrittenTable | Records, count: int | None = None) -> Dataset:
+        """Any rows past the first ``count`` are examples."""
+        self._source, target = table.path, self._wanted
         with naming(table.path):
             if isinstance(table, Records):
-                rows = self._from_libsvm(table)
-                labels = as_strings(rows.y).str.removesuffix(".0")
+                rows = self._from_libsvm(table, count)
+                labels = as_strings(rows.y if self._keep else rows.y[:0]).str.removesuffix(".0")
                 table = WrittenTable(table.path, labels.to_frame())
             elif isinstance(self.model, ResidueLabeler):
                 rows = self._from_chains(table, target)
             elif table.is_fasta:
-                rows = self._from_fasta(table, target, options.negatives is not None)
+                rows = self._from_fasta(table, target, self._options.negatives is not None)
             else:
                 table.rename(self._with_training_names(table.cells).columns)
                 rows = self._from_table(table, target)
-            kept = [find_column(wanted, table.cells, kept_as) for wanted in keep]
+            kept = [find_column(wanted, table.cells, self._kept_as) for wanted in self._keep]
+            index = table.cells.index if kept else pd.RangeIndex(len(rows))
             rows.written = pd.DataFrame(
-                {name: table.written(name) for name in kept}, table.cells.index
+                {name: _of_one_type(table.written(name)) for name in kept}, index
             )
+        if rows.convention is not None:
+            rows.convention = rows.convention, *(own.kind for own in rows.written.dtypes)
         rows.as_written = not set(map(str, self.classes)).isdisjoint(MISSING)
+        rows.n_examples = len(rows) - (count or len(rows))
         return rows
+
+    def tell_findings(self) -> None:
+        """Where the rows that were read differ from those of training."""
+        if self._shift:
+            self._shift.tell(self._source)
+        if ignored := self._ignored:
+            note(
+                f"{self._source}: ignored {ignored:,} value{'s' * (ignored > 1)} of features that "
+                f"training did not have. Its indices ran from {self._indices}."
+            )
 
     def with_answers(self, rows: Dataset, loose_labels: bool) -> Dataset:
         """The rows that have a target, in the model's spelling. All of them if it takes none."""
@@ -137,7 +177,8 @@ class ModelInput:
             table = dataclasses.replace(table, cells=spread_vectors(cells, trained))
             frame = table.converted(table.cells if self.takes_strings else self._words(target))
             y = None if target is None else frame.pop(target)
-            return Dataset(table.path, self._plain_rows(frame), y)
+            convention = _convention(table, frame, y, dict.fromkeys(frame, "number"))
+            return Dataset(table.path, self._plain_rows(frame), y, convention=convention)
         table = dataclasses.replace(table, cells=self.table.spread(cells))
         if target is None and set(map(name_key, trained)).isdisjoint(map(name_key, table.cells)):
             raise ValueError(
@@ -149,8 +190,10 @@ class ModelInput:
         unused = set(table.cells) - {target, *found.values()}
         frame = table.converted([*words, *self._words(target)], unused)
         y = None if target is None else frame.pop(target)
-        describe_shift(table.path, frame, self.table)
-        return Dataset(table.path, frame, y)
+        assert self._shift is not None
+        self._shift.add(frame)
+        kinds = {found[c.name] or "": c.kind for c in self.table.columns if not c.takes_written()}
+        return Dataset(table.path, frame, y, convention=_convention(table, frame, y, kinds))
 
     def _plain_rows(self, frame: pd.DataFrame) -> Any:
         """For a model that was trained on numbers, or on a list of strings, and not on a table."""
@@ -216,7 +259,7 @@ class ModelInput:
         records = frame["name"] if table.is_fasta else None
         return Dataset(table.path, frame[column], y, names=records)
 
-    def _from_libsvm(self, records: Records) -> Dataset:
+    def _from_libsvm(self, records: Records, count: int | None) -> Dataset:
         if self.table is not None or isinstance(self.model, ResidueLabeler):
             raise ValueError(
                 "this is LIBSVM text, and the model was trained on a table with the columns "
@@ -224,23 +267,40 @@ class ModelInput:
             )
         first = (self.encoding or records).first_index
         X = records.features(first, getattr(self.model, "n_features_in_", None))
-        if ignored := int(np.count_nonzero(records.matrix.data)) - X.nnz:
-            last = first + X.shape[1] - 1
-            note(
-                f"{records.path}: ignored {ignored:,} value{'s' * (ignored > 1)} of features that "
-                f"training did not have. Its indices ran from {first} to {last:,}."
-            )
-        return Dataset(records.path, X, labels_of(records), first_index=first)
+        own = slice(count or len(records))
+        stored = records.matrix.data[: records.matrix.indptr[own.stop]]
+        self._ignored += int(np.count_nonzero(stored)) - int(X.indptr[own.stop])
+        self._indices = f"{first} to {first + X.shape[1] - 1:,}"
+        return Dataset(records.path, X, labels_of(records), first_index=first, convention=first)
 
 
 def read_to_explain(model: Any, data: Data, options: InputOptions) -> Dataset:
     """The rows for a model that can be looked into. Any other is refused first."""
     FittedModel(model)
-    rows = ModelInput(model).read(data, options, options.target)
+    rows = ModelInput(model, options, options.target).read(data)
     if rows.names is not None:  # Their own index holds paths, which a shared page should not.
         names = pd.Index([f"{n}: {name}" for n, name in enumerate(rows.names, 1)], name="record")
         rows.X, rows.y = rows.X.set_axis(names), None if rows.y is None else rows.y.set_axis(names)
     return rows
+
+
+def _of_one_type(cells: pd.Series) -> Any:
+    """Numbers among text become text, so that every part of an output has the same types."""
+    is_mixed = cells.dtype == object and {str} < set(map(type, cells.dropna()))
+    return (as_strings(cells) if is_mixed else cells).array
+
+
+def _convention(
+    table: WrittenTable, frame: pd.DataFrame, y: Any, kinds: dict[str, str]
+) -> Hashable:
+    """As ``Dataset`` has it, for a ``frame`` whose columns of these ``kinds`` were converted."""
+    types = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+    as_text = tuple(name for name in kinds if name in types and types[name].kind not in "biufmM")
+    for name in as_text:
+        if kinds[name] == "number" or (kinds[name] == "date" and needs_an_order(frame[name])):
+            return None
+    has_numbers = y is not None and y.dtype.kind in "biuf"
+    return None if table.spelled else (table.decimal, as_text, has_numbers, tuple(types))
 
 
 def _takes_strings(estimator: Any) -> bool:

@@ -1,35 +1,47 @@
 """A table of predictions."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from widemargin.fitted.unwrapping import singles_of
+from widemargin.io.data.writers import write_parts
 from widemargin.tables.labels import positive_class
 from widemargin.workflow.backend import on_cluster
-from widemargin.workflow.dataset import Data, naming
+from widemargin.workflow.dataset import Data, Dataset, naming
 from widemargin.workflow.model_input import ModelInput
 from widemargin.workflow.options import PredictOptions
+from widemargin.workflow.parts import in_parts
 from widemargin.workflow.prediction_columns import prediction_columns
 
 
-def predict(model: Any, data: Data, options: PredictOptions) -> pd.DataFrame:
+def write_predictions(
+    model: Any, data: Data, options: PredictOptions, output: Path | None, shows_progress: bool
+) -> int:
     """A row for each of ``data``: FASTA's name, the columns to ``keep``, and the results."""
     positive = chosen_class(model, options.positive)
-    rows = ModelInput(model).read(data, options, options.target, options.keep or ())
-    scores = options.scores or rows.names is not None
-    compute = partial(prediction_columns, model, scores=scores, positive=positive)
-    with on_cluster(options) as client, naming(rows.source, rows):
-        if client is None:
-            results = compute(rows.X)
-        else:
-            from widemargin.cluster.jobs import spread_rows
+    reader = ModelInput(model, options, options.target, options.keep or ())
 
-            results = spread_rows(client, compute, rows.X)
-    kept = ({} if rows.names is None else {"name": rows.names}) | dict(rows.written.items())
-    kept = {f"input {n}" if n in results else n: cells.array for n, cells in kept.items()}
-    return pd.DataFrame(kept | results)
+    def table_of(rows: Dataset) -> pd.DataFrame:
+        scores = options.scores or rows.names is not None
+        compute = partial(prediction_columns, model, scores=scores, positive=positive)
+        with naming(rows.source, rows):
+            if client is None:
+                results = compute(rows.X)
+            else:
+                from widemargin.cluster.jobs import spread_rows
+
+                results = spread_rows(client, compute, rows.X)
+        kept = ({} if rows.names is None else {"name": rows.names}) | dict(rows.written.items())
+        kept = {f"input {n}" if n in results else n: cells.array for n, cells in kept.items()}
+        return pd.DataFrame(kept | results, copy=False)[: len(rows) - rows.n_examples]
+
+    with on_cluster(options) as client:
+        return in_parts(
+            reader, data, lambda parts: write_parts(map(table_of, parts), output), shows_progress
+        )
 
 
 def chosen_class(model: Any, wanted: Any) -> Any:

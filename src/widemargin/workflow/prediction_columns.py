@@ -25,6 +25,16 @@ def prediction_columns(model: Any, X: Any, scores: bool, positive: Any = None) -
     return columns or columns_of(model, respond, scores, positive)
 
 
+def column_names(model: Any) -> list[str]:
+    """Of ``prediction_columns`` without the scores."""
+    names: list[str] = []
+    for target, single in list[Any](singles_of(model).items()) or [(None, model)]:
+        widths = {"predict_interval": 2, "predict_proba": len(getattr(single, "classes_", ()))}
+        empty = {method: np.empty((0, width)) for method, width in widths.items()}
+        names += columns_of(single, empty.get, False, None, target)
+    return names
+
+
 def _of_target(respond: Respond, number: int, method: str) -> Any:
     found = respond(method)
     if isinstance(found, list):

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from widemargin.io.data.output import write_table
+from widemargin.io.data.writers import write_table
 from widemargin.runtime.notes import warn
 from widemargin.sequences.residues import ResidueLabeler
 from widemargin.tables.model import TableModel

@@ -11,7 +11,6 @@ from widemargin.sequences.scorer import Scorer
 from widemargin.tables.model import TableModel
 from widemargin.workflow.dataset import naming
 from widemargin.workflow.model_input import ModelInput
-from widemargin.workflow.options import Reading
 
 
 def importance_table(model: Any, path: Path, label: str | None) -> tuple[pd.DataFrame, list[Any]]:
@@ -39,7 +38,7 @@ def allele_table(model: Any, reference: Path, alternative: Path, label: str | No
 
 def _read(scorer: Scorer, model: Any, path: Path) -> tuple[list[str], list[str]]:
     """The names and sequences of a file. One that cannot be scored is refused by its name."""
-    rows = ModelInput(model).read(path, Reading())
+    rows = ModelInput(model).read(path)
     with naming(path, rows):
         strings = list(model.encode(rows.X) if isinstance(model, TableModel) else rows.X)
         scorer(strings)

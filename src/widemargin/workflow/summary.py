@@ -1,9 +1,11 @@
 """The lines that tell what training read, chose and found."""
 
+import math
 from typing import Any
 
 from widemargin.fitted.unwrapping import singles_of
 from widemargin.io.data.written import WrittenTable
+from widemargin.solvers.certificate import Certificate
 from widemargin.tables.cells import listed
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.names import is_headerless
@@ -48,7 +50,7 @@ def describe_columns(
             lines[column.name] = (column.name, column.kind, "; ".join(facts))
         tell(
             "Columns (change one with `column` or `drop`):\n"
-            + table_text(_shortened(list(lines.values())))
+            + table_text(shortened(list(lines.values())))
         )
     if len(encoding.scaling.scales):
         form = "sparse" if encoding.is_sparse else "dense"
@@ -56,7 +58,7 @@ def describe_columns(
         tell(f"Scaling: {method} (change it with `scale`). The rows are {form}.")
 
 
-def _shortened(rows: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+def shortened(rows: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
     """In a wide table, columns that are read alike share a line."""
     if len(rows) <= _MOST_LISTED:
         return rows
@@ -98,18 +100,21 @@ def describe_fit(model: Any) -> None:
     name = type(estimator).__name__
     settings = notable_settings(asked, ("C", "nu", "kernel"), ("verbose", "random_state"))
     remark = ", an approximation to the exact machine" if name.startswith("LowRank") else ""
+    if is_exact := hasattr(estimator, "support_"):
+        support = set().union(*(each.estimator_.support_.tolist() for each in singles or [model]))
+        remark = f", with {len(support):,} support vectors"
+    tell(f"Model: {name}({settings_text(settings)}){' for each target' * bool(singles)}{remark}.")
+    tell(describe_certificate(certificate, is_exact, bool(singles)))
+
+
+def describe_certificate(certificate: Certificate, is_exact: bool, has_targets: bool) -> str:
+    if math.isnan(certificate.kkt_violation) and not certificate.converged:
+        return "Certificate: none, as another program trained the model."
     gap = f"duality gap {certificate.duality_gap:.2g}"
     if certificate.convex is False:
         gap = "only stationary, as this kernel need not be convex"
-    if hasattr(estimator, "support_"):  # A linear solver's tolerance bounds the gap alone.
-        support = set().union(*(each.estimator_.support_.tolist() for each in singles or [model]))
-        remark = f", with {len(support):,} support vectors"
+    if is_exact:  # A linear solver's tolerance bounds the gap alone.
         gap = f"KKT violation {certificate.kkt_violation:.2g}, {gap}"
     verdict = "converged" if certificate.converged else "NOT converged"
-    worst = (
-        f" (the worst of {len(certificate):,} {'targets' if singles else 'problems'})"
-        if len(certificate) > 1
-        else ""
-    )
-    tell(f"Model: {name}({settings_text(settings)}){' for each target' * bool(singles)}{remark}.")
-    tell(f"Certificate: {verdict}, {gap}{worst}.")
+    worst = f" (the worst of {len(certificate):,} {'targets' if has_targets else 'problems'})"
+    return f"Certificate: {verdict}, {gap}{worst * (len(certificate) > 1)}."

@@ -46,7 +46,8 @@ def train(
     Parameters
     ----------
     data : path or data frame
-        CSV, TSV, Excel, Parquet, LIBSVM text or FASTA, or a data frame of pandas or Polars.
+        A table that ``io.read_table`` reads, LIBSVM text or FASTA, or a data frame of pandas,
+        Polars or Dask.
     target : str, int or list, default=None
         The column to predict: a name, a position from 1, "first" or "last". By default the labels
         of LIBSVM text or FASTA, or a column named target, label, class or y. A list gives several.
@@ -96,12 +97,12 @@ def run_training(
             raise ValueError("`predictions` and `output` must be different files.")
     check_table_output(options.predictions, *inputs, name="`predictions`")
     conflicts.check_options(options)
-    with training_at(options, output):
+    with training_at(options, output, data) as client:
         if kinds_of_model.is_auto(options.kernel):
             kinds_of_model.check_options(options, given_parameters(replace(options, kernel=None)))
         given = given_parameters(options)
         options = replace(options, task=family_and_task(options)[1], quantile=given.get("quantile"))
-        rows = read_training(data, options)
+        rows = read_training(data, options, client)
         with naming(rows.source, rows):
             if (chains := residues.labelled_chains(rows, options)) is not None:
                 model, held_out = residues.train(rows, chains, options, given)
@@ -144,12 +145,13 @@ def _train_table(
         are_shuffled = bool(options.n_folds) and rows.groups is None
         y = pd.util.hash_pandas_object(rows.y, index=False) if target.parts else rows.y
         warn_of_copies(rows.source, rows.X, y, chosen, is_classifier(model), are_shuffled)
-    if not (options.scheduler or options.workers or options.checkpoint):  # Or the user knows.
+    if not (rows.fit_whole or options.scheduler or options.workers or options.checkpoint):
         warn_if_long(*prepared)
     del prepared
     settings = options, given, grids, shows_progress
     model, held_out = fit_and_score(model, rows, target, decisions, *settings)
     _record_reading(model, rows, target, options)
+    model._held_out_scores = {name: float(score) for name, score in held_out.scores.items()} or None
     if options.select:
         summary.describe_selection(rows.columns_of(model), held_out)
     decisions.describe(model)

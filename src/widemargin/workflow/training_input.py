@@ -1,24 +1,33 @@
 """Reading training data: which column is the target, and what the others hold."""
 
 from contextlib import suppress
+from typing import Any
 
 import pandas as pd
 
+from widemargin.io.data.examples import lines_of
 from widemargin.io.data.fasta_table import has_labels, residue_labels_of
 from widemargin.io.data.header import is_value
 from widemargin.io.data.libsvm_text import Records
 from widemargin.io.data.written import WrittenTable
-from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.notes import warn
-from widemargin.tables.cells import distinct_values, first_bad, listed
+from widemargin.runtime.arrays import Indices
+from widemargin.runtime.notes import note, warn
+from widemargin.tables.cells import distinct_values, listed
 from widemargin.tables.columns import WRITTEN_KINDS
 from widemargin.tables.embeddings import spread_vectors
 from widemargin.tables.kinds import column_kinds, infer_kind
 from widemargin.tables.names import find_column, is_headerless, name_key
-from widemargin.tables.numerals import to_numbers
 from widemargin.tables.spellings import plain_spellings
 from widemargin.tables.targets import infer_task
-from widemargin.workflow.dataset import Data, Dataset, labels_of, naming, read_data
+from widemargin.workflow.dataset import (
+    Data,
+    Dataset,
+    labels_of,
+    naming,
+    opened,
+    read_data,
+    weights_of,
+)
 from widemargin.workflow.log import tell
 from widemargin.workflow.option import pairs
 from widemargin.workflow.options import TrainOptions
@@ -28,15 +37,42 @@ _TARGET_NAMES = ("target", "label", "class", "y")
 _ROLES = ("weights", "groups")
 
 
-def read_training(data: Data, options: TrainOptions) -> Dataset:
-    """The rows, their target, and how to read each column."""
+def read_training(data: Data, options: TrainOptions, client: Any = None) -> Dataset:
+    """The rows, their target, and how to read each column. With a Dask ``client``, a sample."""
     kinds = pairs(options.column, "`column` takes COLUMN=KIND, such as zip=category")
     # For each column that an option names: that option, the column, and its kind or role.
     uses = [("column", str(name), str(kind).lower()) for name, kind in kinds]
     uses += [("drop", name, "drop") for name in options.drop or ()]
     uses += [("target", name, "target") for name in options.target or () if name]
     uses += [(role, name, role) for role in _ROLES if (name := getattr(options, role))]
-    table = read_data(data, options, [name for _, name, _ in uses if not is_value(name)])
+    expected = [name for _, name, _ in uses if not is_value(name)]
+    with opened(data) as source:
+        if client is not None and source is data:
+            from widemargin.workflow.on_workers import sampled
+
+            if (spread := sampled(client, data, options, expected)) is not None:
+                is_whole = spread.count <= len(lines_of(spread.table))
+                rows = _rows_of(spread.table, uses, options, None if is_whole else spread.count)
+                if not any(kind.name == "sequence" for kind in rows.kinds.values()) or is_whole:
+                    rows.fit_whole = None if is_whole else spread.fit
+                    return rows
+                note("All the rows are read into this process, as sequences need them there.")
+        (table,) = read_data(source, options, expected)
+    return _rows_of(table, uses, options, None)
+
+
+def _rows_of(
+    table: WrittenTable | Records,
+    uses: list[tuple[str, str, str]],
+    options: TrainOptions,
+    total: int | None,
+) -> Dataset:
+    """If the table is a sample, ``total`` is the number of all rows."""
+    if total is not None:
+        tell(
+            f"The workers read {table.path}: {total:,} rows. The model is trained on all of them. "
+            "What follows, up to its score, is of a sample."
+        )
     with naming(table.path):
         if not isinstance(table, Records):
             return _from_table(table, uses, options)
@@ -68,7 +104,7 @@ def _from_table(
     content = table.converted(words, unused)
     rows = Dataset(table.path, content, as_written=as_written, is_typed=table.is_typed)
     if name := roles.get("weights"):
-        rows.weights, chosen[name] = _weights(content[name]), "drop"
+        rows.weights, chosen[name] = weights_of(content[name]), "drop"
     if name := roles.get("groups"):
         rows.groups, chosen[name] = _groups(content[name]), "drop"
     for target in targets:
@@ -121,13 +157,6 @@ def _resolve(
     return list(dict.fromkeys(targets)), roles, chosen
 
 
-def _weights(cells: pd.Series) -> Floats:
-    weights = to_numbers(cells)
-    if (bad := ~(weights >= 0)).any():
-        raise ValueError(f"{first_bad(cells, bad)} is no weight. Give each row one of 0 or more.")
-    return weights
-
-
 def _groups(cells: pd.Series) -> Indices:
     codes, values = distinct_values(cells)
     usual = plain_spellings(dict.fromkeys(values, 1))
@@ -149,6 +178,8 @@ def _guess_target(table: WrittenTable) -> str:
         target = names[0] if first > last else names[-1]
     elif len(usual := [name for name in names if name_key(name) in _TARGET_NAMES]) == 1:
         target = usual[0]
+    elif table.ends_with_target:
+        target = names[-1]
     else:
         raise ValueError(f"say which column to predict with `target`: {listed(names, 30)}.")
     tell(f"Took column {target!r} as the target. Give `target` for another.")

@@ -2,8 +2,8 @@
 
 import math
 
-from widemargin.cli.console import announcing_compilation, say
-from widemargin.cli.options import DataPath, ModelPath
+from widemargin.cli.console import announcing_compilation, say, say_json
+from widemargin.cli.options import AsJson, DataPath, ModelPath
 from widemargin.workflow.log import table_text
 from widemargin.workflow.options import EvaluateOptions
 
@@ -26,14 +26,19 @@ _LINES = {
 }
 
 
-def evaluate(model: ModelPath, data: DataPath, options: EvaluateOptions) -> None:
+def evaluate(
+    model: ModelPath, data: DataPath, options: EvaluateOptions, as_json: AsJson = False
+) -> None:
     """Score a model on a file whose right answers are known."""
     from widemargin.io.model_file import load
     from widemargin.sequences.residues import ResidueLabeler
     from widemargin.workflow.evaluation import run_evaluation
 
     with announcing_compilation():
-        found = run_evaluation(fitted := load(model), data, options)
+        found = run_evaluation(fitted := load(model), data, options, shows_progress=True)
+    if as_json:
+        say_json(found.facts())
+        return
     lines, table = _LINES, found.table
     if isinstance(fitted, ResidueLabeler) and table is not None:
         extent = f"{table.to_numpy().sum():,} residues in {found.count:,} chains"
@@ -49,6 +54,7 @@ def evaluate(model: ModelPath, data: DataPath, options: EvaluateOptions) -> None
     if table is not None:
         say()
         digits = 2 if "outliers" in table else 1
+        table = table.map("{:.4g}".format, "ignore") if table.index.name == "target" else table
         rows = ([name, *(_cell(c, digits) for c in row)] for name, *row in table.itertuples())
         say(table_text([[table.index.name, *table], *rows]))
 

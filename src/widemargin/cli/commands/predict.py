@@ -1,6 +1,6 @@
 """``widemargin predict``."""
 
-from widemargin.cli.console import loaded, write_result
+from widemargin.cli.console import loaded, say
 from widemargin.cli.options import DataPath, ModelPath, Output
 from widemargin.workflow.options import PredictOptions
 
@@ -8,8 +8,11 @@ from widemargin.workflow.options import PredictOptions
 def predict(
     model: ModelPath, data: DataPath, options: PredictOptions, output: Output = None
 ) -> None:
-    """Predict each row of a file, and write the results as CSV."""
-    from widemargin.workflow import prediction
+    """Predict each row of a file, and write the results as CSV, Parquet or JSON Lines."""
+    from widemargin.workflow.prediction import write_predictions
 
+    output = None if str(output) == "-" else output
     with loaded(model, output, data, options.negatives) as fitted:
-        write_result(prediction.predict(fitted, data, options), output, "predictions")
+        count = write_predictions(fitted, data, options, output, shows_progress=True)
+    if output is not None:
+        say(f"Wrote {count:,} predictions to {output}.")

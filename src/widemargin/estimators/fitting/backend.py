@@ -19,6 +19,7 @@ from widemargin.samples.vectors import Vectors
 from widemargin.solvers.control import Control
 from widemargin.solvers.dual.gradient import Gradient
 from widemargin.solvers.dual.problem import DualSolution, Problem
+from widemargin.solvers.linear.problem import LinearSolution
 from widemargin.solvers.protocol import Gram
 
 if TYPE_CHECKING:
@@ -63,6 +64,16 @@ class Backend:
     ) -> list[SubproblemResult]:
         """Solve each of the estimator's problems."""
         return estimator._train(training, control, plan)
+
+    def train_linear(
+        self, estimator: Any, X: Any, y: Any, sample_weight: Any, control: Control
+    ) -> Sequence[LinearSolution]:
+        """Fit a linear or low-rank machine to rows that are elsewhere. Empty if they are here."""
+        return ()
+
+    def fit_table(self, model: Any, X: Any, y: Any, sample_weight: Any) -> bool:
+        """Likewise a ``TableModel``. False if the rows are here."""
+        return False
 
     def gradient(self, problem: Problem, gram: Gram, known: DualSolution | None) -> Gradient:
         """What the solver updates in each round. It is kept where the rows of ``gram`` are."""

@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.fitting.feedback import controlling, fitting, warn_if_short
+from widemargin.estimators.fitting.plan import current_plan
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.labels import classes_and_labels, require_two_weighted
 from widemargin.estimators.linear.calibration import Calibration, calibrate
@@ -76,16 +77,28 @@ class BaseLinearSVM(Estimator, ABC):
             The fitted estimator.
         """
         with fitting(self), controlling(self) as control, serial_blas:
-            rows = self._checked_rows(X, reset=True)
-            weights = sample_weights(sample_weight, rows.shape[0])
-            targets = checked_targets(self, y, rows)
-            solutions = self._solve_all(rows, targets, weights, control, warns=True)
-            self.certificate_ = Certificate._worst_of([each.certificate for each in solutions])
             self._source = None
+            self.__dict__.pop("_calibration", None)
+            given = X, y, sample_weight, control
+            solutions = current_plan.get().backend.train_linear(self, *given) or self._fit_here(
+                *given
+            )
+            self.certificate_ = Certificate._worst_of([each.certificate for each in solutions])
             self.n_iter_ = max(each.n_iter for each in solutions)
-            self._calibrate(rows, targets, weights, control)
         warn_if_short(self, [each.stop for each in solutions], "duality_gap")
         return self
+
+    def _fit_here(
+        self, X: Any, y: Any, sample_weight: Any, control: Control
+    ) -> Sequence[LinearSolution]:
+        rows = self._checked_rows(X, reset=True)
+        weights, targets = (
+            sample_weights(sample_weight, rows.shape[0]),
+            checked_targets(self, y, rows),
+        )
+        solutions = self._solve_all(rows, targets, weights, control, warns=True)
+        self._calibrate(rows, targets, weights, control)
+        return solutions
 
     def _solve_all(
         self, rows: Matrix, y: Any, weights: Floats, control: Control, warns: bool
@@ -110,6 +123,10 @@ class BaseLinearSVM(Estimator, ABC):
 
     def _calibrate(self, rows: Matrix, y: Any, weights: Floats, control: Control) -> None:
         """The last step of a classifier's fit."""
+
+    def _needs_rows_at_hand(self) -> str:
+        """The setting, if any, with which the rows cannot stay on a cluster's workers."""
+        return "probability=True" * bool(getattr(self, "probability", False))
 
     def _decision_values(self, X: SamplesLike) -> Floats:
         check_is_fitted(self)

@@ -29,6 +29,7 @@ from widemargin.estimators.parameters import (
 )
 from widemargin.estimators.shared_docs import CommonDocs, LinearDocs, LowRankDocs
 from widemargin.gram.nystrom import NystromMap, StreamedRows, rows_a_chunk
+from widemargin.kernels import Kernel
 from widemargin.kernels.strings import StringKernel
 from widemargin.runtime.arrays import Floats, Matrix, slices
 from widemargin.runtime.compat import Interval, align_sparse
@@ -58,18 +59,12 @@ class LowRankEstimator(ExpansionEstimator, BaseLinearSVM):
 
     def _train(self, training: LinearTraining) -> Sequence[LinearSolution]:
         X, weights, problems, control, seed, _ = training
-        kernel = kernel_choice.resolve_kernel(self, X, weights)
-        if kernel is None:
-            raise ValueError(
-                f"{type(self).__name__} takes no precomputed kernel: its point is never to form "
-                "that matrix. Give it the samples and the kernel, or use an exact machine."
-            )
+        kernel = self._resolved_kernel(X, weights)
         if kernel._input == "strings":  # From here on, an error would count from a part's start.
             for part in kernel._walk():
                 if isinstance(part, StringKernel):
                     part._letters(X)
-        rank = min(int(self.rank), int(np.count_nonzero(weights)))
-        require_memory(8 * _SQUARES_HELD * rank**2, f"A map of rank {rank:,}", "Lower rank.")
+        rank = self._checked_rank(int(np.count_nonzero(weights)))
         require_memory(
             8 * problems.size * len(weights), f"{problems.size:,} problems", "Merge rare classes."
         )
@@ -87,15 +82,35 @@ class LowRankEstimator(ExpansionEstimator, BaseLinearSVM):
         )
         if not all(each.certificate._is_checked for each in solutions):
             rows.detach()
+        self._adopt_map(mapping, solutions)
+        return solutions
+
+    def _resolved_kernel(self, X: Matrix, weights: Floats) -> Kernel:
+        if (kernel := kernel_choice.resolve_kernel(self, X, weights)) is None:
+            raise ValueError(
+                f"{type(self).__name__} takes no precomputed kernel: its point is never to form "
+                "that matrix. Give it the samples and the kernel, or use an exact machine."
+            )
+        return kernel
+
+    def _checked_rank(self, count: int) -> int:
+        rank = min(int(self.rank), count)
+        require_memory(8 * _SQUARES_HELD * rank**2, f"A map of rank {rank:,}", "Lower rank.")
+        return rank
+
+    def _needs_rows_at_hand(self) -> str:
+        takes_vectors = kernel_choice.input_of(self.kernel) == "vectors"
+        return super()._needs_rows_at_hand() or "this kernel" * (not takes_vectors)
+
+    def _adopt_map(self, mapping: NystromMap, solutions: Sequence[LinearSolution]) -> None:
         coefficients, intercepts = mapping.expand(
             np.array([each.point.weights for each in solutions]),
             np.array([each.point.intercept for each in solutions]),
         )
         landmarks = (mapping.index, align_sparse(mapping.landmarks))
         self._machine = KernelExpansion(
-            kernel, *landmarks, sparse.csr_array(coefficients.T), intercepts
+            mapping.kernel, *landmarks, sparse.csr_array(coefficients.T), intercepts
         )
-        return solutions
 
     def _scores(self, rows: Matrix) -> Floats:
         parts = slices(rows.shape[0], rows_a_chunk(rows, 1))

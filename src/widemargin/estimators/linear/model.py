@@ -67,10 +67,8 @@ class LinearEstimator(BaseLinearSVM):
             f"Training {shape}",
             "Drop the columns that are never used, or merge rare classes.",
         )
-        vectors, centre = Vectors(without_weightless(X, weights)), np.zeros(X.shape[1])
-        variance = float(self.intercept_scaling) ** 2 if self.fit_intercept else 0.0
-        if self.fit_intercept and not self.penalize_intercept:
-            variance, centre = math.inf, vectors.centre()
+        vectors = Vectors(without_weightless(X, weights))
+        variance, centre = self._variance_and_centre(vectors)
         rows = Rows(vectors.shifted(centre).matrix)
         if not np.isfinite(rows.squared_norms).all():
             raise ValueError("A row's squared length is too large for float64. Scale the features.")
@@ -84,10 +82,7 @@ class LinearEstimator(BaseLinearSVM):
         solutions = run_parallel(solve_one, problems.size)
         if not all(each.certificate._is_checked for each in solutions):
             rows.detach()
-        points = [each.point for each in solutions]
-        coef = np.vstack([point.weights for point in points])
-        self._adopt(coef, np.hstack([point.intercept for point in points]) - coef @ centre)
-        self._multipliers = None
+        self._adopt_points(points := [each.point for each in solutions], centre)
         if self.warm_start:
             self._multipliers = [
                 p.multipliers * problems.loss(i).costs for i, p in enumerate(points)
@@ -97,6 +92,24 @@ class LinearEstimator(BaseLinearSVM):
             with control.until_overdue():
                 self._check_intercept(training, vectors, rows, solutions)
         return solutions
+
+    def _variance_and_centre(self, vectors: Vectors) -> tuple[float, Floats]:
+        if self.fit_intercept and not self.penalize_intercept:
+            return math.inf, vectors.centre()
+        return float(self.intercept_scaling) ** 2 * bool(self.fit_intercept), np.zeros(
+            vectors.width
+        )
+
+    def _needs_rows_at_hand(self) -> str:
+        for name, usual in ("penalty", "l2"), ("multi_class", "ovr"):
+            if (value := getattr(self, name, usual)) != usual:
+                return f"{name}={value!r}"
+        return super()._needs_rows_at_hand()
+
+    def _adopt_points(self, points: list[Point], centre: Floats) -> None:
+        coef = np.vstack([point.weights for point in points])
+        self._adopt(coef, np.hstack([point.intercept for point in points]) - coef @ centre)
+        self._multipliers = None
 
     def _adopt(self, coef: Floats, intercept: Floats) -> None:
         self.coef_: Matrix = coef

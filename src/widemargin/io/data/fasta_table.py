@@ -8,12 +8,13 @@ from widemargin.io.data.fasta import parse_fasta, read_fasta
 from widemargin.io.data.table_file import Dialect
 from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import read_chunks
+from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
 from widemargin.tables.cells import as_strings, matches
 
 
 def fasta_table(
-    path: Path, frame: pd.DataFrame, other: Path | None, dialect: Dialect
+    path: FilePath, frame: pd.DataFrame, other: Path | None, dialect: Dialect
 ) -> WrittenTable:
     """The records of ``path``, and any negatives in ``other``. The index gives their lines."""
     places = [f"{name!r} (line {line})" for line, name in frame["name"].items()]

@@ -4,13 +4,13 @@ import codecs
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.io.streams import read_chunks
+from widemargin.io.streams import Chunks, numbered, read_chunks
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.compat import align_sparse
 from widemargin.runtime.inputs import FilePath, SparseMatrix
@@ -38,6 +38,19 @@ class Records:
     def first_index(self) -> int:
         """0 if the file uses index 0, else 1."""
         return int(self.matrix.indices.all())
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, index: Indices) -> "Records":
+        return Records(self.matrix[index], self.labels[index], self.lines[index], self.path)
+
+    def joined(self, other: "Records") -> "Records":
+        width = max(self.matrix.shape[1], other.matrix.shape[1])
+        both = (self.matrix, other.matrix)
+        rows = [sparse.csr_matrix((m.data, m.indices, m.indptr), (m.shape[0], width)) for m in both]
+        labels, lines = np.append(self.labels, other.labels), np.append(self.lines, other.lines)
+        return Records(sparse.vstack(rows, "csr"), labels, lines, self.path)
 
     def features(self, first_index: int, width: int | None = None) -> Matrix:
         """The ``width`` columns from ``first_index`` on. Any others are left out."""
@@ -82,10 +95,19 @@ def read_libsvm(
     return align_sparse(records.features(first_index, n_features)), records.labels
 
 
-def parse_libsvm(path: FilePath, chunks: Iterable[bytes] | None = None) -> Records:
+def parse_libsvm(path: FilePath, chunks: Chunks | None = None) -> Records:
     """Read ``path``, or the ``chunks`` that ``read_chunks`` gives for it."""
     batches = _batches(read_chunks(path) if chunks is None else chunks)
-    parts = [_parse(path, batch) for batch in batches if batch]
+    return _records(path, [_parse(path, batch) for batch in batches if batch])
+
+
+def libsvm_parts(path: FilePath, chunks: Chunks) -> Iterator[Records]:
+    """One for each chunk. Each is as wide as its own rows need."""
+    parts = ([_parse(path, batch)] for batch in _batches(chunks) if batch)
+    return (_records(path, part) for part in itertools.chain([next(parts, [])], parts))
+
+
+def _records(path: FilePath, parts: list[tuple[Indices, ...]]) -> Records:
     if not parts:
         raise ValueError(f"{path} has no rows: it is empty, or holds only comments.")
     lines, labels, counts, indices, values = map(np.concatenate, zip(*parts, strict=True))
@@ -110,15 +132,14 @@ def looks_like_libsvm(start: bytes) -> bool:
     return 2 * sum(map(bool, pairs)) >= len(pairs) > 0
 
 
-def _batches(chunks: Iterable[bytes]) -> Iterator[dict[int, bytes]]:
+def _batches(chunks: Chunks) -> Iterator[dict[int, bytes]]:
     """For each chunk, its rows by line number, without comments."""
-    numbers = itertools.count(1)
-    for chunk in chunks:
+    for first, chunk in numbered(chunks):
         lines = chunk.removeprefix(codecs.BOM_UTF8).splitlines()
         rows = (line.partition(b"#")[0].strip() for line in lines)
         if b"qid:" in chunk:
             rows = (_QUERY.sub(b"", row) for row in rows)
-        yield {number: row for row, number in zip(rows, numbers, strict=False) if row}
+        yield {number: row for number, row in enumerate(rows, first) if row}
 
 
 def _parse(path: FilePath, rows: dict[int, bytes]) -> tuple[Indices, ...]:

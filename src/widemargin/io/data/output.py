@@ -1,16 +1,12 @@
 """Writing results, and checking beforehand that they can be written."""
 
 import re
-import sys
 from pathlib import Path
-from typing import Any
 
-from widemargin.io.atomic import check_writable, replacing
+from widemargin.io.atomic import check_writable
 from widemargin.runtime.notes import note
 
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# A spreadsheet runs a cell that starts like this, unless it is a plain number.
-_FORMULA = re.compile(r"(?![-+]?[0-9.]+([eE][-+]?[0-9]+)?$|[-+]$)[-=+@\t\r]")
 # Endings that promise a format. Any other, such as .txt or .out, may hold whatever is written.
 _FORMATS = {
     *(".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow"),
@@ -44,7 +40,8 @@ def check_format(output: Path | None, what: str, *endings: str) -> None:
 
 def check_table_output(output: Path | None, *inputs: Path | None, name: str = "`output`") -> None:
     """``check_output``, for a file that ``write_table`` will write."""
-    check_format(output, "Results are written as CSV", ".csv", ".tsv")
+    endings = (".csv", ".tsv", ".parquet", ".pq", ".jsonl")
+    check_format(output, "Results are written as CSV, .parquet or .jsonl", *endings)
     check_output(output, *inputs, name=name)
 
 
@@ -60,24 +57,3 @@ def check_model_output(output: Path, *inputs: Path | None) -> None:
 def printable(text: str) -> str:
     """``text`` with escapes in place of the codes that a terminal would act on."""
     return _CONTROL_CODES.sub(lambda match: repr(match[0])[1:-1], text)
-
-
-def write_table(table: Any, output: Path | None) -> None:
-    """Write a data frame as CSV, in which no text can act as a spreadsheet formula."""
-    from widemargin.io.streams import format_suffix
-
-    is_shown = output is None and sys.stdout.isatty()
-
-    def inert(cell: Any) -> Any:
-        if not isinstance(cell, str):
-            return cell
-        cell = printable(cell) if is_shown else cell
-        return f"'{cell}" if _FORMULA.match(cell) else cell
-
-    table = table.apply(lambda cells: cells if cells.dtype.kind in "biufM" else cells.map(inert))
-    table = table.rename(columns=inert)
-    if output is None:
-        table.to_csv(sys.stdout, index=False, lineterminator="\n")
-        return
-    with replacing(output) as scratch:
-        table.to_csv(scratch, index=False, sep="\t" if format_suffix(output) == ".tsv" else ",")

@@ -4,16 +4,17 @@ import re
 from array import array
 from bisect import bisect
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from widemargin.io.data.delimited import Row
+from widemargin.io.data.delimited import Block, Row
+from widemargin.io.data.gathering import gather
 from widemargin.io.data.header import (
     NUMBER,
     are_orange_rows,
@@ -24,7 +25,7 @@ from widemargin.io.data.header import (
     names_any,
 )
 from widemargin.io.data.text_cells import TextCells
-from widemargin.io.streams import check_size
+from widemargin.io.streams import Chunking
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note, warn
 from widemargin.tables.cells import listed
@@ -32,20 +33,20 @@ from widemargin.tables.cells import listed
 MOST_COLUMNS = 100_000
 
 _HEAD = 100  # Rows that settle the layout.
-_CELLS_AT_ONCE = 2**15  # As Python strings, which take fifty bytes each.
-_FEWEST_ROWS_A_CHUNK = 256  # Each chunk of a column takes a few hundred bytes itself.
-_MOST_BYTES_A_CHUNK = 2**26
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def lay_out(
     path: FilePath,
-    rows: Iterator[Row],
+    rows: Iterator[Any],
     header: bool | None,
     expected: Collection[str],
     is_spaced: bool = False,
-) -> TextCells:
-    """The table as stripped strings, indexed by line. Without a header, its names are "1", "2"...
+    chunking: Chunking | None = None,
+) -> Iterator[TextCells]:
+    """The table as stripped strings, indexed by line: whole, or in parts.
+
+    Without a header, its names are "1", "2" and so on. Below the head, ``rows`` may have blocks.
 
     ``expected`` names, found in a row, show that it is the header. R and Orange write headers of
     their own in a file that ``is_spaced`` by tabs or spaces.
@@ -85,24 +86,37 @@ def lay_out(
     rows, ends = chain(head, rows), list[int]()
     if header and width > 1:
         rows = _without_repeated_tops(path, rows, top[: len(top) - len(head)], names, ends)
-    table = _gather(path, rows, names, "the header" if header else "most rows")
-    while len(names) > 1 and not names[-1] and (table.column(len(names) - 1) == "").all():
+    parts = gather(path, rows, names, "the header" if header else "most rows", chunking)
+    first = next(parts)
+    while len(names) > 1 and not names[-1] and (first.column(len(names) - 1) == "").all():
         if not header and str(len(names)) in expected:
             break
         names = names[:-1]  # Left by a separator at each line's end.
-    if len(names) == 1 and (gaps := [n for n in blanks if head[0][0] < n < table.index[-1]]):
-        warn(f'{path}: skipped line {listed(gaps)} as blank. Write "" for a cell that is empty.')
     unnamed = "unnamed {}" if header else "{}"
     names = [name or unnamed.format(place) for place, name in enumerate(names, 1)]
-    return _without_totals(path, replace(table, names=names), ends)
+    parts, totals = chain([first], parts), list[int]()
+    del first
+    for part, following in pairwise(chain(parts, [None])):
+        assert part is not None
+        start, last = part.index[0], part.index[-1]
+        is_due = following is None and len(names) == 1
+        if is_due and (gaps := listed(line for line in blanks if head[0][0] < line < last)):
+            warn(f'{path}: skipped line {gaps} as blank. Write "" for a cell that is empty.')
+        stop = last if following is None else following.index[0]
+        own = [end for end in ends if start < end < stop] + [last] * (following is None)
+        totals += (found := _totals(part := replace(part, names=names), own))
+        if following is None and totals:
+            warn(f"{path}: skipped line {listed(totals)} as a row of totals.")
+        yield part.without(found) if found else part
 
 
-def _without_blanks(path: FilePath, rows: Iterator[Row], blanks: "array[int]") -> Iterator[Row]:
+def _without_blanks(path: FilePath, rows: Iterator[Any], blanks: "array[int]") -> Iterator[Any]:
     """Adds to ``blanks`` the lines that have nothing on them. A lone ``""`` is a row."""
     hollow: list[int] = []
-    for line, cells in rows:
-        if any(map(str.strip, cells)) or cells == [""]:
-            yield line, cells
+    for row in rows:
+        line, cells = row
+        if type(row) is Block or any(map(str.strip, cells)) or cells == [""]:
+            yield row
         else:
             (hollow if len(cells) > 1 else blanks).append(line)
     if hollow:
@@ -155,14 +169,24 @@ def _below_descriptions(
 
 
 def _without_repeated_tops(
-    path: FilePath, rows: Iterator[Row], top: list[list[str]], names: list[str], found: list[int]
-) -> Iterator[Row]:
+    path: FilePath, rows: Iterator[Any], top: list[list[str]], names: list[str], found: list[int]
+) -> Iterator[Any]:
     """Exports that were joined end to end repeat the ``top`` rows. Their lines go in ``found``."""
     repeats = [[cell.lower() for cell in cells] for cells in top]
     header = [name.lower() for name in names]
     starts = {cells[0] for cells in repeats} | set(header)
-    for line, cells in rows:
-        if cells[0].strip().lower() in starts:
+
+    def opened(row: Any) -> Iterable[Any]:
+        if type(row) is not Block:
+            return (row,)
+        # Arrow and Python may differ in lower-casing letters beyond ASCII.
+        firsts = pc.utf8_lower(row.columns[0])
+        repeated = pc.is_in(firsts, pc.utf8_lower(pa.array([*names, *(cells[0] for cells in top)])))
+        return row.rows() if pc.any(repeated).as_py() else (row,)
+
+    for row in chain.from_iterable(map(opened, rows)):
+        line, cells = row
+        if type(row) is not Block and cells[0].strip().lower() in starts:
             words = [cell.strip().lower() for cell in cells]
             if words in repeats:
                 found.append(line)
@@ -172,65 +196,23 @@ def _without_repeated_tops(
                     f"{path}, line {line}: the header appears again, with its columns in another "
                     "order. Give all parts of the file one order."
                 )
-        yield line, cells
+        yield row
     if found:
         warn(f"{path}: skipped line {listed(found)}, where the header appears again.")
 
 
-def _to_width(path: FilePath, row: Row, names: list[str], basis: str) -> list[str]:
-    """A row of another width than the table, which may only have or lack empty cells at its end."""
-    (line, cells), width = row, len(names)
-    short = len(cells) < width and (any(names[len(cells) :]) or not any(names))
-    if short or any(map(str.strip, cells[width:])):
-        raise ValueError(
-            f"{path}, line {line}: {len(cells):,} cell{'s' * (len(cells) != 1)} "
-            f"({listed(cells, 2)}), against {width:,} in {basis}. Mend the line, and put "
-            "quotes round any cell that holds the separator. If the table's top or its separator "
-            "was misjudged, give `skip_lines` or `separator`."
-        )
-    return (cells + [""] * width)[:width]
-
-
-def _gather(path: FilePath, rows: Iterator[Row], names: list[str], basis: str) -> TextCells:
-    width, total = len(names), 0
-    blocks: list[pa.Array] = []
-    batches: list[pa.Array] = []
-    indexes: list[pd.Index] = []
-    while True:
-        flat: list[str] = []  # Rows are not kept as lists, which the garbage collector would visit.
-        lines: list[int] = []
-        for line, cells in islice(rows, max(1, _CELLS_AT_ONCE // width)):
-            lines.append(line)
-            flat += cells if len(cells) == width else _to_width(path, (line, cells), names, basis)
-        check_size(path, total := total + 8 * len(flat))
-        if lines:  # A range takes no memory.
-            has_gaps = lines[-1] - lines[0] >= len(lines)
-            indexes.append(pd.Index(lines if has_gaps else range(lines[0], lines[-1] + 1)))
-        batches.append(pc.utf8_trim_whitespace(pa.array(flat, pa.string())))
-        count, size = sum(map(len, batches)) // width, sum(batch.nbytes for batch in batches)
-        if count and (not flat or count >= _FEWEST_ROWS_A_CHUNK or size >= _MOST_BYTES_A_CHUNK):
-            order = np.arange(count * width, dtype=np.int32).reshape(count, width).T.ravel()
-            blocks.append(pa.concat_arrays(batches).take(order))
-            batches = []
-        if not flat:
-            break
-    if not indexes:
-        raise ValueError(f"{path} has a header and no rows below it.")
-    pa.default_memory_pool().release_unused()
-    return TextCells(names, indexes[0].append(indexes[1:]).rename("line"), blocks, width)
-
-
-def _without_totals(path: FilePath, table: TextCells, ends: list[int]) -> TextCells:
-    """A total is the last row of the table, or the last before one of the lines ``ends``."""
+def _totals(table: TextCells, ends: list[int]) -> list[int]:
+    """A total is the last row up to one of the lines ``ends``."""
     if len(table.index) < 3 or len(table.names) == 1:
-        return table
+        return []
     totals: dict[tuple[int, str], list[int]] = {}
-    for row in sorted({bisect(table.index, end) - 1 for end in [*ends, table.index[-1]]} - {-1}):
+    for row in sorted({bisect(table.index, end) - 1 for end in ends} - {-1}):
         words = [(i, c) for i, c in enumerate(table.row(row)) if c and not NUMBER.fullmatch(c)]
         if len(words) == 1 and _TOTAL.fullmatch(words[0][1]):
             totals.setdefault(words[0], []).append(table.index[row])
-    for (place, word), lines in totals.items():
-        if (table.column(place) == word).sum() == len(lines):  # Or else it is an ordinary value.
-            warn(f"{path}: skipped line {listed(lines)} as a row of totals.")
-            table = table.without(lines)
-    return table
+    return sorted(
+        line
+        for (place, word), lines in totals.items()
+        if (table.column(place) == word).sum() == len(lines)  # Or else it is an ordinary value.
+        for line in lines
+    )

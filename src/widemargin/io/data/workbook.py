@@ -35,7 +35,7 @@ def read_sheet(
     sheet: str | None,
     skip_lines: int,
     as_shown: bool,
-    lay_out: Callable[[Iterator[Row]], TextCells],
+    lay_out: Callable[[Iterator[Row]], Iterator[TextCells]],
 ) -> pd.DataFrame:
     """The table that ``lay_out`` finds on ``sheet``, or else on the largest visible sheet.
 
@@ -47,7 +47,7 @@ def read_sheet(
     width = max(map(len, rows.values()), default=0) - margin
     check_size(path, 8 * width * len(rows))
     rows = {line: (row + [""] * (margin + width - len(row)))[margin:] for line, row in rows.items()}
-    table = lay_out((line, list(map(str, row))) for line, row in rows.items())
+    (table,) = lay_out((line, list(map(str, row))) for line, row in rows.items())
     grid = np.array([rows[line] for line in table.index], object)[:, : len(table.names)]
     _fill_merged(path, grid, table.index, margin, merged * as_shown)
     grid[grid == ""] = None

@@ -1,7 +1,7 @@
 """A table's cells as its file has them. They become numbers only once their role is known."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from widemargin.runtime.compat import text_dtype
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
 from widemargin.tables.cells import MISSING, as_strings, blanked, emptied, listed, reading_as
-from widemargin.tables.numerals import Numerals
+from widemargin.tables.numerals import NO_NUMBER, Numerals
 from widemargin.tables.spellings import codes_that_look_equal
 
 # Codes, which a number could not give back: 007, or more digits than float64 holds.
@@ -43,6 +43,10 @@ class WrittenTable:
         Whether every column has its type already, so that text stays text.
     text
         Of a text file, its cells as written, among them any that ``cells`` has as numbers.
+    ends_with_target
+        Whether the format's custom is that the last column is the target.
+    spelled
+        The columns in which ``converted`` met numbers that Python would write otherwise.
     """
 
     path: FilePath
@@ -53,6 +57,8 @@ class WrittenTable:
     is_typed: bool = False
     is_fasta: bool = False
     text: TextCells | None = None
+    ends_with_target: bool = False
+    spelled: set[str] = field(default_factory=set)
 
     def rename(self, names: Collection[str]) -> None:
         self.cells = self.cells.set_axis(names, axis=1)
@@ -114,24 +120,17 @@ class WrittenTable:
         blanks = pa.array([*MISSING, *map(str.strip, self.missing)])
         numbers: dict[str, Floats] = {}
         spelled: dict[str, Numerals] = {}  # Those that are not as Python writes numbers.
-        for name in names:
-            cells = self.cells[name]
-            if cells.dtype == object:  # Of a sheet, with typed numbers among its cells.
-                text = pa.array([cell for cell in cells if isinstance(cell, str)], pa.string())
-            elif _is_text(cells):
-                text = pa.array(cells)
-            else:
-                continue
-            if _has(text, _CODE):
-                continue
-            if cells.dtype != object and (plain := _plain_numbers(cells, blanks)) is not None:
-                numbers[name] = plain
-            elif self._starts_with_numbers(cells):
-                spelled[name] = self._numerals(cells)
+        columns = [c for name in names if (c := self.cells[name]).dtype == object or _is_text(c)]
+        for cells in columns:
+            if (plain := _plain_numbers(cells, blanks)) is not None:
+                numbers[cells.name] = plain
+            elif self._starts_with_numbers(cells) and not _has_codes(cells):
+                spelled[cells.name] = self._numerals(cells)
         spelled = {name: numerals for name, numerals in spelled.items() if numerals.are_all_valid()}
         if spelled or self.separator == ";" or self.decimal == ",":  # Then 1.234 may be 1234.
             dotted = [name for name in numbers if _has(pa.array(self.cells[name]), "[.]")]
             spelled |= {name: self._numerals(self.cells[name]) for name in dotted}
+        self.spelled.update(spelled)
         marks = set().union(*(numerals.evidence for numerals in spelled.values()))
         decimal = self.decimal or (marks.pop() if len(marks) == 1 else None)
         for name, numerals in spelled.items():
@@ -143,8 +142,12 @@ class WrittenTable:
 
     def _starts_with_numbers(self, cells: pd.Series) -> bool:
         """Prose, dates and identifiers show what they are in their first cells."""
-        has_digits = cells.dtype == object or _has(pa.array(cells), "[0-9]")
-        return has_digits and self._numerals(cells.head(100)).are_all_valid()
+        if cells.dtype != object:
+            head = pa.array(cells.head(100))
+            words = head.filter(pc.invert(pc.is_in(head, pa.array([*NO_NUMBER, *self.missing]))))
+            if _has(words, "^[a-zA-Z][^0-9]*$") or not _has(pa.array(cells), "[0-9]"):
+                return False
+        return self._numerals(cells.head(100)).are_all_valid()
 
     def _numerals(self, cells: pd.Series) -> Numerals:
         """Of a text's distinct cells: where cells are short they are few, and parsing is costly."""
@@ -169,17 +172,45 @@ def _parts(cells: pd.Series) -> Iterator[tuple[slice, pa.Array]]:
 
 
 def _blanked(text: pa.Array, blanks: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(text, blanks), None, text)
+    are_blank = pc.is_in(text, blanks)
+    return pc.if_else(are_blank, None, text) if pc.any(are_blank).as_py() else text
 
 
 def _plain_numbers(cells: pd.Series, blanks: pa.Array) -> Floats | None:
+    if cells.dtype == object:
+        return None
     numbers = np.empty(len(cells))
     try:
+        _blanked(pa.array(cells)[:100], blanks).cast(pa.float64())  # Arrow goes on past an error.
         for rows, text in _parts(cells):
-            numbers[rows] = pc.cast(_blanked(text, blanks), pa.float64())
+            lengths, firsts = _lengths_and_firsts(text)
+            may_be_codes = (lengths > 15) | ((firsts == ord("0")) & (lengths > 1))
+            if (
+                may_be_codes.any()
+                and pc.any(pc.ascii_is_decimal(text.filter(may_be_codes))).as_py()
+            ):
+                return None
+            are_digits = (firsts - ord("0") < 10) & (lengths > 0)
+            are_odd = not are_digits.all() and pc.is_in(text.filter(~are_digits), blanks).true_count
+            are_odd = are_odd or len(blanks) > len(MISSING)
+            numbers[rows] = (_blanked(text, blanks) if are_odd else text).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
     return numbers
+
+
+def _lengths_and_firsts(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """In bytes, from Arrow's buffers: ten times as fast as a regular expression."""
+    _, offsets, data = text.buffers()
+    kind = np.int64 if text.type == pa.large_string() else np.int32
+    starts: np.ndarray = np.frombuffer(offsets, kind)[text.offset :][: len(text) + 1]
+    return np.diff(starts), np.frombuffer(data or b"\0", np.uint8).take(starts[:-1], mode="clip")
+
+
+def _has_codes(cells: pd.Series) -> bool:
+    if cells.dtype == object:  # Of a sheet, with typed numbers among its cells.
+        return _has(pa.array([cell for cell in cells if isinstance(cell, str)], pa.string()), _CODE)
+    return _has(pa.array(cells), _CODE)
 
 
 def _codes(cells: pd.Series) -> np.ndarray:

@@ -1,16 +1,18 @@
-"""Writing an ONNX graph as arithmetic, and the vector kernels in it."""
+"""Writing an ONNX graph as arithmetic."""
 
+import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.kernels import RBF, Exp, Kernel, Linear, Normalized, OnColumns, Polynomial, Sigmoid
-from widemargin.kernels.base import Power, Product, Scaled, Sum
 from widemargin.runtime.arrays import Floats, Matrix
 
-_OPSET, _IR_VERSION = 17, 8
+_ML = "ai.onnx.ml"
+_OPSET, _OPSET_OF_TEXT, _OPSET_OF_ML = 17, 20, 2
+_OF_TEXT = ("RegexFullMatch", "StringSplit")
 _MOST_BYTES = 2**31 - 2**24  # A protocol buffer holds 2 GB, nodes included.
 
 
@@ -26,14 +28,20 @@ class Graph:
         self.dtype = np.dtype(precision)
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self._inputs: list[Any] = []
         self._outputs: list[Any] = []
         self._bytes = 0
+        self._names = (f"widemargin/{number}" for number in itertools.count())  # No column's.
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> "Tensor":
+        return self.several(1, operator, *inputs, **attributes)[0]
+
+    def several(self, count: int, operator: str, *inputs: Any, **attributes: Any) -> list["Tensor"]:
+        """A node that has ``count`` outputs."""
         names = [each.name if isinstance(each, Tensor) else self._constant(each) for each in inputs]
-        name = f"{operator}{len(self._nodes)}"
-        self._nodes.append(self._onnx.helper.make_node(operator, names, [name], **attributes))
-        return Tensor(self, name)
+        outputs = list(itertools.islice(self._names, count))
+        self._nodes.append(self._onnx.helper.make_node(operator, names, outputs, **attributes))
+        return [Tensor(self, name) for name in outputs]
 
     def reserve(self, values: int) -> None:
         """Refuse, before they are made, this many more constants than a file can hold."""
@@ -55,42 +63,79 @@ class Graph:
             array = array.astype(self.dtype)
         elif array.dtype.kind == "i":
             array = array.astype(np.int64)
-        return self.exactly(array).name
+        return self.exactly(array.astype(object) if array.dtype.kind == "U" else array).name
 
     def exactly(self, array: Any) -> "Tensor":
         """A constant that keeps its own type."""
         self._bytes += array.nbytes
-        self._constants.append(
-            self._onnx.numpy_helper.from_array(array, f"c{len(self._constants)}")
-        )
+        self._constants.append(self._onnx.numpy_helper.from_array(array, next(self._names)))
         return Tensor(self, self._constants[-1].name)
 
     def cast(self, tensor: "Tensor", dtype: Any = None) -> "Tensor":
         return self("Cast", tensor, to=self._type(dtype))
 
+    def joined(self, parts: list["Tensor"]) -> "Tensor":
+        return parts[0] if len(parts) == 1 else self("Concat", *parts, axis=1)
+
+    def looked_up(self, text: "Tensor", places: dict[str, int]) -> "Tensor":
+        """Each string's place, or -1 if it has none."""
+        table = {"keys_strings": list(places), "values_int64s": list(places.values())}
+        return self("LabelEncoder", text, domain=_ML, default_int64=-1, **table)
+
+    def checked(self, values: "Tensor", are_bad: "Tensor", message: str) -> "Tensor":
+        """``values``, or an error at run time. ONNX has no assertion, but it checks indices."""
+        return values + self("Gather", [0.0], self.cast(are_bad, np.int64), name=self._of(message))
+
+    def _of(self, message: str) -> str:
+        return f"{message} ({next(self._names)})"
+
+    def summed_over_features(
+        self, term: Callable[["Tensor", "Tensor"], "Tensor"], rows: "Tensor", support: Floats
+    ) -> "Tensor":
+        """(rows, support vectors), in a loop: all terms at once would take too much memory."""
+        zeros = rows.row_sums() * np.zeros(len(support))
+        columns = self("Transpose", self("Unsqueeze", rows, [2]), perm=[1, 0, 2])
+        outer, self._nodes = self._nodes, []
+        total, x, z = (Tensor(self, next(self._names)) for _ in range(3))
+        result = total + term(x, z)
+        ends = [
+            [self._onnx.helper.make_tensor_value_info(t.name, self._type(None), None) for t in own]
+            for own in ([total, x, z], [result])
+        ]
+        body, self._nodes = self._onnx.helper.make_graph(self._nodes, "feature", *ends), outer
+        return self("Scan", zeros, columns, support.T[:, None], body=body, num_scan_inputs=2)
+
     def _type(self, dtype: Any) -> int:
-        return self._onnx.helper.np_dtype_to_tensor_dtype(self.dtype if dtype is None else dtype)
+        dtype = self.dtype if dtype is None else np.dtype(dtype)
+        return self._onnx.helper.np_dtype_to_tensor_dtype(dtype)
+
+    def input(self, name: str, shape: tuple[int, ...], dtype: Any = None) -> "Tensor":
+        self._inputs.append(self._declared(name, shape, dtype))
+        return Tensor(self, name)
 
     def output(
         self, name: str, tensor: "Tensor", shape: tuple[int, ...], dtype: Any = None
     ) -> None:
+        if any(name == each.name for each in self._inputs):
+            raise ValueError(f"ONNX export gives an output the name {name!r}. Rename that column.")
         self._nodes.append(self._onnx.helper.make_node("Identity", [tensor.name], [name]))
         self._outputs.append(self._declared(name, shape, dtype))
 
     def _declared(self, name: str, shape: tuple[int, ...], dtype: Any = None) -> Any:
         return self._onnx.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *shape])
 
-    def serialized(self, source: "Tensor", width: int, metadata: dict[str, str]) -> bytes:
-        inputs = [self._declared(source.name, (width,))]
-        model = self._onnx.helper.make_model(
-            self._onnx.helper.make_graph(
-                self._nodes, "svm", inputs, self._outputs, self._constants
-            ),
-            opset_imports=[self._onnx.helper.make_opsetid("", _OPSET)],
-            ir_version=_IR_VERSION,
+    def serialized(self, metadata: dict[str, str]) -> bytes:
+        """In the oldest versions that have its operators, so that old runtimes take it."""
+        helper, used = self._onnx.helper, {(node.domain, node.op_type) for node in self._nodes}
+        has_text = any(operator in _OF_TEXT for _, operator in used)
+        versions = {"": _OPSET_OF_TEXT if has_text else _OPSET, _ML: _OPSET_OF_ML}
+        model = helper.make_model(
+            helper.make_graph(self._nodes, "svm", self._inputs, self._outputs, self._constants),
+            opset_imports=[helper.make_opsetid(d, versions[d]) for d in sorted(dict(used))],
+            ir_version=9 if has_text else 8,
             producer_name="widemargin",
         )
-        self._onnx.helper.set_model_props(model, metadata)
+        helper.set_model_props(model, metadata)
         return bytes(model.SerializeToString())
 
 
@@ -116,53 +161,9 @@ class Tensor:
     def row_sums(self) -> "Tensor":
         return self.graph("ReduceSum", self, [1], keepdims=1)
 
+    def over(self, divisors: "Tensor") -> "Tensor":
+        """Divided, but not by zero."""
+        return self / self.graph("Where", self.graph("Greater", divisors, 0.0), divisors, 1.0)
+
     def over_root_of(self, squares: "Tensor") -> "Tensor":
-        """Divided by a length, unless that is zero."""
-        graph = self.graph
-        return self / graph("Where", graph("Greater", squares, 0.0), graph("Sqrt", squares), 1.0)
-
-
-def kernel_values(kernel: Any, rows: Tensor, support: Floats | None) -> Tensor:
-    """(rows, support vectors). Without ``support``, each row's value with itself, as a column."""
-    graph, kind = rows.graph, type(kernel)
-    if kind in (Linear, Polynomial, Sigmoid):
-        # Factors go into the constants: ONNX Runtime rounds one beside a MatMul to float32.
-        gamma = float(getattr(kernel, "gamma", 1.0))
-        dots = (rows * rows).row_sums() * gamma if support is None else rows @ (gamma * support.T)
-        if kind is Linear:
-            return dots
-        dots += float(kernel.coef0)
-        return dots ** float(kernel.degree) if kind is Polynomial else graph("Tanh", dots)
-    if kind is RBF:
-        return _gaussian(kernel._gamma, rows, support)
-    if kind in (Sum, Product):
-        left, right = (kernel_values(part, rows, support) for part in (kernel.k1, kernel.k2))
-        return left + right if kind is Sum else left * right
-    if kind is OnColumns and support is not None:
-        places = np.arange(support.shape[1])[kernel._positions(None)]
-        return kernel_values(kernel.kernel, rows.take(places), support[:, places])
-    if kind not in (Scaled, Power, Exp, Normalized):
-        raise ValueError(f"ONNX export cannot hold the kernel {kernel!r}{_where(kernel)}.")
-    inner = kernel_values(kernel.kernel, rows, support)
-    if kind is Scaled:
-        return inner * np.full(1 if support is None else len(support), float(kernel.factor))
-    if kind is not Normalized:
-        return inner ** float(kernel.exponent) if kind is Power else graph("Exp", inner)
-    if support is None:
-        return graph.cast(graph("Greater", inner, 0.0))
-    own = kernel_values(kernel.kernel, rows, None)
-    return inner.over_root_of(own) * kernel._encode(support).parts[1].rows
-
-
-def _where(kernel: Kernel) -> str:
-    return " inside Normalized" if isinstance(kernel, OnColumns) else ""
-
-
-def _gaussian(gamma: float, rows: Tensor, support: Floats | None) -> Tensor:
-    if support is None:
-        return rows.row_sums() * 0.0 + 1.0
-    centre = support.mean(axis=0)  # Measured from here, the three terms cancel less.
-    rows, support = rows - centre, support - centre
-    exponents = rows @ (2 * gamma * support.T) - gamma * np.square(support).sum(axis=1)
-    exponents -= (rows * rows).row_sums() * gamma
-    return rows.graph("Exp", rows.graph("Min", exponents, 0.0))
+        return self.over(self.graph("Sqrt", squares))

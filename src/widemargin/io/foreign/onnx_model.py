@@ -11,33 +11,42 @@ from widemargin.estimators.multiclass import strategies
 from widemargin.estimators.origin import ModelOrigin
 from widemargin.estimators.probability.coupling import MIN_PROB
 from widemargin.fitted.model import FittedModel
+from widemargin.fitted.unwrapping import singles_of
 from widemargin.io.atomic import replacing
-from widemargin.io.foreign.onnx_graph import Graph, Tensor, kernel_values
-from widemargin.io.foreign.scaled import Encoding, exportable
+from widemargin.io.foreign.onnx_columns import encoded_rows
+from widemargin.io.foreign.onnx_graph import Graph, Tensor
+from widemargin.io.foreign.onnx_kernels import kernel_values
+from widemargin.io.foreign.scaled import one_of_ours
 from widemargin.kernels import Linear
 from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
 from widemargin.runtime.inputs import FilePath
 from widemargin.tables.decision_rule import DecisionRule
-from widemargin.tables.encoding import TableEncoding
 from widemargin.tables.intervals import LEAST_SIZE, Intervals
+from widemargin.tables.trials import best_of
+
+Outputs = dict[str, tuple[Any, ...]]  # By name, the rest of ``Graph.output``'s arguments.
 
 
 def write_onnx(
     model: BaseEstimator, path: FilePath, *, precision: Literal["float64", "float32"] = "float64"
 ) -> None:
-    """Write a model of numbers, with its scaling, as an ONNX graph.
+    """Write a model, with its encoding and scaling, as an ONNX graph.
 
-    The input is ``X``. The outputs are ``prediction`` and, where the model has them, ``scores``
-    (its ``decision_function``), ``probabilities``, and an interval's ``lower`` and ``upper``.
+    A model of numbers alone has the input ``X``. Any other table has an input for each column,
+    under its name: numbers, with NaN for none, or else strings.
+
+    The outputs are ``prediction`` and, where the model has them, ``scores`` (its
+    ``decision_function``), ``probabilities``, and an interval's ``lower`` and ``upper``. Of several
+    targets, ``a`` has ``prediction_a`` and so on.
 
     Parameters
     ----------
     model : estimator
-        A fitted SVM. It may be inside a search, or a ``TableModel`` of numbers.
+        A fitted SVM. It may be inside a search or a ``TableModel``.
     path : str or path-like
         The file.
     precision : {"float64", "float32"}, default="float64"
-        The type of ``X``, and of the arithmetic.
+        The type of the inputs that are numbers, and of the arithmetic.
 
     Raises
     ------
@@ -50,52 +59,40 @@ def write_onnx(
     """
     if precision not in ("float64", "float32"):
         raise ValueError(f"precision must be 'float64' or 'float32', not {precision!r}.")
-    fitted, encoding = exportable(model, "ONNX export")
-    estimator, graph = fitted.estimator, Graph(precision)
-    X = Tensor(graph, "X")
-    rows = X if encoding is None else _encoded(encoding, X)
-    values = _values(fitted, rows)
-    metadata = {}
-    if len(fitted.classes):
-        metadata["classes"] = json.dumps(_classes(estimator).tolist())
-        _classify(estimator, values, fitted.rule)
-    elif fitted.is_regression:
-        predictions = values * [fitted.scale] + fitted.centre
-        graph.output("prediction", predictions.take(0), ())
-        if fitted.intervals is not None:
-            _bounds(fitted.intervals, rows, predictions)
+    singles = singles_of(best_of(model))
+    machines = {name: one_of_ours(own, "ONNX export") for name, own in singles.items()}
+    machines = machines or {"": one_of_ours(model, "ONNX export")}
+    first, graph, metadata = next(iter(machines.values())), Graph(precision), {}
+    names = getattr(first.estimator, "feature_names_in_", None)
+    if first.table is None:
+        rows = graph.input("X", (getattr(first.estimator, "n_features_in_", 0),))
     else:
-        inside = "GreaterOrEqual" if estimator._source is None else "Greater"
-        label = graph("Where", graph(inside, values.take(0), 0.0), 1, -1)
-        graph.output("prediction", label, (), np.dtype(np.int64))
-        graph.output("scores", values.take(0), ())
-    names = getattr(estimator, "feature_names_in_", None)
-    if isinstance(encoding, TableEncoding):
-        names = [column.name for column in encoding.columns]
+        rows = encoded_rows(graph, first.table._encoding)
+        names = [name for name, kind in first.table.columns_.items() if kind != "drop"] or None
+    for target, fitted in machines.items():
+        ending = f"_{target}" if singles else ""
+        for name, output in _outputs(fitted, rows).items():
+            graph.output(name + ending, *output)
+        if len(fitted.classes):
+            metadata["classes" + ending] = json.dumps(_classes(fitted.estimator).tolist())
     if names is not None:
         metadata["columns"] = json.dumps(list(names))
-    width = getattr(encoding, "width", estimator.n_features_in_) if names is None else len(names)
-    content = graph.serialized(X, width, metadata)
+    content = graph.serialized(metadata)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
-def _encoded(encoding: Encoding, rows: Tensor) -> Tensor:
-    graph, scaling, flags = rows.graph, encoding.scaling, None
-    if isinstance(encoding, TableEncoding):
-        columns: list[Any] = encoding.columns
-        missing = graph("IsNaN", rows)
-        rows = graph("Where", missing, [float(column.median) for column in columns], rows)
-        if len(flagged := np.flatnonzero([column.flags_missing for column in columns])):
-            flags = graph.cast(missing).take(flagged)
-    elif encoding.used is not None:
-        rows = rows.take(encoding.used)
-    rows = (rows - scaling.centres) / scaling.scales
-    if flags is not None:
-        rows = graph("Concat", rows, flags, axis=1)
-    if scaling.method == "unit":
-        rows = rows.over_root_of((rows * rows).row_sums())
-    return rows if scaling.widths is None else rows / scaling.widths
+def _outputs(model: FittedModel, rows: Tensor) -> Outputs:
+    graph, values = rows.graph, _values(model, rows)
+    if len(model.classes):
+        return _classified(model.estimator, values, model.rule)
+    if model.is_regression:
+        predictions = values * [model.scale] + model.centre
+        bounds = {} if model.intervals is None else _bounds(model.intervals, rows, predictions)
+        return {"prediction": (predictions.take(0), ()), **bounds}
+    inside = "GreaterOrEqual" if model.estimator._source is None else "Greater"
+    label = graph("Where", graph(inside, values.take(0), 0.0), 1, -1)
+    return {"prediction": (label, (), np.int64), "scores": (values.take(0), ())}
 
 
 def _values(model: FittedModel, rows: Tensor) -> Tensor:
@@ -114,13 +111,12 @@ def _values(model: FittedModel, rows: Tensor) -> Tensor:
     return kernel_values(machine.kernel, rows, support) @ machine.weights + machine.intercepts
 
 
-def _bounds(intervals: Intervals, rows: Tensor, predictions: Tensor) -> None:
+def _bounds(intervals: Intervals, rows: Tensor, predictions: Tensor) -> Outputs:
     graph = rows.graph
     features = graph("Concat", rows, (predictions - intervals.centre) / intervals.scale, axis=1)
     sizes = graph("Max", _values(FittedModel(intervals.machine), features), LEAST_SIZE)
     bounds = predictions + sizes * intervals.multiples
-    graph.output("lower", bounds.take(0), ())
-    graph.output("upper", bounds.take(1), ())
+    return {"lower": (bounds.take(0), ()), "upper": (bounds.take(1), ())}
 
 
 def _classes(estimator: Any) -> Any:
@@ -130,7 +126,7 @@ def _classes(estimator: Any) -> Any:
     return classes.astype(object) if classes.dtype.kind == "U" else classes
 
 
-def _classify(estimator: Any, values: Tensor, rule: DecisionRule | None) -> None:
+def _classified(estimator: Any, values: Tensor, rule: DecisionRule | None) -> Outputs:
     """The classifiers' ``predict``, ``decision_function`` and probabilities, as a graph."""
     graph, classes = values.graph, _classes(estimator)
     count, source = len(classes), getattr(estimator, "_source", None)
@@ -170,10 +166,9 @@ def _classify(estimator: Any, values: Tensor, rule: DecisionRule | None) -> None
         best = graph("ArgMax", ranking, axis=1, keepdims=0)
     else:
         best, order = _places(rule, scores, probabilities), np.arange(count)
-    graph.output("prediction", graph.exactly(classes[order]).take(best, 0), (), classes.dtype)
-    graph.output("scores", scores, shape)
-    if probabilities is not None:
-        graph.output("probabilities", probabilities, (count,))
+    labels = graph.exactly(classes[order]).take(best, 0)
+    outputs: Outputs = {"prediction": (labels, (), classes.dtype), "scores": (scores, shape)}
+    return outputs | ({} if probabilities is None else {"probabilities": (probabilities, (count,))})
 
 
 def _places(rule: DecisionRule, scores: Tensor, probabilities: Tensor) -> Tensor:
@@ -210,7 +205,8 @@ def _code_scores(values: Tensor, code: Indices, present: Any) -> Tensor:
         scores = losses / -float(code.shape[1])
     if present.all():
         return scores
-    return graph("Where", present, scores, graph("ReduceMin", scores, axes=[1]) - 1.0)
+    least = graph.several(2, "TopK", scores, [1], largest=0)[0]  # ReduceMin differs by version.
+    return graph("Where", present, scores, least - 1.0)
 
 
 def _log_sigmoid(odds: Tensor) -> Tensor:

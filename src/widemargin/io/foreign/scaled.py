@@ -23,8 +23,8 @@ Encoding = MatrixEncoding | TableEncoding
 OURS = (KernelEstimator, BaseLinearSVM)
 
 
-def exportable(model: Any, target: str) -> tuple[FittedModel, Encoding | None]:
-    """The model and what scales its features, if the format ``target`` can hold them."""
+def one_of_ours(model: Any, target: str) -> FittedModel:
+    """One machine, with at most a ``TableModel`` around it."""
     inner = unwrapped(model)
     refused = inner.table if len(inner.encoders) > 1 else inner.estimator
     if not isinstance(refused, OURS):
@@ -32,18 +32,24 @@ def exportable(model: Any, target: str) -> tuple[FittedModel, Encoding | None]:
             f"{target} cannot hold a {type(refused).__name__}, only one of widemargin's "
             "machines. Pass a scikit-learn model or a pipeline through from_sklearn first."
         )
-    encoding = None if inner.table is None else inner.table._encoding
+    return FittedModel(model)
+
+
+def exportable(model: Any, target: str) -> tuple[FittedModel, Encoding | None]:
+    """The model and what scales its features, if the format ``target`` can hold them."""
+    fitted = one_of_ours(model, target)
+    encoding = None if fitted.table is None else fitted.table._encoding
     for column in getattr(encoding, "columns", ()):
         if column.kind != "number":
             raise ValueError(
                 f"{target} can hold only the scaling of numbers, and column {column.name!r} is "
-                f"read as {column.kind}. Train on numbers alone, or keep widemargin's format."
+                f"read as {column.kind}. Train on numbers alone, or export to ONNX."
             )
     if encoding is not None and encoding.scaling.ranks is not None:
         raise ValueError(
-            f"{target} cannot hold ranks. Train with another `scale`, or keep widemargin's format."
+            f"{target} cannot hold ranks. Train with another `scale`, or export to ONNX."
         )
-    return FittedModel(model), encoding
+    return fitted, encoding
 
 
 def boundary_for(model: Any, target: str) -> float:

@@ -35,7 +35,7 @@ class Loss(NamedTuple):
         if self.one_sided:
             return 1.0
         spread = self.costs @ np.abs(self.targets - self.centre) / self.costs.sum()
-        return float(spread if spread > 1e-12 * abs(self.centre) else abs(self.centre) or 1.0)
+        return spread_as_scale(spread, self.centre)
 
     @property
     def null_loss(self) -> float:
@@ -71,10 +71,17 @@ class Loss(NamedTuple):
             violations[row] = value if costs[row] > 0 else -np.inf
         return violations
 
-    def balanced(self, multipliers: Floats) -> Floats:
-        """The multipliers with the heavier sign scaled down, so that ``costs @ them`` is zero."""
+    def imbalance(self, multipliers: Floats) -> Floats:
+        """The sizes of the positive and of the negative terms of ``costs @ multipliers``."""
+        return np.array([self.costs @ np.maximum(side, 0) for side in (multipliers, -multipliers)])
+
+    def balanced(self, multipliers: Floats, imbalance: Floats | None = None) -> Floats:
+        """The multipliers with the heavier sign scaled down, so that ``costs @ them`` is zero.
+
+        If these rows are a part, the ``imbalance`` is that of all.
+        """
         up, down = np.maximum(multipliers, 0), np.minimum(multipliers, 0)
-        rise, fall = self.costs @ up, -(self.costs @ down)
+        rise, fall = self.imbalance(multipliers) if imbalance is None else imbalance
         if rise == fall:
             return multipliers
         return up * (fall / rise) + down if rise > fall else up + down * (rise / fall)
@@ -121,6 +128,10 @@ class Loss(NamedTuple):
             curved = (low < unclipped) & (unclipped < high) & (unclipped != 0)
             second = add_unordered(second, weighted_move * moves[row] if curved else 0.0)
         return -first, slope * second
+
+
+def spread_as_scale(spread: float, centre: float) -> float:
+    return float(spread if spread > 1e-12 * abs(centre) else abs(centre) or 1.0)
 
 
 @jit

@@ -54,7 +54,7 @@ class Newton:
         self._width, self._narrowest = width, _NARROWEST * self._scale
         self._precision = 1 / variance if variance else 0.0
         self._point, self._previous = start.copy(), start.multipliers
-        self._changes = np.empty_like(start.multipliers)
+        self._changes = start.multipliers.copy()
         self._refresh(problem.scores(start))
 
     def run(self, monitor: Monitor) -> tuple[Point, GapCheck]:

@@ -49,8 +49,7 @@ def solve(
 
     ``number`` is the problem's, in reports of progress.
     """
-    # The gap of a squared loss falls as the square of the error, so it must fall further.
-    finest = 1e-13 if l1_penalty else 1e-22 if loss.squared else 1e-14
+    finest = 1e-13 if l1_penalty else finest_gap(loss)
     monitor = Monitor(control, number, loss.costs, finest)
     problem = LinearProblem(rows, loss, variance)
     if isinstance(loss, crammer_singer.CrammerSingerLoss):
@@ -81,6 +80,11 @@ def solve(
         return _newton(problem, NewtonSystem(rows, loss.costs, variance), point, monitor)
 
     return monitor.within_limit(problem, start or flat, minimise)
+
+
+def finest_gap(loss: AnyLoss) -> float:
+    """That of a squared loss falls as the square of the error, so it must fall further."""
+    return 1e-22 if loss.squared else 1e-14
 
 
 def _is_few_and_wide(rows: Rows) -> bool:

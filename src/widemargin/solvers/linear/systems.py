@@ -91,6 +91,10 @@ class NewtonSystem:
             signs = np.where(curved[changed], 1.0, -1.0)
             self._moments += self._rows.moments(changed, signs * self._costs[changed])
         self._included = curved.copy()
+        return self._factorised(slope, penalty, right)
+
+    def _factorised(self, slope: float, penalty: float, right: Floats) -> Floats:
+        assert self._moments is not None
         matrix = slope * self._moments
         matrix.flat[: -1 : len(matrix) + 1] += 1
         matrix[-1, -1] += penalty
