@@ -52,6 +52,7 @@ MACHINES = [
     wm.NuSVC(nu=0.4),
     wm.SVR(epsilon=1, kernel="sigmoid", gamma=0.001),
     wm.NuSVR(tol=1),
+    wm.QuantileSVR(quantile=0.8),
     wm.OneClassSVM(),
     wm.LinearSVC(C=1),
     wm.LinearSVC(loss="hinge", penalize_intercept=False, C=0.01),
@@ -97,10 +98,18 @@ def use(model, X):
         assert np.allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
+def test_several_targets_and_leaving_one_out():
+    X, y = table(300, 5)
+    use(wm.MultiTarget(wm.SVC()).fit(X, np.column_stack([y, y > 0])), X)
+    frame = pd.DataFrame(X).assign(y=y)
+    assert wm.train(frame, "y", folds="loo", tune=False).scores["accuracy"] > 0.8
+
+
 def test_the_lists_here_are_whole():
     public = {name: getattr(wm, name) for name in wm.__all__}
     estimators = {n for n, v in public.items() if isinstance(v, type) and BaseEstimator in v.mro()}
-    assert estimators - {type(m).__name__ for m in MACHINES} == {"SVMSearchCV", "TableModel"}
+    wrappers = {"MultiTarget", "SVMSearchCV", "TableModel"}
+    assert estimators - {type(m).__name__ for m in MACHINES} == wrappers
     kernels = repr([*VECTOR_KERNELS, *DNA_KERNELS, *STRING_KERNELS])
     assert [name for name in K.__all__ if f"{name}(" not in kernels] == ["Kernel"]
     assert set(wm.explain.__all__) == {*EXPLANATIONS, "Explanation", "top_words"}
@@ -231,6 +240,7 @@ COMMANDS = [
     "demo",
     "train fruit.csv -t fruit -o fruit.wm --probability",
     "train fruit.csv -t fruit -o auto.wm --kernel auto --folds 2",
+    "info fruit.wm",
     "predict fruit.wm fruit.csv",
     "evaluate fruit.wm fruit.csv",
     "explain fruit.wm fruit.csv",

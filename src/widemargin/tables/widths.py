@@ -86,8 +86,8 @@ def _learn(rows: Matrix, owners: Indices, answers: Floats) -> Floats:
     units = np.sqrt(4 * len(spreads) * spreads)[owners]
     rows = divided(sample.matrix, units)
     # From equal widths, a column with only fine structure is widened before that structure shows.
-    alone = more if len(more[1]) > _SAMPLE else (rows, answers)
-    relevance = _relevance(*alone, owners)
+    more = more if len(more[1]) > _SAMPLE else (rows, answers)
+    relevance = _relevance(more[0], more[1], owners)
     start = [-1, 0, *(_FIRST_FACTOR * np.sqrt(relevance / relevance.mean()))]
     bounds = [_LOG_NOISE, _LOG_SIGNAL] + [_FACTOR] * len(relevance)
     cost, options = _Posterior(rows, owners, answers).cost, {"maxfun": _EVALUATIONS}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
+from sklearn.utils import get_tags
 
 from widemargin.runtime.arrays import Floats
 from widemargin.tables.decision_rule import Respond
@@ -29,6 +30,9 @@ class Responses:
     machine: Any
     respond: Respond
     unscale: Callable[[Any], Any] = np.asarray
+
+    def __sklearn_tags__(self) -> Any:  # scikit-learn 1.6 looks for it on the class.
+        return get_tags(self.machine)
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.machine, name)

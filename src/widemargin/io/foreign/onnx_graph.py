@@ -98,10 +98,12 @@ class Graph:
         outer, self._nodes = self._nodes, []
         total, x, z = (Tensor(self, next(self._names)) for _ in range(3))
         result = total + term(x, z)
-        ends = [
-            [self._onnx.helper.make_tensor_value_info(t.name, self._type(None), None) for t in own]
-            for own in ([total, x, z], [result])
-        ]
+        count = len(support)
+        sources = [self._declared(t.name, (n,)) for t, n in ((total, count), (x, 1))]
+        sources.append(
+            self._onnx.helper.make_tensor_value_info(z.name, self._type(None), [1, count])
+        )
+        ends = sources, [self._declared(result.name, (count,))]
         body, self._nodes = self._onnx.helper.make_graph(self._nodes, "feature", *ends), outer
         return self("Scan", zeros, columns, support.T[:, None], body=body, num_scan_inputs=2)
 
