@@ -39,6 +39,7 @@ nav:
       - tables.md
       - scikit-learn.md
       - sequences.md
+      - genomes.md
       - theory.md
   - Topics:
       - machines.md

@@ -3,12 +3,15 @@
 python -m benchmarks.string_accuracy [splice] [nfe2] [homology] [residues] [cb513]
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 
 import widemargin as wm
+from benchmarks.measuring import timed
 from benchmarks.strings import SEQUENCES, labelled, run_parts
 from widemargin import kernels as K
 from widemargin.io import read_fasta, read_residue_list
@@ -70,14 +73,27 @@ def nfe2():
 
 
 def homology():
-    """Three SCOP tasks, with C = 1."""
+    """Three SCOP tasks. The spread is a standard deviation over resampled test sets."""
+    rng = np.random.default_rng(0)
     for task in ("1.1", "2.19", "3.25"):
-        X, y = labelled(f"scop_{task}.train.fasta.xz")
-        X_test, y_test = labelled(f"scop_{task}.test.fasta")
-        for kernel in (K.Spectrum(3, alphabet="protein"), K.Mismatch(5, 1, "protein")):
-            model = wm.SVC(kernel=K.Normalized(kernel)).fit(X, y)
-            score = roc_auc_score(y_test, model.decision_function(X_test))
-            print(f"SCOP {task}, {type(kernel).__name__}: auROC {score:.3f}", flush=True)
+        X, y = labelled(f"scop_{task}.test.fasta")
+        draws = [
+            np.concatenate(
+                [rng.choice(np.flatnonzero(y == c), np.sum(y == c)) for c in np.unique(y)]
+            )
+            for _ in range(500)
+        ]
+        for kernel in ("auto", None):
+            seconds, result = timed(
+                partial(wm.train, kernel=kernel), SEQUENCES / f"scop_{task}.train.fasta.xz"
+            )
+            scores = result.model.decision_function(X)
+            spread = np.std([roc_auc_score(y[rows], scores[rows]) for rows in draws])
+            print(
+                f"SCOP {task}, {kernel or 'default'}: auROC {roc_auc_score(y, scores):.3f} ± "
+                f"{spread:.3f}, {seconds:.0f} s, {result.model.estimator_}",
+                flush=True,
+            )
 
 
 def degree_three_windows():

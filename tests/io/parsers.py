@@ -15,6 +15,8 @@ from scipy import sparse
 
 import widemargin as wm
 from widemargin import io, kernels
+from widemargin.io.data.bed import centred, read_bed
+from widemargin.io.data.genome import Genome
 from widemargin.io.foreign.ranges import Ranges
 from widemargin.io.model_file import _checksum
 from widemargin.kernels.expression import parse_kernel
@@ -42,6 +44,7 @@ TEXTS = {
         b"nr_class 2\ntotal_sv 2\nrho 0.1\nlabel 1 -1\nnr_sv 1 1\nSV\n1 ACGTACGT\n-1 TTGACCAT\n"
     ],
     "fasta": [b"; remark\n>one label=1 x=2\nACGT\nacgn\n\n>two label=-1\nTTGA\n"],
+    "bed": [b"track name=a\nchr1\t5\t90\ta\t0\t-\t1\t2\t3\t40\nchr1 0 30\n\n1,20,70\n"],
     "residue_list": [b"# remark\n<>\nG h\nA e\n<end>\n<>\nK _\n"],
     "table": [
         b'T\n\nid,age,when,note,ok\n1,"1,200.5",2024-01-31,"a ""b"" c",yes\n2,?,2023-05-02,d,no\n'
@@ -87,6 +90,12 @@ def _use_ranges(path):
     assert Ranges.read(path).text() == ranges.text()
 
 
+def _use_bed(path):
+    genome = Genome("g.fa", {"chr1": 100}, lambda *_: "")
+    peaks = centred(path, read_bed(path, genome), 20, genome)
+    assert peaks["start"].between(0, 80).all()
+
+
 def _use_table(path):
     table = io.read_table(path)
     assert wm.TableModel(wm.OneClassSVM())._prepare(table, None)[1].shape[0] == len(table)
@@ -113,6 +122,7 @@ USES = {
     "range_file": _use_ranges,
     "lsgkm_model": lambda path: _predict(io.read_lsgkm_model(path)),
     "fasta": io.read_fasta,
+    "bed": _use_bed,
     "residue_list": io.read_residue_list,
     "table": _use_table,
     "json_lines": _use_table,

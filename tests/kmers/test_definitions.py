@@ -273,3 +273,16 @@ def test_convexity_is_read_from_the_eigenvalues():
 def test_bad_parameters(kernel, message):
     with pytest.raises(ValueError, match=message):
         kernel(["ACGT" * 9])
+
+
+@pytest.mark.parametrize(("length", "kept"), [(1, 1), (4, 2), (8, 3), (14, 12), (20, 18), (32, 31)])
+@pytest.mark.parametrize("letters", ["ACGT", PROTEIN, "HE"], ids=len)
+def test_gapped_spectrum(relatives, letters, length, kept):
+    def gapped(x):
+        masks = list(itertools.combinations(range(length), kept))
+        return [(m, *(w[i] for i in m)) for w in kmers(x, length, letters) for m in masks]
+
+    strings = relatives(6, 70, letters * 20 + "X", ragged=True)
+    features = {x: gapped(x) for x in strings}
+    kernel = K.GappedSpectrum(length, kept, alphabet=letters)
+    check(kernel, lambda x, z: dot(features[x], features[z]), strings)

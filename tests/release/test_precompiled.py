@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.datasets import dump_svmlight_file
 
 import widemargin as wm
+from tests.fixtures.genomes import make_genome, write_vcf
 from widemargin import kernels as K
 from widemargin.cli.main import app
 from widemargin.runtime.arrays import read_only
@@ -81,7 +82,12 @@ DNA_KERNELS = [
     K.Mismatch(),
     K.Spectrum(8, alphabet="dna", both_strands=True),
 ]
-STRING_KERNELS = [K.Spectrum(3), K.MixedSpectrum(12), K.WeightedDegree(5, shift=2)]
+STRING_KERNELS = [
+    K.Spectrum(3),
+    K.MixedSpectrum(12),
+    K.WeightedDegree(5, shift=2),
+    K.GappedSpectrum(),
+]
 # Codes take one byte or four, and so do their ranks.
 ALPHABETS = {"ASCII": "ACGT", "few": "αβγδ", "many": "".join(map(chr, range(0x4E00, 0x4F40)))}
 
@@ -256,6 +262,11 @@ COMMANDS = [
     "sequences importance dna.wm dna.fa",
     "sequences mutagenesis dna.wm dna.fa",
     "sequences alleles dna.wm dna.fa dna.fa",
+    "sequences negatives peaks.bed --genome g.fa -o negatives.fa",
+    "sequences variants dna.wm v.vcf --genome g.fa",
+    "gkmtrain dna.fa negatives.fa dna",
+    "gkmpredict dna.fa dna.model.txt scores.txt",
+    "gkmexplain -m 1 dna.fa dna.model.txt scores.txt",
 ]
 
 
@@ -265,5 +276,7 @@ def test_commands(run, planted, tmp_path):
     strings, y = planted(60)
     pd.DataFrame({"sequence": strings, "bound": y}).to_csv(tmp_path / "dna.csv", index=False)
     (tmp_path / "dna.fa").write_text(f">one\n{strings[0]}\n>two\n{strings[1]}\n")
+    base = make_genome(tmp_path, n_peaks=20, size=10_000).chromosomes["chr1"][900]
+    write_vcf(tmp_path / "v.vcf", [("chr1", 900, base, "ACGT")])
     for line in COMMANDS:
         run(*line.split())

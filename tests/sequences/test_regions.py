@@ -125,8 +125,8 @@ def test_a_name_is_text_on_a_terminal(is_terminal, name, model, chromosome, caps
 @pytest.mark.parametrize(
     "line",
     [
-        *(f"scan model.wm cut.fa -o t.{end}" for end in ("bw", "bigWig", "wig.gz", "csv", "npz")),
-        "sequences importance model.wm cut.fa -o i.npz",
+        *(f"scan model.wm cut.fa -o t.{end}" for end in ("bw.gz", "wig.gz", "csv", "npz")),
+        "sequences importance model.wm cut.fa -o i.npy",
         "sequences mutagenesis model.wm cut.fa -o m.h5",
     ],
 )

@@ -20,6 +20,7 @@ from widemargin.workflow.options import ConvertOptions, ExplainOptions, TrainOpt
 _OPTIONS = (*fields(TrainOptions), *fields(ExplainOptions), *fields(ConvertOptions))
 _FLAGS = {field.name: field.name.replace("_", "-") for field in _OPTIONS}
 _FLAGS |= {"columns": "column", "range_path": "range", "keep": "keep", "relative": "relative"}
+_FLAGS |= {"regions": "regions", "hypothetical": "hypothetical"}
 _ARGUMENT = re.compile(rf"`({'|'.join(_FLAGS)})(?:='?([\w.-]+)'?)?`")
 _KIND = re.compile(r"`columns=\{(['\"])(.*?)\1: '([\w-]+)'\}`")
 

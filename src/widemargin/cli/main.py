@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from widemargin.cli import libsvm
+from widemargin.cli import libsvm, lsgkm
 from widemargin.cli.commands import sequences
 from widemargin.cli.commands.convert import convert
 from widemargin.cli.commands.demo import demo
@@ -46,6 +46,8 @@ app.command(cls=Command)(with_flags(convert))
 app.command(cls=Command)(demo)
 for _program in (libsvm.svm_train, libsvm.svm_predict, libsvm.svm_scale):
     app.command(context_settings=libsvm.SETTINGS, rich_help_panel="LIBSVM's commands")(_program)
+for _program in (lsgkm.gkmtrain, lsgkm.gkmpredict, lsgkm.gkmexplain):
+    app.command(context_settings=libsvm.SETTINGS, rich_help_panel="LS-GKM's commands")(_program)
 
 
 def _show_version(wanted: bool) -> None:

@@ -52,10 +52,10 @@ def build_gram(kernel: Any, samples: Any, budget: int) -> Gram:
     """
     if type(kernel) in FUSED_KERNELS:
         return vector_gram(kernel, samples, budget)
-    if not has_table(kernel):
-        return CachedGram(TiledGram(kernel, samples), budget)
     if isinstance(kernel, StringKernel):
         return string_gram(kernel, samples, budget)
+    if not has_table(kernel):
+        return CachedGram(TiledGram(kernel, samples), budget)
     if isinstance(kernel, Sum):
         terms = zip((kernel.k1, kernel.k2), samples.parts, strict=True)
         return SumGram([build_gram(term, part, budget // 2) for term, part in terms])

@@ -1,11 +1,14 @@
 """String kernels' matrices. A product sums its columns into a table of k-mers, then reads it."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from widemargin.gram.base import BaseGram
 from widemargin.gram.cached import CachedGram
+from widemargin.gram.deferred import DeferredGram
+from widemargin.gram.plain import StoredGram, TiledGram
 from widemargin.kernels.strings import StringKernel
 from widemargin.kmers.bucketed import BucketedKmers
 from widemargin.kmers.counts import COMMON_SHARE, CountSpace, squared_lengths, weighted_products
@@ -13,6 +16,7 @@ from widemargin.kmers.hamming import HammingSpace, Kmers
 from widemargin.kmers.positional import PositionalSpace, bit_planes, rows_of
 from widemargin.kmers.tries import by_position
 from widemargin.kmers.walsh import empty_table
+from widemargin.kmers.windows import WindowSpace
 from widemargin.runtime.arrays import Floats, Indices, slices
 from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.rows import add_rows, dot_rows
@@ -23,19 +27,44 @@ _ENTRIES_A_TASK = 2**19
 _FEWEST_FOR_TRIES = 128  # With fewer rows or columns, comparing each pair is quicker.
 _MOST_ROWS_TO_CACHE = 4096
 _USUAL_BLOCK = 1024
+_PRODUCTS_A_FIT = 50
+_BANDS, _LEAST_BAND = 10, 64  # Each band is compared with itself in full, and has its own index.
 
 
 def string_gram(kernel: StringKernel, samples: Strings | Kmers, budget: int) -> Gram:
-    small = len(samples) <= _MOST_ROWS_TO_CACHE and 8 * len(samples) ** 2 <= budget
+    fits = 8 * len(samples) ** 2 <= budget
+    small = fits and len(samples) <= _MOST_ROWS_TO_CACHE
     match kernel._space, samples:
         case CountSpace() as space, Strings() as strings:
             return CountGram(space, strings, may_keep=small)
         case HammingSpace() as space, Kmers() as kmers:
-            return HammingGram(space, kmers, kernel._diag(kmers))
+            size = len(kmers.kmers)
+            by_products = _PRODUCTS_A_FIT * space.table_cost(2 * size)
+            if kernel._linear and not (fits and space.index_cost(size, size) / 2 < by_products):
+                return HammingGram(space, kmers, kernel._diag(kmers))
+            return _by_pairs(kernel, kmers, budget, fits)
+        case WindowSpace(), Strings():
+            return _by_pairs(kernel, samples, budget, fits)
         case PositionalSpace() as space, Strings() as strings:
             gram = PositionalGram(space, strings)
             return CachedGram(gram, budget) if small else gram
     raise TypeError(f"{kernel!r} did not encode these samples.")
+
+
+def _by_pairs(kernel: StringKernel, samples: Any, budget: int, fits: bool) -> Gram:
+    """Nearly all rows become support vectors under these kernels, so a fit needs every pair."""
+    if not fits:
+        return CachedGram(TiledGram(kernel, samples), budget)
+
+    def whole() -> Gram:
+        matrix, everyone = np.empty((len(samples), len(samples))), np.arange(len(samples))
+        for band in slices(len(samples), max(_LEAST_BAND, len(samples) // _BANDS)):
+            block = kernel._block(samples.take(everyone[band]), samples.take(everyone[: band.stop]))
+            matrix[band, : band.stop] = block
+            matrix[: band.start, band] = block[:, : band.start].T
+        return StoredGram(matrix)
+
+    return DeferredGram(whole, len(samples))
 
 
 class _TableGram(BaseGram):

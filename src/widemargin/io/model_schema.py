@@ -36,7 +36,13 @@ _CLASSES = {
         "kernels.derived": ["Exp", "Normalized", "OnColumns"],
         "kernels.featurewise": ["Laplacian", "Exponential", "Chi2", "Intersection", "Tanimoto"],
         "kernels.gapped": ["GappedKmer", "OverflowingGappedKmer"],
-        "kernels.strings": ["Spectrum", "MixedSpectrum", "WeightedDegree", "Mismatch"],
+        "kernels.strings": [
+            "Spectrum",
+            "MixedSpectrum",
+            "WeightedDegree",
+            "Mismatch",
+            "GappedSpectrum",
+        ],
         "kernels.vector": ["Linear", "Polynomial", "RBF", "Sigmoid"],
         "sequences.residues": ["ResidueLabeler"],
         "tables.lenient_kernels": [

@@ -4,7 +4,13 @@ from widemargin.kernels.base import Kernel
 from widemargin.kernels.derived import Exp, Mapped, Normalized, OnColumns
 from widemargin.kernels.featurewise import Chi2, Exponential, Intersection, Laplacian, Tanimoto
 from widemargin.kernels.gapped import GappedKmer
-from widemargin.kernels.strings import Mismatch, MixedSpectrum, Spectrum, WeightedDegree
+from widemargin.kernels.strings import (
+    GappedSpectrum,
+    Mismatch,
+    MixedSpectrum,
+    Spectrum,
+    WeightedDegree,
+)
 from widemargin.kernels.vector import RBF, Linear, Polynomial, Sigmoid
 
 __all__ = [
@@ -13,6 +19,7 @@ __all__ = [
     "Exp",
     "Exponential",
     "GappedKmer",
+    "GappedSpectrum",
     "Intersection",
     "Kernel",
     "Laplacian",

@@ -125,8 +125,8 @@ class GappedKmer(StringKernel):
         if self.kind in CENTRED_KINDS:
             middles = kmers.starts[:-1] + (sizes - self.length) // 2
             distances = np.abs(np.arange(len(kmers.kmers)) - np.repeat(middles, sizes))
-            decay = np.exp(-np.log(2) * distances / self.half_life)
-            kmers.weights *= self._as_bytes(self.peak * decay + 1)
+            decay = np.exp(-np.log(2) * np.arange(distances.max(initial=0) + 1) / self.half_life)
+            kmers.weights *= self._as_bytes(self.peak * decay + 1)[distances]
         squares = self._space.diag(kmers)
         kmers.scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
         return kmers

@@ -18,6 +18,7 @@ from widemargin.kmers.counts import CountSpace, Pattern
 from widemargin.kmers.hamming import LONGEST_KMER, HammingSpace
 from widemargin.kmers.positional import PositionalSpace, wrong_length
 from widemargin.kmers.space import Space
+from widemargin.kmers.windows import LONGEST_WINDOW, WindowSpace
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.docstrings import fill_docstring
 from widemargin.samples.strings import DNA, Alphabet, SequenceError, as_strings
@@ -250,6 +251,54 @@ class WeightedDegree(StringKernel):
             odd = int(np.argmax(lengths != usual))
             raise SequenceError(odd, strings[odd], wrong_length(lengths[odd], usual))
         super()._check_lengths(strings, lengths)
+
+
+@fill_docstring(StringKernel)
+class GappedSpectrum(StringKernel):
+    """The dot product of two strings' gapped k-mer counts, on any alphabet, computed exactly.
+
+    It is FastSK's kernel (Blakely et al. 2020), with ``length`` for its g and ``informative`` for
+    its g - m. For regulatory DNA, see ``GappedKmer``.
+
+    Parameters
+    ----------
+    length : int, default=8
+        The length of a k-mer, gaps included: at most 32.
+    informative : int, default=4
+        How many of its positions are not gaps.
+    alphabet
+
+    Examples
+    --------
+    >>> from widemargin import kernels as K
+    >>> K.GappedSpectrum(3, 2)(["MKVL"], ["MAVL"])  # They share M-V and -VL.
+    array([[2.]])
+    """
+
+    def __init__(self, length: int = 8, informative: int = 4, *, alphabet: str | None = None):
+        self.length = length
+        self.informative = informative
+        self.alphabet = alphabet
+
+    def _check(self) -> None:
+        self._require("length", least=1, whole=True)
+        self._require("informative", least=1, whole=True)
+        self._require_at_most("length", LONGEST_WINDOW)
+        self._require_at_most("informative", self.length, ", the length")
+        super()._check()
+
+    @property
+    def _shortest(self) -> int:
+        return self.length
+
+    @property
+    def _space(self) -> Space:
+        length, kept = int(self.length), int(self.informative)
+        if not _has_one_table(length, length - kept, len(self._alphabet.letters or "")):
+            return WindowSpace(length, kept)
+        return HammingSpace(
+            length, tuple(float(comb(m, kept)) for m in range(length, kept - 1, -1))
+        )
 
 
 class Mismatch(StringKernel):

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from widemargin.runtime.jit import jit
+import numpy as np
+
+from widemargin.runtime.jit import jit, jit_inline
+from widemargin.runtime.simd import popcount
+
+
+@jit_inline
+def lowest_bit(bits: Any) -> Any:
+    """The place of the lowest bit that is set in a uint64, or 64."""
+    return popcount(~bits & bits - np.uint64(1))
 
 
 @jit

@@ -5,16 +5,16 @@ with their number. A smoothed table of all k-mers costs the same whatever is in 
 """
 
 from dataclasses import dataclass
-from functools import cache
 from math import comb
 from typing import Any
 
 import numpy as np
 
 from widemargin.kmers.bits import reverse_complement
+from widemargin.kmers.near import add_letter_shares, add_near_pairs, build_index, probes
 from widemargin.kmers.self_products import self_products
 from widemargin.kmers.space import Table
-from widemargin.kmers.walsh import empty_table, nonzero_digits, smooth
+from widemargin.kmers.walsh import empty_table, smooth
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.jit import jit
 from widemargin.runtime.memory import cache_bytes
@@ -29,6 +29,8 @@ _STEPS_A_TASK = 2**24
 _STEPS_A_TABLE_ENTRY = 8
 _STEPS_A_LOOK_UP = 4
 _STEPS_A_PAIR, _STEPS_A_NEAR_PAIR = 0.06, 5
+_STEPS_AN_ENTRY, _STEPS_A_BUCKET, _STEPS_A_SCANNED, _STEPS_A_FOUND = 30, 10, 0.2, 3  # Of the index.
+_SHARING = 3  # How many times as long it takes to divide a pair's value among its letters.
 _STEPS_A_CALL = 100_000  # What Python adds to a method that takes one string at a time.
 _KMERS_A_TASK = 2**17
 
@@ -49,6 +51,9 @@ class Kmers:
         weights, starts = take_spans(self.weights, self.starts, index)
         kmers, _ = take_spans(self.kmers, self.starts, index)
         return Kmers(kmers, weights, starts, self.scales[index])
+
+    def scale_of_each(self) -> Floats:
+        return np.repeat(self.scales, np.diff(self.starts))
 
     @property
     def storage(self) -> Storage:
@@ -75,38 +80,43 @@ class HammingSpace:
         return _STEPS_A_TABLE_ENTRY * 4**self.length + _STEPS_A_LOOK_UP * kmers
 
     def index_cost(self, left_kmers: Any, right_kmers: Any) -> Any:
-        (_, _, near_low), (_, _, near_high) = _probes(self.length, len(self.similarity) - 1)
+        *_, near_low, near_high = probes(self.length, len(self.similarity) - 1)
         low = self.length // 2
         share = len(near_low) / 4**low + len(near_high) / 4 ** (self.length - low)
-        visits = 2 * (len(near_low) + len(near_high))
-        return left_kmers * (visits + 1.5 * share * right_kmers * (1 + self.both_strands))
+        visits, entries = len(near_low) + len(near_high), right_kmers * (1 + self.both_strands)
+        an_entry = _STEPS_A_SCANNED * share + _STEPS_A_FOUND * self._near_share
+        return _STEPS_AN_ENTRY * entries + left_kmers * (
+            _STEPS_A_BUCKET * visits + an_entry * entries
+        )
+
+    @property
+    def _near_share(self) -> float:
+        near = sum(comb(self.length, h) * 3**h for h in range(len(self.similarity)))
+        return near / 4**self.length
 
     def block(self, A: Kmers, B: Kmers) -> Floats:
         block = np.zeros((len(A), len(B)))
         sizes = np.diff(A.starts)
-        by_table = self.index_cost(sizes, len(B.kmers)) > self.table_cost(sizes + len(B.kmers))
+        by_index = self.index_cost(sizes, len(B.kmers)) - self.index_cost(0, len(B.kmers))
+        by_table = by_index > self.table_cost(sizes + len(B.kmers))
         for row in np.flatnonzero(by_table):
             block[row] = self.look_up(self.smoothed(A, np.array([row]), np.ones(1)), B)
         rows = np.flatnonzero(~by_table)
         if len(rows) and len(B):
-            probes = _probes(self.length, len(self.similarity) - 1)
-            digits = nonzero_digits(self.length - self.length // 2)
-            index = _index(B.storage, self.length, self.both_strands)
-            search = index, probes, digits, np.array(self.similarity)
+            similarity = np.array(self.similarity)
+            index = build_index(B.storage, self.length, self.both_strands, len(similarity) - 1)
 
             def fill(part: slice) -> None:
-                _add_near_pairs(A.storage, rows[part], search, block)
+                add_near_pairs(A.storage, rows[part], index, similarity, block)
 
-            cost = self.index_cost(sizes[rows].mean(), len(B.kmers))
-            run_in_slices(fill, len(rows), 1 + int(_STEPS_A_TASK / cost))
+            run_in_slices(fill, len(rows), 1 + int(_STEPS_A_TASK / by_index[rows].mean()))
             block[rows] *= A.scales[rows, None] * B.scales
         return block
 
     def diag(self, A: Kmers) -> Floats:
         diagonal = np.zeros(len(A))
         sizes = np.diff(A.starts).astype(np.float64)
-        near = sum(comb(self.length, h) * 3**h for h in range(len(self.similarity)))
-        a_pair = _STEPS_A_PAIR + _STEPS_A_NEAR_PAIR * near / 4**self.length
+        a_pair = _STEPS_A_PAIR + _STEPS_A_NEAR_PAIR * self._near_share
         by_pairs = a_pair * (1 + self.both_strands) * sizes**2
         costs = by_pairs - _STEPS_A_CALL, self.index_cost(sizes, sizes), self.table_cost(sizes)
         methods = np.argmin(costs, axis=0)
@@ -178,32 +188,60 @@ class HammingSpace:
         )
 
     def importance(self, samples: Kmers, support: Kmers, weights: Floats) -> Floats:
-        importance, table = np.zeros(len(samples.kmers)), None
-        rows = np.arange(len(support))
-        length = self.length
+        length, own = self.length, samples.kmers >> 2 * (self.length - 1)
+        importance = self.by_base(samples, support, weights, False)[np.arange(len(own)), own]
         if len(self.similarity) > length:  # k-mers that share no letter still add something.
             floor = HammingSpace(length, (0.0,) * length + self.similarity[-1:], self.both_strands)
-            values = floor.smoothed(support, rows, weights)[samples.kmers] * samples.weights
+            table = floor.smoothed(support, np.arange(len(support)), weights)
+            values = table[samples.kmers] * samples.weights * samples.scale_of_each()
             importance += np.convolve(values, np.full(length, 1 / length))[: len(importance)]
+        return importance
+
+    def by_base(self, samples: Kmers, support: Kmers, weights: Floats, every: bool) -> Floats:
+        """For each code, a column for each base: its importance if it stood there.
+
+        For a base that does not, the pairs of k-mers count that are near as they are, but as if
+        they matched there too (GkmExplain's hypothetical importance). Those columns may be left
+        out unless ``every`` is set. ``weights`` may have a row for each sample.
+        """
+        size, length = len(samples.kmers), self.length
         each = tuple(value / (length - h) for h, value in enumerate(self.similarity[:length]))
-        space = HammingSpace(length, each, self.both_strands)
-        for offset in range(length):
-            table = space.smoothed(support, rows, weights, table, matching=length - 1 - offset)
-            importance += np.roll(table[samples.kmers] * samples.weights, offset)
-        return importance * np.repeat(samples.scales, np.diff(samples.starts))
+        by_index = _SHARING * self.index_cost(size, len(support.kmers))
+        by_tables = (1 + every) * length * self.table_cost(len(support.kmers) + 8 * size)
+        if weights.ndim == 1 and by_tables < by_index:
+            shares = self._shares_by_tables(samples, support, weights, each, every)
+        else:
+            shares, factors = np.zeros((size, 4)), np.atleast_2d(weights * support.scales)
+            index = build_index(support.storage, length, self.both_strands, len(each) - 1)
 
+            def fill(part: slice) -> None:
+                rows, own = (
+                    np.arange(part.start, part.stop),
+                    factors[part if weights.ndim == 2 else slice(1)],
+                )
+                add_letter_shares(
+                    samples.storage, rows, index, (length, np.array(each)), own, shares
+                )
 
-@cache
-def _probes(length: int, radius: int) -> tuple[tuple[int, int, Indices], ...]:
-    """For each half of a k-mer: its bits, the radius, and the changes to it that the index tries.
+            run_in_slices(
+                fill, len(samples), 1 + int(len(samples) * _STEPS_A_TASK / (1 + by_index))
+            )
+        return shares * samples.scale_of_each()[:, None]
 
-    If two k-mers differ in at most ``radius`` letters, then either their high halves differ in at
-    most ``radius // 2``, or their low halves differ in fewer than the rest of ``radius``.
-    """
-    low, high = length // 2, length - length // 2
-    near_low = np.flatnonzero(nonzero_digits(low) < radius - radius // 2)
-    near_high = np.flatnonzero(nonzero_digits(high) <= radius // 2)
-    return (2 * low, radius, near_low), (2 * high, radius, near_high)
+    def _shares_by_tables(
+        self, samples: Kmers, support: Kmers, weights: Floats, each: tuple[float, ...], every: bool
+    ) -> Floats:
+        shares, table, rows = np.zeros((len(samples.kmers), 4)), None, np.arange(len(support))
+        places = np.flatnonzero(samples.weights)
+        kmers, own = samples.kmers[places], samples.weights[places]
+        for similarity, changes in [(each, [0]), (each[:-1], [1, 2, 3])][: 1 + every]:
+            space = HammingSpace(self.length, similarity, self.both_strands)
+            for digit in range(self.length):
+                table = space.smoothed(support, rows, weights, table, matching=digit)
+                for changed in (kmers ^ np.uint32(change << 2 * digit) for change in changes):
+                    cells = places + (self.length - 1 - digit), changed >> 2 * digit & 3
+                    shares[cells] += table[changed] * own
+        return shares
 
 
 @jit
@@ -229,73 +267,3 @@ def _scatter(
             table[kmers[i]] += value
             if reverse_length:
                 table[np.uint64(reverse_complement(np.int64(kmers[i]), reverse_length))] += value
-
-
-def _index(storage: Storage, length: int, both_strands: bool) -> tuple[Indices, ...]:
-    """Put each k-mer in two buckets: one for its low half, and a later one for its high half.
-
-    Gives where each bucket starts, and for each entry its other half, its row and its weight.
-    """
-    bits, size = 2 * (length // 2), 2 * (1 + both_strands) * len(storage[1])
-    edges = np.zeros((1 << bits) + (1 << 2 * length - bits) + 2, np.uint64)
-    index = edges, np.empty(size, np.uint16), np.empty(size, np.uint32), np.empty(size, np.uint8)
-    _fill_index(storage, length, both_strands, index)
-    return index
-
-
-@jit
-def _fill_index(
-    storage: Storage, length: int, both_strands: bool, index: tuple[Indices, ...]
-) -> None:
-    (weights, kmers, starts), (edges, others, owners, values) = storage, index
-    bits = 2 * (length // 2)
-    lows = 1 << bits
-    one = np.uint64(1)
-    for placing in (False, True):
-        for row in range(len(starts) - 1):
-            for i in range(starts[row], starts[row + 1]):
-                kmer = np.int64(kmers[i])
-                for _ in range((1 + both_strands) * (weights[i] != 0)):
-                    low, high = kmer & lows - 1, kmer >> bits
-                    for bucket, other in ((low, high), (lows + high, low)):
-                        if placing:
-                            place = edges[bucket + 1]
-                            others[place], owners[place] = other, row
-                            values[place] = weights[i]
-                        edges[bucket + 2 - placing] += one
-                    kmer = reverse_complement(kmer, length)
-        if not placing:
-            for edge in range(1, len(edges)):
-                edges[edge] += edges[edge - 1]
-
-
-@jit
-def _add_row(kmers: Indices, weights: Codes, search: Any, sums: Floats) -> None:
-    index, probes, digits, similarity = search
-    edges, others, owners, values = index
-    (bits, radius, near_low), (_, _, near_high) = probes
-    for i in range(len(kmers)):
-        if weights[i] == 0:
-            continue
-        low, high = np.int64(kmers[i]) & (1 << bits) - 1, np.int64(kmers[i]) >> bits
-        # The second pass leaves out the pairs that the first found.
-        for changes, base, key, rest, least in (
-            (near_high, 1 << bits, high, low, 0),
-            (near_low, 0, low, high, radius // 2 + 1),
-        ):
-            for change in changes:
-                bucket, changed = np.uint64(base + (key ^ change)), np.int64(digits[change])
-                allowed = np.uint64(radius - changed - least)
-                for entry in range(edges[bucket], edges[bucket + np.uint64(1)]):
-                    distance = np.int64(digits[np.uint64(rest ^ others[entry])])
-                    if np.uint64(distance - least) <= allowed:
-                        value = similarity[np.uint64(changed + distance)] * values[entry]
-                        sums[owners[entry]] += weights[i] * value
-
-
-@jit
-def _add_near_pairs(storage: Storage, rows: Indices, search: Any, block: Floats) -> None:
-    weights, kmers, starts = storage
-    for row in rows:
-        span = slice(starts[row], starts[row + 1])
-        _add_row(kmers[span], weights[span], search, block[row])

@@ -7,7 +7,7 @@ The string is read as a ring: a k-mer that wraps around holds the closing 0, and
 
 import numpy as np
 
-from widemargin.kmers.bits import reverse_complement
+from widemargin.kmers.bits import lowest_bit, reverse_complement
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
 from widemargin.runtime.simd import popcount
@@ -75,7 +75,7 @@ def _near_sum(strand: Strand, other: Strand, length: int, similarity: Floats) ->
             d, far = d ^ carry, far ^ carry & (d ^ leaving)
             near, here = offsets & ~far, i + 1 - length
             while near and here >= 0:
-                there = here + first + np.int64(popcount(~near & near - _ONE))
+                there = here + first + np.int64(lowest_bit(near))
                 u, v = np.uint64(here), np.uint64(there if there < size else there - size)
                 weight = np.int64(weights[u]) * np.int64(other_weights[v])
                 if weight:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from widemargin.io.atomic import replacing
 from widemargin.plot.style import axes
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.extras import import_extra
 from widemargin.runtime.inputs import FilePath
 from widemargin.samples.strings import DNA
 
@@ -20,11 +21,7 @@ _INCHES_A_LETTER = 0.11
 
 
 def import_logomaker() -> Any:
-    try:
-        import logomaker
-    except ImportError:
-        raise ImportError("Logos need Logomaker: pip install logomaker") from None
-    return logomaker
+    return import_extra("logomaker", "A logo", "logos")
 
 
 def logo(sequence: str, heights: ArrayLike, *, start: int = 0, ax: Axes | None = None) -> Axes:

@@ -22,7 +22,10 @@ class Remark:
 
 @dataclass
 class Table:
-    """``numeric`` lists the columns that are aligned on the right."""
+    """``numeric`` lists the columns that are aligned on the right.
+
+    Those in ``aligned`` have letters of one width, so that strings line up from row to row.
+    """
 
     title: str
     headings: Sequence[str]
@@ -30,6 +33,7 @@ class Table:
     numeric: Sequence[int] = ()
     caption: str = ""
     is_wide: bool = False
+    aligned: Sequence[int] = ()
     kind = "table"
 
     def __post_init__(self) -> None:

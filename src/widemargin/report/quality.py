@@ -12,6 +12,7 @@ from widemargin.plot.style import BLUE, GREY, INK, MOST_IN_LEGEND, axes, number_
 from widemargin.report.blocks import Picture, Remark, Section, Table, Tile
 from widemargin.report.subject import Subject
 from widemargin.validation.metrics import (
+    CORRELATIONS,
     by_class,
     classification_scores,
     quantile_scores,
@@ -68,7 +69,9 @@ def _regression(subject: Subject, section: Section) -> list[Tile]:
             ("D² of the pinball loss", f"{found['d2_pinball_score']:.3f}"),
             ("Mean pinball loss", short(found["mean_pinball_loss"])),
         ]
+    correlations = CORRELATIONS.items() if subject.fitted.takes_sequences else ()
     return [
+        *((name.title(), f"{find(actual, predicted):.3f}") for name, find in correlations),
         ("R²", f"{found['r2']:.3f}"),
         ("RMS error", short(found["root_mean_squared_error"])),
         ("Mean absolute error", short(found["mean_absolute_error"])),

@@ -102,6 +102,11 @@ class Alphabet:
         return "".join(map(_fold, self.letters)).find(character) + 1
 
 
+def one_hot(dna: str) -> NDArray[np.bool_]:
+    """A row for each letter, and a column for each base."""
+    return Alphabet(DNA).encode([dna]).codes[:-1, None] == 1 + np.arange(len(DNA))
+
+
 def _fold(character: str) -> str:
     """The capital, unless that would join two small letters (as it would the two sigmas)."""
     capital = character.upper()

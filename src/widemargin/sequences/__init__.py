@@ -11,5 +11,14 @@ from widemargin.sequences.kmers import kmer_weights
 from widemargin.sequences.letter_importance import importance
 from widemargin.sequences.residues import ResidueLabeler
 from widemargin.sequences.scanning import scan
+from widemargin.sequences.variants import score_variants
 
-__all__ = ["ResidueLabeler", "allele_scores", "importance", "kmer_weights", "mutagenesis", "scan"]
+__all__ = [
+    "ResidueLabeler",
+    "allele_scores",
+    "importance",
+    "kmer_weights",
+    "mutagenesis",
+    "scan",
+    "score_variants",
+]

@@ -79,6 +79,8 @@ def kmer_weights(
         case PositionalSpace():
             lengths = list(range(1, min(len(space.weights), support.starts[1] - 1) + 1))
             listing = _positional_kmers
+        case _:
+            raise TypeError(f"{kernel!r} has too many words to list. Use importance.")
     if k is not None and k not in lengths:
         raise ValueError(f"{kernel!r} has no words of {k} letters. Choose k from {lengths}.")
     if k is not None or isinstance(space, PositionalSpace):

@@ -1,6 +1,7 @@
 """Dividing a sequence's score among its letters."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,22 @@ from widemargin.kernels.base import Kernel, Power, Product, Scaled, Sum
 from widemargin.kernels.derived import Exp, Normalized
 from widemargin.kernels.gapped import GappedKmer
 from widemargin.kernels.strings import StringKernel
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, slices
 from widemargin.runtime.inputs import Label, SamplesLike
 from widemargin.samples.strings import as_strings, spans_of_about
 from widemargin.sequences.scorer import Scorer
 from widemargin.tables.lenient_kernels import Lenient
 
 _LETTERS_AT_ONCE = 2**21
+_PAIRS_AT_ONCE = 2**22
 
 
 def importance(
-    model: BaseEstimator, sequences: SamplesLike, *, label: Label | None = None
+    model: BaseEstimator,
+    sequences: SamplesLike,
+    *,
+    label: Label | None = None,
+    hypothetical: bool = False,
 ) -> list[Floats]:
     """Divide each sequence's score among its letters.
 
@@ -36,11 +42,15 @@ def importance(
         The sequences to explain.
     label : class label, optional
         The class whose score is meant. It is required with more than two classes.
+    hypothetical : bool, default=False
+        Give each of A, C, G and T the importance that it would have at each position, as
+        ``gkmexplain -m 1`` does. It needs the kernel ``GappedKmer``, and leaves out the intercept.
 
     Returns
     -------
     list of ndarray
-        For each sequence, a value for each letter. They sum to its score.
+        For each sequence, a value for each letter. They sum to its score. If
+        ``hypothetical``, a row of four values for each letter.
 
     Raises
     ------
@@ -48,6 +58,8 @@ def importance(
         The model's input is not one sequence, or its kernel is one of your own.
     """
     scorer, strings = Scorer.of(model, label), as_strings(sequences)
+    if hypothetical:
+        return list(importance_by_base(scorer, strings))
     kernel, samples = scorer.kernel, scorer.kernel._encode(strings)
     lenient = [each for each in scorer.string_kernels if isinstance(each, Lenient)]
     encoded = lenient[0].usable(strings) if lenient else strings
@@ -64,6 +76,45 @@ def importance(
     ]
 
 
+def importance_by_base(
+    scorer: Scorer, strings: list[str], every: bool = True, reaches_further: bool = False
+) -> Iterator[Floats]:
+    """``HammingSpace.by_base`` of each string.
+
+    If it ``reaches_further``, pairs count too that only the change of a base would bring near.
+    """
+    if not isinstance(kernel := scorer.kernel, GappedKmer):
+        raise TypeError(
+            f"Hypothetical importance needs the kernel GappedKmer, and this model's is {kernel!r}. "
+            "Use plain importance or mutagenesis."
+        )
+    support, space, samples = scorer.encoded_support, kernel._space, kernel._encode(strings)
+    wider = replace(space, similarity=space.similarity + (0.0,) * reaches_further)
+    for span in spans_of_about(samples.starts, _LETTERS_AT_ONCE):
+        part = samples.take(np.arange(span.start, span.stop))
+        pieces = [(part, scorer.weights)]
+        for some, weights in (
+            pieces if kernel._linear else _radial(kernel, part, support, scorer.weights)
+        ):
+            shares = wider.by_base(some, support, weights, every)
+            yield from (piece[:-1] for piece in np.split(shares, some.starts[1:-1]))
+
+
+def _radial(
+    kernel: GappedKmer, samples: Any, support: Any, weights: Floats
+) -> Iterator[tuple[Any, Floats]]:
+    """Some samples at a time, and for each the weights of the linear kernel that equal its own."""
+    for span in slices(len(samples), 1 + _PAIRS_AT_ONCE // (1 + len(support))):
+        some = samples.take(np.arange(span.start, span.stop))
+        yield some, weights * _slopes(kernel, kernel._space.block(some, support))
+
+
+def _slopes(kernel: Any, values: Floats) -> Floats:
+    """Each support vector's term, less its value with no match, is divided as its inner kernel."""
+    rise = kernel._transform(values) - kernel._transform(np.zeros(1))
+    return np.divide(rise, values, np.zeros(values.shape), where=values != 0)
+
+
 def _evenly(total: Any, sizes: Indices) -> Floats:
     return np.repeat(total / np.maximum(1, sizes - 1), sizes)
 
@@ -74,6 +125,10 @@ def _attribute(
     """``kernel(samples, support) @ weights`` by letter. Each sample ends in a spare entry."""
     if isinstance(kernel, StringKernel) and kernel._linear:
         return kernel._space.importance(samples, support, weights)
+    if isinstance(kernel, GappedKmer):
+        parts = _radial(kernel, samples, support, weights)
+        shares = np.concatenate([kernel._space.importance(some, support, w) for some, w in parts])
+        return shares + _evenly(kernel._transform(np.zeros(1))[0] * weights.sum(), sizes)
     if isinstance(kernel, Scaled):
         return _attribute(kernel.kernel, samples, sizes, support, weights * kernel.factor)
     if isinstance(kernel, Normalized):
@@ -104,23 +159,13 @@ def _attribute_nonlinear(
             for (factor, a, b), (other, c, d) in ((first, second), (second, first))
         )
         return np.add(*halves)
-    transform: Callable[[Floats], Floats]
-    if isinstance(kernel, GappedKmer):
-        values, transform = kernel._space.block(one, support)[0], kernel._transform
-    elif isinstance(kernel, Exp | Power):
-        values, transform = kernel.kernel._block(one, support)[0], kernel._transform
-    else:
+    if not isinstance(kernel, Exp | Power):
         raise TypeError(
             f"The score of {kernel!r} cannot be divided among letters. Try mutagenesis."
         )
-    # Each support vector's term, less its value with no match, is divided as its inner kernel is.
-    floor = transform(np.zeros(1))[0]
-    slopes = np.divide(transform(values) - floor, values, np.zeros(len(values)), where=values != 0)
-    if isinstance(kernel, GappedKmer):
-        shares = kernel._space.importance(one, support, weights * slopes)
-    else:
-        shares = _attribute(kernel.kernel, one, size, support, weights * slopes)
-    return shares + _evenly(floor * weights.sum(), size)
+    slopes = _slopes(kernel, kernel.kernel._block(one, support)[0])
+    shares = _attribute(kernel.kernel, one, size, support, weights * slopes)
+    return shares + _evenly(kernel._transform(np.zeros(1))[0] * weights.sum(), size)
 
 
 def by_letter(names: list[str], strings: list[str], frames: Iterable[pd.DataFrame]) -> pd.DataFrame:

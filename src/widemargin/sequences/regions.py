@@ -1,11 +1,14 @@
-"""Where on a chromosome a FASTA record lies, by its name."""
+"""The stretches of chromosomes that a scan reads: FASTA's records, or a BED file's intervals."""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
+from widemargin.io.data.bed import read_bed
 from widemargin.io.data.fasta import FastaHeader, stream_fasta
+from widemargin.io.data.genome import is_2bit, open_genome
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.memory import MEGABYTE
 from widemargin.runtime.notes import note, warn
@@ -26,17 +29,22 @@ _READINGS = (
 
 
 class Region(NamedTuple):
-    """``start`` counts from 0. ``length`` is known only of a record that names its region."""
+    """``start`` counts from 0. ``length`` is known only of a record that names its region.
+
+    No score is given to the letters from ``stop`` on.
+    """
 
     name: str
     start: int = 0
     length: int = 0
     is_reversed: bool = False
+    stop: int = 2**62
 
 
-def records_with_regions(
-    path: FilePath, relative: bool
-) -> Iterator[tuple[FastaHeader, Region, Iterator[str]]]:
+Stretch = tuple[str, Region, Iterator[str]]  # What an error calls it, its place, and its letters.
+
+
+def records_with_regions(path: FilePath, relative: bool) -> Iterator[Stretch]:
     """Each record, its region, and the pieces of its sequence in the order of the chromosome.
 
     A name does not say whether it counts from 0 or from 1, but the record's length does. To learn
@@ -46,7 +54,7 @@ def records_with_regions(
     for header, pieces in stream_fasta(path):
         own = Region("_".join(header.name.split()))
         if relative or (named := _named_region(header.name)) is None:
-            yield header, own, pieces
+            yield header.name, own, pieces
             continue
         with SpooledTemporaryFile(_PIECE) as letters:
             length = sum(letters.write(piece.encode()) for piece in pieces)
@@ -57,7 +65,46 @@ def records_with_regions(
             if origin not in noted:
                 noted.add(origin)
                 _note_origin(header, length, region, origin)
-            yield header, region, _read_back(letters, length, region.is_reversed)
+            yield header.name, region, _read_back(letters, length, region.is_reversed)
+
+
+def stretches(path: FilePath, bed: FilePath | None, margin: int, window: int) -> Iterator[Stretch]:
+    """Of a genome: all that is read by the windows whose middles cover the intervals of ``bed``."""
+    with open_genome(path) as genome:
+        spans = {name: [[0, size]] for name, size in genome.sizes.items()}
+        if bed is not None:
+            spans = {name: [] for name in spans}
+            intervals = read_bed(bed, genome).sort_values("start")[["chromosome", "start", "end"]]
+            for name, start, end in intervals.itertuples(index=False):
+                if (own := spans[name]) and start <= own[-1][1]:
+                    own[-1][1] = max(own[-1][1], end)
+                else:
+                    own.append([start, end])
+        for name, own in spans.items():
+            for start, end in own:
+                first, last = (
+                    max(0, start - margin),
+                    min(genome.sizes[name], end - 1 - margin + window),
+                )
+                cuts = pairwise([*range(first, last, _PIECE), last])
+                yield name, Region(name, first, stop=end), (genome.fetch(name, *c) for c in cuts)
+
+
+def chromosome_sizes(path: FilePath, is_genome: bool, relative: bool) -> dict[str, int]:
+    """Of the chromosomes that a scan of the file names."""
+    if is_genome or is_2bit(path):
+        with open_genome(path) as genome:
+            return genome.sizes
+    sizes: dict[str, int] = {}
+    for header, pieces in stream_fasta(path):
+        name = "_".join(header.name.split())
+        if name in sizes or not (relative or _named_region(header.name) is None):
+            raise ValueError(
+                f"{path}, line {header.line}: bigWig needs each record to be a chromosome of its "
+                f"own, and {header.name!r} is not. Scan a genome's `regions`, or write bedGraph."
+            )
+        sizes[name] = sum(map(len, pieces))
+    return sizes
 
 
 def _named_region(name: str) -> Region | None:

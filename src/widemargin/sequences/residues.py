@@ -81,13 +81,9 @@ class ResidueLabeler(BaseEstimator):
             ``window`` is not odd, or a chain and its labels differ in length.
         """
         self._check_window()
-        chains = as_strings(X)
-        labels = flat_labels(chains, y)
-        known = labels != UNLABELLED
         estimator = default_classifier(self.window) if self.estimator is None else self.estimator
-        letters = np.unique(Alphabet().encode([*chains, _PAST_THE_END]).codes)[1:].astype(np.int64)
-        windows = self._windows(chains, estimator, letters, known)
-        self.estimator_ = clone(estimator).fit(windows, labels[known])
+        windows, labels, _ = self._labelled_windows(X, y, estimator, letters := letters_of(X))
+        self.estimator_ = clone(estimator).fit(windows, labels)
         self._letters = letters
         self._columns = getattr(X, "name", None), getattr(y, "name", None)
         return self
@@ -155,6 +151,15 @@ class ResidueLabeler(BaseEstimator):
                 f"its middle, not {window!r}."
             )
 
+    def _labelled_windows(
+        self, X: Any, y: Any, estimator: Any, letters: Indices
+    ) -> tuple[Any, Any, Indices]:
+        """The windows around the labelled residues, their labels, and their chains' numbers."""
+        chains = as_strings(X)
+        known = (labels := flat_labels(chains, y)) != UNLABELLED
+        owners = np.repeat(np.arange(len(chains)), list(map(len, chains)))
+        return self._windows(chains, estimator, letters, known), labels[known], owners[known]
+
     def _windows(
         self, chains: list[str], estimator: Any, letters: Indices, wanted: Mask | slice
     ) -> Any:
@@ -190,6 +195,11 @@ class ResidueLabeler(BaseEstimator):
 
 def default_classifier(window: int) -> SVC:
     return SVC(C=1.5, gamma=1.3 / window)
+
+
+def letters_of(chains: Any) -> Indices:
+    codes = Alphabet().encode([*as_strings(chains), _PAST_THE_END]).codes
+    return np.unique(codes)[1:].astype(np.int64)
 
 
 def flat_labels(chains: list[str], y: Any) -> Any:

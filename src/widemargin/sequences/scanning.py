@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from widemargin.fitted.model import check_count
-from widemargin.kernels.strings import WeightedDegree
+from widemargin.io.data.genome import is_2bit
 from widemargin.runtime.inputs import FilePath, Label
 from widemargin.samples.strings import SequenceError
-from widemargin.sequences.regions import records_with_regions
+from widemargin.sequences.regions import Stretch, records_with_regions, stretches
 from widemargin.sequences.scorer import Scorer
 
 _LETTERS_AT_ONCE = 2**21
@@ -24,6 +24,7 @@ def scan(
     step: int | None = None,
     label: Label | None = None,
     relative: bool = False,
+    regions: FilePath | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Slide a window along each record of a FASTA file, in constant memory.
 
@@ -36,7 +37,7 @@ def scan(
     model : estimator
         A fitted model with a string kernel. It may be inside a search or a ``TableModel``.
     path : str or path-like
-        The FASTA file, which may be compressed.
+        The FASTA file, which may be compressed, or a genome in 2bit.
     window : int, optional
         The window's length. By default the median length of the support vectors.
     step : int, optional
@@ -46,6 +47,8 @@ def scan(
         The class whose score is meant. It is required with more than two classes.
     relative : bool, default=False
         Keep each record's name and count from its start, even if it names a region.
+    regions : str or path-like, optional
+        A BED file. Only its intervals are scored, in the order of the genome ``path``.
 
     Returns
     -------
@@ -61,26 +64,20 @@ def scan(
         The kernel cannot take such a window, or the model has no support vectors.
     """
     scorer = Scorer.of(model, label)
-    if not scorer.support:
-        raise ValueError("The model has no support vectors, so all windows have the same score.")
-    usual = int(np.median([len(string) for string in scorer.support]))
-    is_positional = any(isinstance(kernel, WeightedDegree) for kernel in scorer.string_kernels)
-    check_count("The window", window, may_be_none=True)
+    window = scorer.window(window)
     check_count("The step", step, may_be_none=True)
-    window = window or usual
-    if is_positional and window != usual:
-        raise ValueError(f"The window must be {usual}, as in this model's training, not {window}.")
-    if window < (least := max((k._shortest for k in scorer.string_kernels), default=1)):
-        raise ValueError(f"The window must hold a word of {least} letters, and {window} cannot.")
-    step = step or (1 if is_positional else max(1, window // 10))
-    return _scan(scorer, path, window, step, relative)
+    step = step or (1 if scorer.is_positional else max(1, window // 10))
+    if regions is None and not is_2bit(path):
+        return _scan(scorer, path, records_with_regions(path, relative), window, step)
+    margin = (window - min(step, window)) // 2
+    return _scan(scorer, path, stretches(path, regions, margin, window), window, step)
 
 
 def _scan(
-    scorer: Scorer, path: FilePath, window: int, step: int, relative: bool
+    scorer: Scorer, path: FilePath, records: Iterable[Stretch], window: int, step: int
 ) -> Iterator[pd.DataFrame]:
     width, pending, letters = min(step, window), [], 0
-    for header, region, pieces in records_with_regions(path, relative):
+    for name, region, pieces in records:
         # The minus strand is read from its end, so that its intervals too ascend. The windows are
         # the same as from its start, and each is turned round again to be scored.
         direction, skipped, margin = 1, 0, (window - width) // 2
@@ -91,12 +88,12 @@ def _scan(
             try:
                 known = np.append(0, np.cumsum(scorer.alphabet.encode([text]).codes > 0))
             except SequenceError as error:
-                raise ValueError(f"{path}: record {header.name!r} {error.problem}") from None
+                raise ValueError(f"{path}: record {name!r} {error.problem}") from None
             starts = np.arange(0, len(text) - window + 1, step)
             starts = starts[2 * (known[starts + window] - known[starts]) >= window]
             middle = region.start + first + margin
             pending += [
-                (region.name, middle + at, text[at : at + window][::direction])
+                (region.name, middle + at, region.stop, text[at : at + window][::direction])
                 for at in starts.tolist()
             ]
             letters += len(starts) * window
@@ -107,9 +104,9 @@ def _scan(
         yield _scored(scorer, pending, width)
 
 
-def _scored(scorer: Scorer, windows: list[tuple[str, int, str]], width: int) -> pd.DataFrame:
-    names, starts, strings = map(list, zip(*windows, strict=True))
-    ends, scores = np.add(starts, width), scorer(strings)
+def _scored(scorer: Scorer, windows: list[tuple[str, int, int, str]], width: int) -> pd.DataFrame:
+    names, starts, stops, strings = map(list, zip(*windows, strict=True))
+    ends, scores = np.minimum(np.add(starts, width), stops), scorer(strings)
     return pd.DataFrame({"name": names, "start": starts, "end": ends, "score": scores})
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin.fitted.model import FittedModel
+from widemargin.fitted.model import FittedModel, check_count
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.build import Expansion, build_expansion
 from widemargin.kernels.base import Kernel
-from widemargin.kernels.strings import StringKernel
+from widemargin.kernels.strings import StringKernel, WeightedDegree
 from widemargin.runtime.arrays import Floats
 from widemargin.samples.strings import DNA, PROTEIN, Alphabet, as_strings
 
@@ -64,6 +64,33 @@ class Scorer:
     @property
     def string_kernels(self) -> list[StringKernel]:
         return [kernel for kernel in self.kernel._walk() if isinstance(kernel, StringKernel)]
+
+    @property
+    def shortest(self) -> int:
+        return max((kernel._shortest for kernel in self.string_kernels), default=1)
+
+    @property
+    def is_positional(self) -> bool:
+        return any(isinstance(kernel, WeightedDegree) for kernel in self.string_kernels)
+
+    def window(self, wanted: int | None) -> int:
+        """The length of the sequences to cut from a longer one. By default as in training."""
+        if not self.support:
+            raise ValueError(
+                "The model has no support vectors, so all windows have the same score."
+            )
+        check_count("The window", wanted, may_be_none=True)
+        usual = int(np.median([len(string) for string in self.support]))
+        window = wanted or usual
+        if self.is_positional and window != usual:
+            raise ValueError(
+                f"The window must be {usual}, as in this model's training, not {window}."
+            )
+        if window < self.shortest:
+            raise ValueError(
+                f"The window must hold a word of {self.shortest} letters, and {window} cannot."
+            )
+        return window
 
     @cached_property
     def alphabet(self) -> Alphabet:

@@ -7,14 +7,24 @@ kernel would refuse those, its lenient version is chosen, and a warning names th
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from widemargin.kernels import GappedKmer, Kernel, MixedSpectrum, Normalized, WeightedDegree
+from widemargin.kernels import (
+    GappedKmer,
+    GappedSpectrum,
+    Kernel,
+    Mismatch,
+    MixedSpectrum,
+    Normalized,
+    WeightedDegree,
+)
+from widemargin.kernels.strings import StringKernel
 from widemargin.runtime.notes import note, warn
-from widemargin.samples.strings import AMINO_ACIDS_ONLY
+from widemargin.samples.strings import AMINO_ACIDS_ONLY, SequenceError
 from widemargin.tables.cells import row_name
 from widemargin.tables.lenient_kernels import (
     Lenient,
@@ -27,6 +37,8 @@ from widemargin.tables.sequence_layout import SequenceLayout, layout_of
 _ODD_SHARE = 0.05  # Of records that the kernel cannot use.
 _MINORITY = 0.1  # Of records that it takes, though it suits them less.
 _MOST_NAMED = 3
+_WORDS_OF_DNA = [(8, 3), (10, 4), (11, 4)]  # The length, and how many positions are gaps.
+_WORDS = [(6, 3), (8, 4), (12, 5), (16, 6), (20, 7)]  # The length, and how many are not.
 _LENIENT: dict[type, type[Lenient]] = {
     GappedKmer: LenientGappedKmer,
     MixedSpectrum: LenientMixedSpectrum,
@@ -37,7 +49,7 @@ _RESIDUES = re.compile("[A-Z*-]+")
 _SURELY_DNA = re.compile("[ACGTUN]{30,}")
 
 
-def sequence_kernel(cells: Any) -> Kernel:
+def sequence_kernel(cells: Any, is_final: bool = True) -> Kernel:
     """For the columns of strings in ``cells``: aligned sites, regulatory DNA, proteins or text."""
     table = np.asarray([] if cells is None else cells, dtype=object)
     given = table.T if table.ndim == 2 else [table]
@@ -45,12 +57,37 @@ def sequence_kernel(cells: Any) -> Kernel:
     if not (columns := [kept for column in columns if (kept := list(filter(None, column)))]):
         return Normalized(MixedSpectrum(5))
     kernel, reading, others = _choose(columns)
-    offers = [f'{case}, give `kernel` "{_expression(other)}".' for case, other in others.items()]
-    note(
-        f"The sequences are read as {reading}, so the kernel is {_expression(kernel)}. "
-        + (" ".join(offers) or "`kernel` chooses another.")
-    )
+    offers = [f'{case}, give `kernel` "{expression(other)}".' for case, other in others.items()]
+    choice = f", so the kernel is {expression(kernel)}. "
+    choice += " ".join(offers) or "`kernel` chooses another."
+    note(f"The sequences are read as {reading}{choice if is_final else '.'}")
     return _taking_odd_records(kernel, given, cells)
+
+
+def string_kernels(cells: Any, usual: Kernel) -> list[Kernel]:
+    """What a search chooses among: ``usual``, and the others that can take all ``cells``."""
+    table = np.asarray(cells, dtype=object).T
+    columns = [
+        [cell.strip() for cell in c if isinstance(cell, str) and cell.strip()] for c in table
+    ]
+    first = next(kernel for kernel in usual._walk() if isinstance(kernel, StringKernel))
+    alphabet, is_dna = first.alphabet, first.alphabet == "dna"
+    both = first.both_strands
+    others: list[Any] = [MixedSpectrum(k, alphabet=alphabet, both_strands=both) for k in (3, 5, 8)]
+    others += [WeightedDegree(k, alphabet=alphabet) for k in ((3, 8, 20) if is_dna else (1, 3, 8))]
+    if is_dna:
+        others += [GappedKmer(n, n - gaps, 3, both_strands=both) for n, gaps in _WORDS_OF_DNA]
+    else:
+        others += [GappedSpectrum(*word, alphabet=alphabet) for word in _WORDS]
+        others += [Mismatch(5, 1, alphabet)] if alphabet else []
+    found = {repr(usual): usual}
+    for kernel in others:
+        with suppress(SequenceError):
+            for column in columns:
+                kernel._letters(column)
+            whole = kernel if isinstance(kernel, GappedKmer) else Normalized(kernel)
+            found.setdefault(repr(whole), whole)
+    return list(found.values())
 
 
 def _taking_odd_records(kernel: Kernel, columns: Iterable[Any], cells: Any) -> Kernel:
@@ -91,8 +128,8 @@ def _usual_length(strings: list[str]) -> int:
     return Counter(map(len, strings)).most_common(1)[0][0]
 
 
-def _expression(kernel: Kernel) -> str:
-    return repr(kernel).replace("kernel=", "")
+def expression(kernel: Kernel) -> str:
+    return " ".join(repr(kernel).split()).replace("kernel=", "")
 
 
 def _choose(columns: list[list[str]]) -> tuple[Kernel, str, dict[str, Kernel]]:

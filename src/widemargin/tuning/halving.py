@@ -79,7 +79,7 @@ class HalvingSearch(SVMSearchCV):
     def _halve(self, results: SearchResults) -> list[LocalSearch]:
         """The rounds on the first sample. Returns the searches that reached the last."""
         own, fixed = self.estimator.get_params(), self._fixed_names
-        is_usual = [all([own[name]] == grid[name] for name in fixed) for grid in self._grids]
+        is_usual = [all(repr([own[n]]) == repr(grid[n]) for n in fixed) for grid in self._grids]
         # The usual kind comes first, so that a search that is cut short has at least that.
         usual = self._start(results, list(compress(self._grids, is_usual)))
         _try(results, usual, _FIRST_ROUND)

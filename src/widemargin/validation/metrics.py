@@ -18,6 +18,22 @@ def regression_scores(truth: ArrayLike, predicted: ArrayLike) -> dict[str, float
     }
 
 
+def pearson(truth: ArrayLike, predicted: ArrayLike, sample_weight: Any = None) -> float:
+    """NaN if either is constant."""
+    if not (np.ptp(np.asarray(truth)) and np.ptp(np.asarray(predicted))):
+        return np.nan
+    (a, both), (_, b) = np.cov(truth, predicted, aweights=sample_weight, ddof=0)
+    return float(both / np.sqrt(a * b))
+
+
+def spearman(truth: ArrayLike, predicted: ArrayLike, sample_weight: Any = None) -> float:
+    first, second = (pd.Series(np.asarray(values)).rank() for values in (truth, predicted))
+    return pearson(first, second, sample_weight)
+
+
+CORRELATIONS = {"pearson": pearson, "spearman": spearman}
+
+
 def quantile_scores(truth: ArrayLike, predicted: ArrayLike, quantile: float) -> dict[str, float]:
     return {
         "d2_pinball_score": float(metrics.d2_pinball_score(truth, predicted, alpha=quantile)),

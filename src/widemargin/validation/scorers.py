@@ -13,6 +13,8 @@ from widemargin.validation.responses import Responses, quick_score
 _TITLES = {
     "balanced_accuracy": "balanced accuracy",
     "r2": "R2",
+    "pearson": "Pearson's r",
+    "spearman": "Spearman's rho",
     "roc_auc": "auROC",
     "average_precision": "auPRC",
     "d2_pinball_score": "D2 of the pinball loss",

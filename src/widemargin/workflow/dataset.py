@@ -30,11 +30,13 @@ from widemargin.tables.model import TableModel
 from widemargin.tables.numerals import to_numbers
 from widemargin.tables.plain_numbers import as_array
 from widemargin.workflow.options import Reading
+from widemargin.workflow.peaks import peak_table
 
 Data: TypeAlias = FilePath | pd.DataFrame
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_OF_FILES_ALONE = ("header", "separator", "decimal", "encoding", "skip_lines", "sheet", "negatives")
+_OF_A_DIALECT = ("header", "separator", "decimal", "encoding", "skip_lines", "sheet")
+_OF_FILES_ALONE = (*_OF_A_DIALECT, "negatives", "genome")
 
 
 @dataclass
@@ -108,7 +110,8 @@ class Dataset:
     def suited(self, model: TableModel) -> TableModel:
         """An unfitted copy of ``model`` that takes these rows."""
         model = copy.copy(model)
-        model.columns = None if self.columns else model.columns
+        if self.columns:
+            model.columns = None
         return clone(model)
 
     def columns_of(self, model: TableModel) -> list[str]:
@@ -159,7 +162,7 @@ def opened(data: Data, is_whole: bool = True) -> Iterator[Data]:
 
 
 def dialect_of(options: Reading, as_shown: bool = True) -> Dialect:
-    settings = {name: getattr(options, name) for name in _OF_FILES_ALONE if name != "negatives"}
+    settings = {name: getattr(options, name) for name in _OF_A_DIALECT}
     settings["separator"] = _SEPARATOR_NAMES.get(settings["separator"], settings["separator"])
     return Dialect(**settings, missing=options.missing or (), as_shown=as_shown)
 
@@ -171,9 +174,15 @@ def read_data(
     needs_sequences: bool = False,
     as_shown: bool = True,
     chunking: Chunking | None = None,
+    draws_negatives: bool = False,
 ) -> Iterator[WrittenTable | Records]:
     """The cells of a file or of a data frame. ``expected`` names help to find a file's header."""
+    for name in ("width", "exclude"):
+        if getattr(options, name, None) and options.genome is None:
+            raise ValueError(f"`{name}` goes with a BED file and its `genome`.")
     if isinstance(data, str | os.PathLike):
+        if options.genome is not None:
+            return iter([peak_table(data, options, draws_negatives)])
         dialect = dialect_of(options, as_shown)
         return read_file(data, dialect, expected, options.negatives, needs_sequences, chunking)
     if given := [n for n in _OF_FILES_ALONE if getattr(options, n) != getattr(Reading, n)]:

@@ -14,16 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.exact.quantile import QuantileSVR
 from widemargin.fitted.unwrapping import one_target, singles_of
-from widemargin.io.data.fasta_table import residue_labels_of
 from widemargin.io.model_file import load
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note, warn
-from widemargin.sequences.chains import confusion, masked
+from widemargin.sequences.chains import confusion
 from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, flat_labels
 from widemargin.tables.cells import blanked
 from widemargin.tables.labels import rarer_class
 from widemargin.tables.trials import best_of
 from widemargin.validation.metrics import (
+    CORRELATIONS,
     by_class,
     classification_scores,
     interval_scores,
@@ -32,7 +32,7 @@ from widemargin.validation.metrics import (
 )
 from widemargin.workflow.dataset import Data, Dataset, naming
 from widemargin.workflow.measures import by_target
-from widemargin.workflow.model_input import ModelInput
+from widemargin.workflow.model_input import ModelInput, read_chains, takes_strings
 from widemargin.workflow.option import with_keywords
 from widemargin.workflow.options import EvaluateOptions
 from widemargin.workflow.parts import in_parts
@@ -125,10 +125,9 @@ def run_evaluation(
     model = one_target(model, options.target)
     positive = chosen_class(model, options.positive)
     if isinstance(model, ResidueLabeler):
-        masks = [options.mask] if options.mask else []
-        rows = ModelInput(model, options, options.target, masks).read(data).labelled()
+        rows = read_chains(model, data, options)
         with naming(rows.source, rows):
-            return _of_residues(model, rows, options)
+            return _of_residues(model, rows)
     reader = ModelInput(model, options, options.target)
     rows = in_parts(reader, data, partial(_predicted, reader), shows_progress).labelled()
     with naming(rows.source):
@@ -137,7 +136,8 @@ def run_evaluation(
         rows = reader.with_answers(rows, options.loose_labels)
         if is_regressor(model):
             return _of_numbers(model, rows)
-        usual = model.classes_[-1] if options.negatives else getattr(model, "_rarer_class", None)
+        are_positive = options.negatives or reader.draws_negatives
+        usual = model.classes_[-1] if are_positive else getattr(model, "_rarer_class", None)
         return _of_classes(model, rows, usual if positive is None else positive)
 
 
@@ -205,7 +205,9 @@ def _of_numbers(model: Any, rows: Dataset, target: str | None = None) -> Evaluat
     recorded = Recorded([], target=target)
     predictions = recorded.predict(rows.X).astype(np.float64)
     scores = regression_scores(rows.y, predictions)
-    if isinstance(machine := getattr(model, "estimator_", model), QuantileSVR):
+    if takes_strings(machine := getattr(model, "estimator_", model)):
+        scores |= {name: find(rows.y, predictions) for name, find in CORRELATIONS.items()}
+    if isinstance(machine, QuantileSVR):
         scores |= quantile_scores(rows.y, predictions, machine.quantile)
     if "lower" in rows.X:
         scores |= interval_scores(rows.y, recorded.predict_interval(rows.X))
@@ -251,14 +253,8 @@ def _of_classes(model: Any, rows: Dataset, positive: Any, target: str | None = N
     return Evaluation(scores, len(rows), table.set_axis(names), names[about])
 
 
-def _of_residues(model: ResidueLabeler, rows: Dataset, options: EvaluateOptions) -> Evaluation:
+def _of_residues(model: ResidueLabeler, rows: Dataset) -> Evaluation:
     labels = rows.y
-    if options.residue_labels is not None:
-        labels = residue_labels_of(rows.names, options.residue_labels)
-    if labels is None:
-        raise ValueError("it has no labels. Give `target` or `residue_labels`.")
-    if options.mask is not None:
-        labels = masked(labels, rows.written.iloc[:, 0])
     present = set(flat_labels(list(rows.X), labels)) - {UNLABELLED}
     if foreign := " ".join(sorted(present - set(model.classes_))):
         known = f"the model's labels are {' '.join(model.classes_)}, and the file"

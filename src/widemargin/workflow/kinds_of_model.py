@@ -12,6 +12,7 @@ from widemargin.estimators.exact.classifiers import SVC
 from widemargin.estimators.exact.regressors import SVR
 from widemargin.runtime.arrays import Matrix
 from widemargin.tables.model import TableModel
+from widemargin.tables.sequence_kernel import expression, string_kernels
 from widemargin.tuning.ranges import searchable
 from widemargin.tuning.study import Params
 from widemargin.workflow.log import settings_text
@@ -44,10 +45,17 @@ def check_options(options: TrainOptions, given: Collection[str]) -> None:
 def check_data(is_supervised: bool, kinds: Collection[str]) -> None:
     if not is_supervised:
         raise ValueError("`kernel='auto'` needs a target to choose by, and outliers have none.")
-    if "sequence" in kinds:
+    if "sequence" in kinds and not {*kinds} <= {"sequence", "drop"}:
         raise ValueError(
-            "`kernel='auto'` chooses among kernels on numbers. For sequences, leave `kernel` out."
+            "`kernel='auto'` takes sequences or other columns, but not both. Drop one kind, or "
+            "leave `kernel` out."
         )
+
+
+def string_grids(machine: Any, sequences: Any, fixed: Collection[str]) -> list[dict[str, Any]]:
+    """For ``HalvingSearch``. The machine's own kernel is the usual one for these sequences."""
+    searched = dict.fromkeys(f"estimator__{n}" for n in searchable(machine) if n not in fixed)
+    return [{_KERNEL: [kernel]} | searched for kernel in string_kernels(sequences, machine.kernel)]
 
 
 def grids(
@@ -75,7 +83,7 @@ def grids(
 
 
 def may_rank(found: list[dict[str, Any]] | None) -> bool:
-    return len({grid["scale"][0] for grid in found or ()}) > 1
+    return len({grid["scale"][0] for grid in found or () if "scale" in grid}) > 1
 
 
 def _losses(machine: Any, target: Any, fixed: Collection[str]) -> dict[str, list[str]]:
@@ -99,9 +107,12 @@ def _has_order(measures: Matrix) -> bool:
 
 
 def describe(params: Params) -> str:
-    extras = ["ranks"] * (params["scale"] == "rank") + ["learnt widths"] * params["learn_widths"]
+    extras = ["ranks"] * (params.get("scale") == "rank")
+    extras += ["learnt widths"] * params.get("learn_widths", False)
     extras += ["a squared loss"] * params.get(_LOSS, "").startswith("squared")
     numbers = {n.rpartition("__")[2]: v for n, v in sorted(params.items()) if isinstance(v, float)}
     listing = " and ".join(filter(None, [", ".join(extras[:-1]), *extras[-1:]]))
-    text = f"the {params[_KERNEL]} kernel" + f" with {listing}" * bool(extras)
+    kernel = params[_KERNEL]
+    text = f"the {kernel} kernel" if isinstance(kernel, str) else expression(kernel)
+    text += f" with {listing}" * bool(extras)
     return text + f" ({settings_text(numbers)})" * bool(numbers)

@@ -10,16 +10,18 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import d2_pinball_score, make_scorer
 
-from widemargin.validation.metrics import interval_scores, mean_cost, share_below
+from widemargin.tuning.preprocessing import locate
+from widemargin.validation.metrics import CORRELATIONS, interval_scores, mean_cost, share_below
 from widemargin.validation.scorers import Measure
 from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.decisions import Decisions
 from widemargin.workflow.log import tell
+from widemargin.workflow.model_input import takes_strings
 from widemargin.workflow.options import TrainOptions
 from widemargin.workflow.prediction_columns import Recorded, prediction_columns
 from widemargin.workflow.target import Target
 
-_NEVER_GUESSED = ("coverage", "width", "share_below")
+_NEVER_GUESSED = ("coverage", "width", "share_below", *CORRELATIONS)
 
 
 class _OfOneTarget:
@@ -42,6 +44,8 @@ class _OfOneTarget:
                 scorer = make_scorer(d2_pinball_score, alpha=options.quantile)
                 self.chief = Measure("d2_pinball_score", scorer)
         usual = {self.chief.name: self.chief}
+        if not classes and takes_strings(locate(model)[1]):
+            usual |= {name: Measure(name, make_scorer(f)) for name, f in CORRELATIONS.items()}
         if len(classes) == 2:
             about = target.rarer if positive is None else positive
             usual.setdefault("roc_auc", Measure.of("roc_auc", classes))

@@ -11,14 +11,14 @@ from sklearn.pipeline import Pipeline
 
 from widemargin.fitted.model import FittedModel
 from widemargin.fitted.unwrapping import singles_of
-from widemargin.io.data.fasta_table import has_labels
+from widemargin.io.data.fasta_table import has_labels, residue_labels_of
 from widemargin.io.data.header import is_value
 from widemargin.io.data.libsvm_text import Records
 from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import Chunking
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note
-from widemargin.sequences.chains import chain_column
+from widemargin.sequences.chains import chain_column, masked
 from widemargin.sequences.residues import ResidueLabeler
 from widemargin.tables.cells import MISSING, as_strings, listed, row_name
 from widemargin.tables.dates import needs_an_order
@@ -29,7 +29,7 @@ from widemargin.tables.names import find_column, is_headerless, match_name, name
 from widemargin.tables.numerals import numbers_in, to_numbers
 from widemargin.tables.shift import Shift
 from widemargin.workflow.dataset import Data, Dataset, labels_of, naming, opened, read_data
-from widemargin.workflow.options import InputOptions, Reading
+from widemargin.workflow.options import EvaluateOptions, InputOptions, Reading, ReportOptions
 
 
 class ModelInput:
@@ -51,7 +51,7 @@ class ModelInput:
         self.target = getattr(model, "target_name_", None)
         self.several = list(singles_of(model)) if self.encoding else []
         self.classes = np.asarray(() if singles_of(model) else getattr(model, "classes_", ()))
-        self.takes_strings = _takes_strings(model)
+        self.takes_strings = takes_strings(model)
         if isinstance(model, ResidueLabeler):
             chains, self.target = (None if name is None else str(name) for name in model._columns)
             self.names = [chains] if chains else []
@@ -61,6 +61,12 @@ class ModelInput:
         # The others choose their column, or its type, by all its cells.
         self.can_read_parts = not (
             self.takes_strings or isinstance(model, ResidueLabeler | Pipeline)
+        )
+        self.draws_negatives = (
+            isinstance(options, InputOptions)
+            and options.genome is not None
+            and not (options.negatives or target)
+            and len(self.classes) == 2
         )
         self._shift = None if self.table is None else Shift(self.table)
         self._source: FilePath = ""
@@ -85,9 +91,11 @@ class ModelInput:
         if self.table is not None:
             missing = [*self.table.missing, *(options.missing or ())]
             options = dataclasses.replace(options, missing=missing)
-        needs_sequences = _takes_strings(getattr(self.model, "estimator_", self.model))
+        needs_sequences = takes_strings(getattr(self.model, "estimator_", self.model))
         as_shown = self.table is None or self.table.reads_sheets_as_shown
-        return read_data(data, options, expected, needs_sequences, as_shown, chunking)
+        return read_data(
+            data, options, expected, needs_sequences, as_shown, chunking, self.draws_negatives
+        )
 
     def rows_of(self, table: WrittenTable | Records, count: int | None = None) -> Dataset:
         """Any rows past the first ``count`` are examples."""
@@ -100,7 +108,8 @@ class ModelInput:
             elif isinstance(self.model, ResidueLabeler):
                 rows = self._from_chains(table, target)
             elif table.is_fasta:
-                rows = self._from_fasta(table, target, self._options.negatives is not None)
+                has_negatives = self._options.negatives is not None or self.draws_negatives
+                rows = self._from_fasta(table, target, has_negatives)
             else:
                 table.rename(self._with_training_names(table.cells).columns)
                 rows = self._from_table(table, target)
@@ -274,6 +283,30 @@ class ModelInput:
         return Dataset(records.path, X, labels_of(records), first_index=first, convention=first)
 
 
+def read_chains(
+    model: ResidueLabeler, data: Data, options: EvaluateOptions | ReportOptions
+) -> Dataset:
+    """Chains with their strings of labels."""
+    masks = [options.mask] if options.mask else []
+    rows = ModelInput(model, options, options.target, masks).read(data).labelled()
+    with naming(rows.source, rows):
+        if options.residue_labels is not None:
+            rows.y = residue_labels_of(rows.names, options.residue_labels)
+        if rows.y is None:
+            raise ValueError("it has no labels. Give `target` or `residue_labels`.")
+        if options.mask is not None:
+            rows.y = masked(rows.y, rows.written.iloc[:, 0])
+    return rows
+
+
+def read_to_report(model: Any, data: Data, options: ReportOptions) -> Dataset:
+    if isinstance(model, ResidueLabeler):
+        return read_chains(model, data, options)
+    rows = read_to_explain(model, data, options)
+    with naming(rows.source, rows):
+        return ModelInput(model).with_answers(rows, options.loose_labels)
+
+
 def read_to_explain(model: Any, data: Data, options: InputOptions) -> Dataset:
     """The rows for a model that can be looked into. Any other is refused first."""
     FittedModel(model)
@@ -303,5 +336,5 @@ def _convention(
     return None if table.spelled else (table.decimal, as_text, has_numbers, tuple(types))
 
 
-def _takes_strings(estimator: Any) -> bool:
+def takes_strings(estimator: Any) -> bool:
     return getattr(getattr(estimator, "kernel", None), "_input", None) == "strings"

@@ -10,7 +10,27 @@ _FOLDS = 5
 
 
 @dataclass
-class Reading(Options):
+class Peaks(Options):
+    title = "Peaks in a BED file"
+
+    genome: Path | None = option("The genome of its intervals: FASTA or 2bit.", "FILE")
+    width: int | None = option("Take this many bases around each summit or middle.", "N", min=1)
+
+
+@dataclass
+class Background(Options):
+    title = Peaks.title
+
+    exclude: Path | None = option("Draw no negatives from this BED file's intervals.", "FILE")
+
+
+@dataclass
+class NegativesOptions(Background, Peaks):
+    seed: int = option("For the draw.", "N", 0, min=0, max=2**32 - 1)
+
+
+@dataclass
+class Reading(Peaks):
     title = "Reading the file"
 
     header: bool | None = option("Whether the first row names the columns.")
@@ -21,7 +41,7 @@ class Reading(Options):
     missing: list[str] | None = option('Another word for "no value". Repeatable.', "WORD")
     sheet: str | None = option("A workbook's sheet. By default the largest.", "NAME")
     negatives: Path | None = option(
-        "FASTA records of class -1. Those of the data are then class 1.", "FILE"
+        "FASTA or BED records of class -1. Those of the data are then class 1.", "FILE"
     )
 
 
@@ -202,6 +222,7 @@ class LongFit(ClusterOptions):
 class TrainOptions(
     LongFit,
     Windows,
+    Background,
     Reading,
     Tuning,
     DecisionOptions,
@@ -213,15 +234,25 @@ class TrainOptions(
 ):
     """The options of ``train``."""
 
+    @property
+    def draws_negatives(self) -> bool:
+        is_unlabelled = not (self.target or self.negatives or self.task == "outliers")
+        return self.genome is not None and is_unlabelled
+
 
 @dataclass
-class InputOptions(Reading, Labelling, Target):
+class InputOptions(Background, Reading, Labelling, Target):
     """How to read rows, and their labels, for a model that is trained."""
 
 
 @dataclass
 class EvaluateOptions(Residues, Positive, InputOptions):
     """The options of ``evaluate``."""
+
+
+@dataclass
+class ReportOptions(Residues, InputOptions):
+    """The options of ``report``."""
 
 
 @dataclass

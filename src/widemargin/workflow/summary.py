@@ -24,7 +24,9 @@ def describe_source(table: WrittenTable, options: Reading) -> None:
         span = " to ".join(f"{length:,}" for length in sorted({lengths.min(), lengths.max()}))
         files = " and ".join(str(path) for path in (table.path, options.negatives) if path)
         fields = [name for name in table.cells if name not in ("name", "sequence", "label")]
-        offer = f" For `groups`, the headers give: {listed(fields)}." if fields else ""
+        offer = f" For `groups`, the headers give: {listed(fields)}." * bool(
+            fields and not options.genome
+        )
         tell(f"Read {files}: {rows:,} sequences of {span} letters.{offer}")
         return
     layout = ""

@@ -128,5 +128,5 @@ def _classes(rows: Dataset, is_guessed: bool, options: TrainOptions) -> tuple[Da
             "too many to be classes. Check `target`, or insist with `task='classification'`."
         )
     classes = counts.index.tolist()
-    rarer = 1 if options.negatives is not None and classes == [-1, 1] else rarer_class(y)
+    rarer = 1 if (options.negatives or options.genome) and classes == [-1, 1] else rarer_class(y)
     return replace(rows, y=y), Target("classification", rarer=rarer, classes=classes)

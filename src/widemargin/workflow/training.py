@@ -15,6 +15,7 @@ from widemargin.io.model_file import save
 from widemargin.runtime.inputs import FilePath
 from widemargin.tables.encoding import MatrixEncoding
 from widemargin.tables.model import TableModel
+from widemargin.tables.sequence_kernel import sequence_kernel
 from widemargin.validation.leakage import warn_of_copies
 from widemargin.workflow import conflicts, kinds_of_model, residues, summary
 from widemargin.workflow.backend import training_at
@@ -90,7 +91,7 @@ def run_training(
     data: Data, options: TrainOptions, output: Path | None, shows_progress: bool = False
 ) -> tuple[Any, HeldOut]:
     path = Path(data) if isinstance(data, str | PathLike) else None
-    inputs = path, options.negatives, options.residue_labels
+    inputs = path, options.negatives, options.residue_labels, options.genome, options.exclude
     if output is not None:
         check_model_output(output, *inputs)
         if options.predictions and options.predictions.resolve() == output.resolve():
@@ -128,6 +129,8 @@ def _train_table(
         kinds_of_model.check_data(target.task != "outliers", chosen.values())
     names = [name for name, kind in chosen.items() if kind == "sequence"]
     sequences = rows.X[names] if names and "kernel" not in given else None
+    if is_auto and names:
+        given = given | {"kernel": sequence_kernel(rows.X[names], is_final=False)}
     machine = build_estimator(options, given, target.task, chosen.values(), rows.y, sequences)
     model = TableModel(
         MultiTarget(machine) if target.parts else machine,
@@ -137,7 +140,11 @@ def _train_table(
         select=options.select,
     )
     prepared = model._learn_encoding(rows.X, rows.y)
-    grids = kinds_of_model.grids(model, *prepared[1:], given) if is_auto else None
+    grids = None
+    if is_auto and names:
+        grids = kinds_of_model.string_grids(machine, rows.X[names], given)
+    elif is_auto:
+        grids = kinds_of_model.grids(model, *prepared[1:], given)
     summary.describe_columns(rows, model._encoding, kinds_of_model.may_rank(grids))
     if "kernel" not in given and not names:
         summary.describe_machine(machine, is_guessed=options.machine is None)

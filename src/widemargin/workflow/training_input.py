@@ -47,7 +47,7 @@ def read_training(data: Data, options: TrainOptions, client: Any = None) -> Data
     uses += [(role, name, role) for role in _ROLES if (name := getattr(options, role))]
     expected = [name for _, name, _ in uses if not is_value(name)]
     with opened(data) as source:
-        if client is not None and source is data:
+        if client is not None and source is data and options.genome is None:
             from widemargin.workflow.on_workers import sampled
 
             if (spread := sampled(client, data, options, expected)) is not None:
@@ -57,7 +57,7 @@ def read_training(data: Data, options: TrainOptions, client: Any = None) -> Data
                     rows.fit_whole = None if is_whole else spread.fit
                     return rows
                 note("All the rows are read into this process, as sequences need them there.")
-        (table,) = read_data(source, options, expected)
+        (table,) = read_data(source, options, expected, draws_negatives=options.draws_negatives)
     return _rows_of(table, uses, options, None)
 
 
@@ -95,6 +95,8 @@ def _from_table(
     describe_source(table, options)
     if options.residue_labels is not None and not options.target:
         uses.append(("target", "label", "target"))
+    if options.genome is not None and options.groups is None and options.n_folds:
+        uses += _by_chromosome(table)
     targets, roles, chosen = _resolve(table, uses, guesses_target=options.task != "outliers")
     as_written = {chosen.get(target) for target in targets} == {"category"}
     as_written = as_written and options.task in (None, "classification")
@@ -130,6 +132,17 @@ def _from_table(
     rows = rows if options.task == "outliers" else rows.labelled()
     rows.kinds = column_kinds(rows.X, chosen)
     return rows
+
+
+def _by_chromosome(table: WrittenTable) -> list[tuple[str, str, str]]:
+    """Peaks that overlap or repeat nearby would make random folds look too good."""
+    chromosomes = table.cells["chromosome"]
+    if chromosomes.nunique() < 2 or chromosomes.isna().any():
+        cause = "Some negatives name no" if chromosomes.isna().any() else "There is only one"
+        note(f"{cause} chromosome, so the folds are random, and may flatter the model.")
+        return []
+    tell("Whole chromosomes are held out. `groups` chooses another column.")
+    return [("groups", "chromosome", "groups")]
 
 
 def _resolve(

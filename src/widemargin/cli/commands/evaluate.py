@@ -16,6 +16,8 @@ _LINES = {
     "r2": "R2: {score:.4f} ({count:,} rows)",
     "root_mean_squared_error": "Root mean squared error: {score:.6g}",
     "mean_absolute_error": "Mean absolute error: {score:.6g}",
+    "pearson": "Pearson's r: {score:.4f}",
+    "spearman": "Spearman's rho: {score:.4f}",
     "cost": "Cost: {score:.4g} a row",
     "coverage": "Interval coverage: {score:.2%} ({part:,} of {count:,} rows)",
     "width": "Mean interval width: {score:.6g}",

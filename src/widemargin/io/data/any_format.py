@@ -38,7 +38,8 @@ def read_file(
         records = fasta.parse_fasta(path, chain([start], rest))
         return iter([fasta_table(path, records, negatives, dialect)])
     if suffix in _UNREAD_GENOMICS:
-        raise ValueError(f"{path}: {suffix} files are not read. Make FASTA from it first.")
+        remedy = "Score it with sequences variants" if suffix == ".vcf" else "Make FASTA from it"
+        raise ValueError(f"{path}: {suffix} files are not read here. {remedy}.")
     if dialect.separator is None and (needs_sequences or negatives or suffix in fasta.BED_SUFFIXES):
         fasta.refuse_bed(path, start.decode(errors="replace"))
     if negatives is not None:

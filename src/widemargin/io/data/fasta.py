@@ -50,8 +50,7 @@ def refuse_bed(path: FilePath, start: str) -> None:
     """Raise if the file's name or its first line shows it to be BED."""
     if format_suffix(path) in BED_SUFFIXES or _BED_START.match(start[:4096] + "\n"):
         raise ValueError(
-            f"{path} looks like BED, which holds places and no sequences. Make FASTA from it "
-            f"first: bedtools getfasta -fi GENOME.fa -bed {path} -fo OUT.fa"
+            f"{path} looks like BED, which holds places and no sequences. Give its `genome`."
         )
 
 

@@ -1,5 +1,6 @@
 """FASTA files as tables, with labels from their headers or from a second file."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
@@ -17,12 +18,24 @@ def fasta_table(
     path: FilePath, frame: pd.DataFrame, other: Path | None, dialect: Dialect
 ) -> WrittenTable:
     """The records of ``path``, and any negatives in ``other``. The index gives their lines."""
+    negatives = None if other is None else parse_fasta(other, read_chunks(other, dialect.encoding))
+    return records_table(path, frame, other, negatives, dialect.missing)
+
+
+def records_table(
+    path: FilePath,
+    frame: pd.DataFrame,
+    other: Path | None,
+    negatives: pd.DataFrame | None,
+    missing: Collection[str],
+) -> WrittenTable:
+    """The ``negatives`` are from the file ``other``, or else were drawn."""
     places = [f"{name!r} (line {line})" for line, name in frame["name"].items()]
-    if other is not None:
-        if other.exists() and other.samefile(path):
+    if negatives is not None:
+        if other is not None and other.samefile(path):
             raise ValueError(f"{path} is given as both the positives and the negatives.")
-        negatives = parse_fasta(other, read_chunks(other, dialect.encoding))
-        places += [f"{name!r} (line {line} of {other})" for line, name in negatives["name"].items()]
+        origin = "drawn for line {}" if other is None else "line {} of {}"
+        places += [f"{name!r} ({origin.format(n, other)})" for n, name in negatives["name"].items()]
         frame = pd.concat([frame.assign(label=1), negatives.assign(label=-1)])
     frame = frame.set_axis(pd.Index(places, name="record"))
     if (blank := matches(frame["sequence"], "N{10,}|X{10,}", case=False)).any():
@@ -31,7 +44,7 @@ def fasta_table(
             f"{path}, record {frame.index[blank][0]}{others}: every letter is unknown, so its "
             "score means nothing."
         )
-    return WrittenTable(path, frame, dialect.missing, is_fasta=True)
+    return WrittenTable(path, frame, missing, is_fasta=True)
 
 
 def has_labels(frame: pd.DataFrame) -> bool:

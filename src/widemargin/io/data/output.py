@@ -12,7 +12,20 @@ _FORMATS = {
     *(".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow"),
     *(".json", ".jsonl", ".xml", ".npy", ".npz", ".h5", ".hdf5", ".mat", ".sqlite", ".arff"),
     *(".html", ".htm", ".pdf", ".docx", ".png", ".svg", ".jpg", ".jpeg", ".wm", ".onnx"),
-    *(".fa", ".fasta", ".vcf", ".bam", ".bw", ".bigwig", ".bb", ".bigbed", ".wig", ".gff", ".gtf"),
+    *(
+        ".fa",
+        ".fasta",
+        ".vcf",
+        ".bcf",
+        ".bam",
+        ".bw",
+        ".bigwig",
+        ".bb",
+        ".bigbed",
+        ".wig",
+        ".gff",
+        ".gtf",
+    ),
     *(".bed", ".bedgraph", ".pkl", ".pickle", ".joblib"),
 }
 

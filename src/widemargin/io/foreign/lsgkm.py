@@ -25,7 +25,7 @@ from widemargin.runtime.notes import warn
 
 KINDS = ("gkm_cnt", "gkm_estfull", "gkm_esttrunc", "gkmrbf", "wgkm", "wgkmrbf")
 
-_LONGEST_SEQUENCE = 2047
+LONGEST_SEQUENCE = 2047
 
 
 def read_lsgkm_model(path: FilePath) -> SVC | SVR:
@@ -74,14 +74,13 @@ def _model(header: dict[str, list[str]], vectors: list[list[str]]) -> SVC | SVR:
         return text
 
     kind = KINDS.index(value("kernel_type", KINDS))
-    kernel = GappedKmer(*(int(value(key)) for key in "Lkd"), kind=kind, unknown="A")
+    kernel = GappedKmer(*(int(value(key)) for key in "Lkd"), kind=kind)
     kernel.both_strands = "norc" not in header or value("norc", ("0", "1")) == "0"
     if kind in GAUSSIAN_KINDS:
         kernel.gamma = float(value("gamma"))
     if kind in CENTRED_KINDS:
         kernel.peak, kernel.half_life = int(value("M")), float(value("H"))
-    if _overflows_in_lsgkm(kernel):
-        kernel = OverflowingGappedKmer(**kernel.get_params())
+    kernel = as_lsgkm_computes(kernel)
     if not 0 < len(vectors) == int(value("total_sv")):
         raise ValueError(f"It lists {len(vectors)} support vectors, of {value('total_sv')}.")
     coef = np.array([float(words[0]) for words in vectors])
@@ -154,14 +153,19 @@ def write_lsgkm_model(model: BaseEstimator, path: FilePath, *, norc_line: bool =
         file.writelines(f"{coef[i]} {sequences[i]}\n" for i in np.argsort(coef <= 0, kind="stable"))
 
 
+def as_lsgkm_computes(kernel: GappedKmer) -> GappedKmer:
+    kind = OverflowingGappedKmer if _overflows_in_lsgkm(kernel) else GappedKmer
+    return kind(**kernel.get_params() | {"unknown": "A"})
+
+
 def _overflows_in_lsgkm(kernel: GappedKmer) -> bool:
     return kernel.kind in CENTRED_KINDS and kernel.peak == 255
 
 
 def _as_lsgkm_reads(kernel: GappedKmer, support: list[str]) -> list[str]:
-    if (longest := max(map(len, support), default=0)) > _LONGEST_SEQUENCE:
+    if (longest := max(map(len, support), default=0)) > LONGEST_SEQUENCE:
         raise ValueError(
-            f"LS-GKM reads only the first {_LONGEST_SEQUENCE:,} bases of a sequence, and a support "
+            f"LS-GKM reads only the first {LONGEST_SEQUENCE:,} bases of a sequence, and a support "
             f"vector of this model has {longest:,}. Train on shorter sequences."
         )
     sequences = [re.sub("[^ACGTUacgtu]", "N", s).upper().ljust(kernel.length, "N") for s in support]

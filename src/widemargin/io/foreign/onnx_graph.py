@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.runtime.extras import import_extra
 
 _ML = "ai.onnx.ml"
 _OPSET, _OPSET_OF_TEXT, _OPSET_OF_ML = 17, 20, 2
@@ -20,11 +21,7 @@ class Graph:
     """``graph("Exp", x)`` adds a node. Inputs that are not a ``Tensor`` become constants."""
 
     def __init__(self, precision: str) -> None:
-        try:
-            import onnx
-        except ImportError as error:
-            raise ImportError("ONNX export needs a package: pip install onnx") from error
-        self._onnx: Any = onnx
+        self._onnx = import_extra("onnx", "ONNX export", "onnx")
         self.dtype = np.dtype(precision)
         self._nodes: list[Any] = []
         self._constants: list[Any] = []

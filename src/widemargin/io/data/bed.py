@@ -1,0 +1,96 @@
+"""BED and narrowPeak files: places on chromosomes."""
+
+import re
+from collections.abc import Iterable
+from itertools import dropwhile
+
+import pandas as pd
+
+from widemargin.io.data.genome import Genome
+from widemargin.io.streams import read_chunks
+from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.notes import warn
+from widemargin.tables.cells import with_text_inferred
+
+_COLUMNS = ("chromosome", "start", "end", "id", "score", "strand")
+_OF_PEAKS = {
+    9: ("signalValue", "pValue", "qValue"),
+    10: ("signalValue", "pValue", "qValue", "peak"),
+}
+_COMMENT = re.compile(r"#|(track|browser)\s|[\s,;]*$")
+_POSITION = re.compile(r"[0-9]{1,15}")
+_HAS_NUMBERS = re.compile(r"[^\s,;]+[\s,;]+\"?-?[0-9][^\s,;]*[\s,;]+\"?-?[0-9]")
+
+
+def read_bed(path: FilePath, genome: Genome, encoding: str = "utf-8") -> pd.DataFrame:
+    """The intervals that ``genome`` has the chromosomes of, by line, under its names for those."""
+    frame = parse_bed(path, read_chunks(path, encoding))
+    own = frame["chromosome"].map(
+        {name: genome.find(name) for name in frame["chromosome"].unique()}
+    )
+    if len(unknown := frame["chromosome"][own.isna()]):
+        cause = genome.lacks(unknown.unique().tolist())
+        if len(unknown) == len(frame):
+            raise ValueError(f"{path}: {cause}")
+        warn(f"{path}: left out {len(unknown):,} of {len(frame):,} intervals. {cause}")
+    frame = frame.assign(chromosome=own).drop(unknown.index)
+    if len(past := frame[frame["end"] > frame["chromosome"].map(genome.sizes)]):
+        name = past["chromosome"].iloc[0]
+        raise ValueError(
+            f"{path}, line {past.index[0]}: the interval ends past the {genome.sizes[name]:,} "
+            f"bases of {name}. Is {genome.path} the assembly that it was made for?"
+        )
+    return frame
+
+
+def parse_bed(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
+    """``start`` and ``end`` are numbers, and the other columns text."""
+    text = b"".join(chunks).decode("utf-8-sig", "replace")
+    lines = enumerate(map(str.strip, re.split("\r\n|\r|\n", text)), 1)
+    content = ((number, line) for number, line in lines if not _COMMENT.match(line))
+    # A title or a header has no two numbers after its first word.
+    rows = {
+        n: _cells(line) for n, line in dropwhile(lambda p: not _HAS_NUMBERS.match(p[1]), content)
+    }
+    if not rows:
+        raise ValueError(f"{path} is not BED: no line has a chromosome, a start and an end.")
+    for number, cells in rows.items():
+        if len(cells) < 3 or not all(map(_POSITION.fullmatch, cells[1:3])):
+            raise ValueError(
+                f"{path}, line {number}: expected a chromosome, a start and an end, in whole "
+                f"numbers from 0, and found {' '.join(cells[:3])[:60]!r}."
+            )
+        if int(cells[1]) >= int(cells[2]):
+            raise ValueError(f"{path}, line {number}: the end must be greater than the start.")
+    names = _COLUMNS + _OF_PEAKS.get(len(next(iter(rows.values()))), ())
+    frame = pd.DataFrame([row[: len(names)] for row in rows.values()], pd.Index(rows, name="line"))
+    frame = with_text_inferred(frame.set_axis(names[: frame.shape[1]], axis=1).fillna(""))
+    return frame.astype({"start": "int64", "end": "int64"})
+
+
+def _cells(line: str) -> list[str]:
+    cells = line.split("\t") if "\t" in line else re.split(r"\s*[,;]\s*|\s+", line)
+    return [cell.strip(' "') for cell in cells]
+
+
+def centred(path: FilePath, frame: pd.DataFrame, width: int, genome: Genome) -> pd.DataFrame:
+    """``width`` bases around each summit, or around the middle where the file names none."""
+    lengths = frame["end"] - frame["start"]
+    summits = pd.to_numeric(frame.get("peak", lengths // 2), errors="coerce")
+    if len(odd := frame.index[~summits.between(-1, lengths) | (summits % 1 != 0)]):
+        raise ValueError(f"{path}, line {odd[0]}: its tenth column is no summit inside the peak.")
+    starts = frame["start"] + summits.where(summits >= 0, lengths // 2).astype("int64") - width // 2
+    frame = frame.assign(start=starts, end=starts + width)
+    fits = (starts >= 0) & (frame["end"] <= frame["chromosome"].map(genome.sizes))
+    if not fits.any():
+        raise ValueError(f"{path}: with `width` {width:,}, every interval leaves its chromosome.")
+    if count := int((~fits).sum()):
+        warn(f"{path}: left out {count:,} intervals that at this `width` leave their chromosome.")
+    return frame[fits]
+
+
+def place_names(frame: pd.DataFrame) -> list[str]:
+    """As ``bedtools getfasta`` names them, but with only the minus strand marked."""
+    strands = frame.get("strand", [""] * len(frame))
+    places = zip(frame["chromosome"], frame["start"], frame["end"], strands, strict=True)
+    return [f"{name}:{start}-{end}{'(-)' * (strand == '-')}" for name, start, end, strand in places]
