@@ -65,10 +65,11 @@ def fits(options, folder):
             peer = program(options.gkmexplain, "-m", 1, some, path, outputs[0])
             own = timed(lsgkm.explain, some, path, 1, outputs[1])[0]
             a, b = map(importance_in, outputs)
+            errors = np.abs(np.subtract(*scores)).max(), np.abs(a - b).max() / np.abs(a).max()
             print(
                 f"| {name} | {kind} | {theirs:.1f} | {ours:.2f} | {theirs / ours:.0f} | "
                 f"{peer:.1f} | {own:.2f} | {peer / own:.0f} | "
-                f"{np.abs(np.subtract(*scores)).max():.0e} | {np.abs(a - b).max() / np.abs(a).max():.0e}",
+                f"{errors[0]:.0e} | {errors[1]:.0e} |",
                 flush=True,
             )
 

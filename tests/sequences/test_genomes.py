@@ -178,7 +178,8 @@ def test_each_score_is_its_definition(kernel, genome, planted):
     found = pd.concat(wm.sequences.score_variants(model, "v.vcf", "g.fa"))
 
     def words(x):
-        return model.decision_function([x[i : i + 8] for i in range(len(x) - 7)]).sum()
+        scores = model.decision_function([x[i : i + 8] for i in range(len(x) - 7)])
+        return np.sum(scores - model.decision_function(["N" * 8]))
 
     for (offset, removed, new), row in zip(changes, found.itertuples(), strict=True):
         start, end, left = at + offset, at + offset + removed, (41 - removed) // 2

@@ -135,14 +135,15 @@ def _compare(
                 near &= near - _ONE
                 end = np.int64(lane) * arc + first + i
                 end = end if end < len(text) else end % len(text)
-                if (owner := owners[end]) < 0:
+                owner = owners[end]
+                if owner < 0:
                     continue
-                extra = _NONE
+                extra = 0
                 for digit in (e, d, c, b, a):
-                    extra = extra << _ONE | digit >> lane & _ONE
+                    extra = 2 * extra + np.int64(digit >> lane & _ONE)
                 sums[owner] += shared[extra]
                 if len(weights):
-                    share = weights[owner] * shared[extra] / (informative + np.int64(extra))
+                    share = weights[owner] * shared[extra] / (informative + extra)
                     for back in range(length):
                         shares[i - back] += share * (query[i - back] == text[end - back])
 

@@ -105,7 +105,7 @@ def _radial(
 ) -> Iterator[tuple[Any, Floats]]:
     """Some samples at a time, and for each the weights of the linear kernel that equal its own."""
     for span in slices(len(samples), 1 + _PAIRS_AT_ONCE // (1 + len(support))):
-        some = samples.take(np.arange(span.start, span.stop))
+        some = samples.take(np.arange(len(samples))[span])
         yield some, weights * _slopes(kernel, kernel._space.block(some, support))
 
 

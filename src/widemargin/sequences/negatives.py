@@ -54,6 +54,7 @@ def draw_negatives(
 ) -> Negatives:
     """They overlap no peak, none of ``barred``, no unknown base and not one another."""
     rng, found, contents = np.random.default_rng(seed), [], []
+    avoided = pd.concat([peaks, *barred]).groupby("chromosome")
     for name, own in peaks.groupby("chromosome", sort=True):
         kinds = _kinds_of_base(genome, str(name))
         starts, lengths = own["start"].to_numpy(), (own["end"] - own["start"]).to_numpy()
@@ -61,9 +62,8 @@ def draw_negatives(
         for row, (start, length) in enumerate(zip(starts, lengths, strict=True)):
             gc, repeats, unknown = _count(kinds, int(start), int(length))
             content[row, 2:] = np.divide([gc, repeats], max(1, length - unknown))
-        for frame in [own, *(other[other["chromosome"] == name] for other in barred)]:
-            for start, end in zip(frame["start"], frame["end"], strict=True):
-                kinds[start:end] = _BARRED
+        for start, end in avoided.get_group(name)[["start", "end"]].to_numpy().tolist():
+            kinds[start:end] = _BARRED
         drawn = np.full(len(own), -1)
         for row in rng.permutation(len(own)).tolist():
             check_abandoned()

@@ -11,6 +11,7 @@ from widemargin.fitted.model import FittedModel, check_count
 from widemargin.fitted.unwrapping import unwrapped
 from widemargin.gram.build import Expansion, build_expansion
 from widemargin.kernels.base import Kernel
+from widemargin.kernels.gapped import GappedKmer
 from widemargin.kernels.strings import StringKernel, WeightedDegree
 from widemargin.runtime.arrays import Floats
 from widemargin.samples.strings import DNA, PROTEIN, Alphabet, as_strings
@@ -64,6 +65,12 @@ class Scorer:
     @property
     def string_kernels(self) -> list[StringKernel]:
         return [kernel for kernel in self.kernel._walk() if isinstance(kernel, StringKernel)]
+
+    @property
+    def baseline(self) -> float:
+        """The intercept, and what ``GappedKmer``'s Gaussian kinds add when no k-mer matches."""
+        floor = self.kernel._transform(np.zeros(1))[0] if isinstance(self.kernel, GappedKmer) else 0
+        return float(self.intercept + floor * self.weights.sum())
 
     @property
     def shortest(self) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.io.data.genome import Genome
+from widemargin.kernels.gapped import GappedKmer
 from widemargin.kmers.hamming import LONGEST_KMER, HammingSpace
 from widemargin.runtime.arrays import Floats
 from widemargin.samples.strings import DNA, Alphabet
@@ -43,7 +44,7 @@ class VariantScorer:
         self._scorer, self._genome, self.window = scorer, genome, scorer.window(window)
         self._is_positional = scorer.is_positional
         word = max(_USUAL_WORD, scorer.shortest)
-        if all(isinstance(kernel._space, HammingSpace) for kernel in scorer.string_kernels):
+        if isinstance(scorer.kernel, GappedKmer):
             word = scorer.shortest
         self.word = None if self._is_positional or word > LONGEST_KMER else word
         # A word is scored when it is first met.
@@ -66,7 +67,7 @@ class VariantScorer:
         text, at = self._genome.fetch(name, first, min(size, end + reach)).upper(), start - first
         alternatives = [allele.upper() for allele in alternatives]
         if not text.startswith(reference, at) and not reference.strip(DNA):
-            is_swapped = any(text.startswith(allele, at) for allele in alternatives)
+            is_swapped = text[at : at + len(reference)] in alternatives
             return [Skip.SWAPPED if is_swapped else Skip.MISMATCH] * len(alternatives)
         return [self._in_window(text, at, reference, allele) for allele in alternatives]
 
@@ -107,13 +108,17 @@ class VariantScorer:
         return scores
 
     def _sums_of_words(self, strings: list[str], word: int) -> Floats:
-        """A word's weight is its score as a sequence of its own."""
+        """A word's weight is its score as a sequence of its own, less the baseline.
+
+        With the baseline, an insertion's score would grow with its length whatever it holds.
+        """
         kmers = HammingSpace(word, ()).encode(Alphabet(DNA).encode(strings))
         known = np.flatnonzero(kmers.weights)
         values = self._weights[words := kmers.kmers[known]]
         if len(new := np.unique(words[np.isnan(values)])):
             letters = _BASES[new[:, None] >> np.arange(2 * word - 2, -1, -2, np.uint32) & 3]
-            self._weights[new] = self._scorer(letters.view(f"S{word}").ravel().astype(str).tolist())
+            texts = letters.view(f"S{word}").ravel().astype(str).tolist()
+            self._weights[new] = self._scorer(texts) - self._scorer.baseline
             values = self._weights[words]
         owners = np.repeat(np.arange(len(strings)), np.diff(kmers.starts))
         return np.bincount(owners[known], values, len(strings))

@@ -19,7 +19,7 @@ from widemargin.sequences.variant_scores import Skip, VariantScorer
 
 _LETTERS_AT_ONCE, _MOST_RECORDS = 2**20, 4096
 # On another assembly a quarter of all reference alleles agree by chance, and would get a score.
-_FEWEST_MISMATCHES, _MOST_MISMATCHED = 10, 0.2
+_ALLOWED_MISMATCHES, _ALLOWED_SHARE = 5, 0.2
 _PLACES = ["chrom", "pos", "id", "ref", "alt", "skipped"]
 _FIELDS = {
     "delta": "The score of the window with this allele, less that with the reference",
@@ -97,7 +97,7 @@ def _scored(
     counts, firsts, records = Counter[str](), dict[str, Any](), records_of(path, reader)
     with open_genome(genome_path) as genome:
         variants = VariantScorer(scorer, genome, window)
-        size = min(_MOST_RECORDS, 1 + _LETTERS_AT_ONCE // variants.window)
+        size = min(_MOST_RECORDS, 1 + _LETTERS_AT_ONCE // max(variants.window, len(reader.samples)))
         while batch := list(islice(records, size)):
             table = _table(variants, batch)
             counts.update(table["skipped"].value_counts().to_dict())
@@ -140,11 +140,12 @@ def _table(variants: VariantScorer, records: list[Record]) -> pd.DataFrame:
 def _check_assembly(
     path: FilePath, genome: Genome, counts: Counter[str], firsts: dict[str, Any]
 ) -> None:
-    compared, wrong = counts.total() - counts[Skip.CHROMOSOME], counts[Skip.MISMATCH]
-    if wrong >= max(_FEWEST_MISMATCHES, _MOST_MISMATCHED * compared):
-        first = firsts[Skip.MISMATCH]
+    compared = counts.total() - counts[Skip.CHROMOSOME]
+    wrong = counts[Skip.MISMATCH] + counts[Skip.SWAPPED]
+    if wrong > _ALLOWED_MISMATCHES + _ALLOWED_SHARE * compared:
+        first = firsts.get(Skip.MISMATCH) or firsts[Skip.SWAPPED]
         raise ValueError(
             f"{path}: {wrong:,} of {compared:,} reference alleles differ from {genome.path}, such "
             f"as {first.ref[:20]} at {first.chrom}:{first.pos}. Give the assembly that the "
-            "variants were called on."
+            "variants were called on, or mend swapped alleles with bcftools norm -c s."
         )

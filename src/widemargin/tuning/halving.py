@@ -63,9 +63,9 @@ class HalvingSearch(SVMSearchCV):
         labels = automatic.class_numbers(whole.study)
         first, *larger = automatic.samples(whole, labels, _shares(len(labels), labels.max() + 1))
         kept.append(first)
-        searches = self._halve(first)
+        searches = self._halve(first, grows=bool(larger))
         for results in larger if first.is_complete else ():
-            searches = self._survivors(kept[-1], searches, _FINALISTS)
+            searches = self._survivors(kept[-1], searches, _FINALISTS, grows=True)
             kept[-1].study.folds.clear()
             del results.study.splits[_SPLITS_WITH_MORE_ROWS:]
             searches = [replace(each, numbers={}) for each in searches]
@@ -76,7 +76,7 @@ class HalvingSearch(SVMSearchCV):
             kept[:] = [results]
         return first.is_complete
 
-    def _halve(self, results: SearchResults) -> list[LocalSearch]:
+    def _halve(self, results: SearchResults, grows: bool) -> list[LocalSearch]:
         """The rounds on the first sample. Returns the searches that reached the last."""
         own, fixed = self.estimator.get_params(), self._fixed_names
         is_usual = [all(repr([own[n]]) == repr(grid[n]) for n in fixed) for grid in self._grids]
@@ -89,7 +89,7 @@ class HalvingSearch(SVMSearchCV):
             _try(results, searches, moves)
             if not results.is_complete:
                 return []
-            searches = self._survivors(results, searches, count)
+            searches = self._survivors(results, searches, count, grows)
             searches += [each for each in usual if each not in searches]
         searches += [
             replace(each, given=given, numbers={})
@@ -149,14 +149,19 @@ class HalvingSearch(SVMSearchCV):
         return [simplest, *(entry for entry in entries if entry is not simplest)]
 
     def _survivors(
-        self, results: SearchResults, searches: list[LocalSearch], count: int
+        self, results: SearchResults, searches: list[LocalSearch], count: int, grows: bool
     ) -> list[LocalSearch]:
-        """The first ``count`` of the ranking. Every search is moved to its best point."""
+        """The first ``count`` of the ranking. Every search is moved to its best point.
+
+        A weak signal favours linear kernels on few rows. So if the sample ``grows``, a kernel that
+        has a width goes on too.
+        """
         kinds = self._kinds
         for each in searches:
             each.move(results, 0)
-        ranked = (s for e in self._ranking(results) for s in searches if s.given == kinds[e.kind])
-        return list(ranked)[:count]
+        ranked = [s for e in self._ranking(results) for s in searches if s.given == kinds[e.kind]]
+        curved = [p for p, each in enumerate(ranked) if any(axis.role == 1 for axis in each.axes)]
+        return ranked[:count] + [ranked[place] for place in curved[:grows] if place >= count]
 
     def _tabulate(self, results: SearchResults) -> None:
         chosen, *others = self._ranking(results)

@@ -68,17 +68,14 @@ def explain(data: Path, model: Path, mode: int, output: Path) -> None:
             each = importance_by_base(scorer, sequences, every=mode > 0, reaches_further=mode == 2)
             for name, sequence, shares in zip(names, sequences, each, strict=True):
                 own = np.where(one_hot(sequence), shares, 0)
-                score, values = _score(scorer, own), (shares if mode else own).ravel().tolist()
+                score, values = (
+                    own.sum() + scorer.baseline,
+                    (shares if mode else own).ravel().tolist(),
+                )
                 cells = ";".join(["%g,%g,%g,%g"] * len(shares)) % tuple(values)
                 yield f"{name}\t{score:g}\t{cells}\n"
 
     _write(lines(), output)
-
-
-def _score(scorer: Scorer, shares: np.ndarray) -> float:
-    """The shares sum to the score, less what a sequence with no match would get."""
-    floor = scorer.string_kernels[0]._transform(np.zeros(1))[0]  # type: ignore[attr-defined]
-    return float(shares.sum() + floor * scorer.weights.sum() + scorer.intercept)
 
 
 def _problem(model: SVC, files: Sequence[Path]) -> tuple[SVC, list[str], np.ndarray, Indices]:

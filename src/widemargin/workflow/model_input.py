@@ -66,7 +66,8 @@ class ModelInput:
             isinstance(options, InputOptions)
             and options.genome is not None
             and not (options.negatives or target)
-            and len(self.classes) == 2
+            and self.target in (None, "label")
+            and self.classes.tolist() in ([-1, 1], [0, 1])  # Or else which one are the peaks?
         )
         self._shift = None if self.table is None else Shift(self.table)
         self._source: FilePath = ""

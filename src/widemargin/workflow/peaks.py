@@ -21,31 +21,46 @@ from widemargin.workflow.options import NegativesOptions, Reading
 def peak_table(path: FilePath, options: Reading, draws_negatives: bool) -> WrittenTable:
     """The intervals' sequences, with the negatives that are given or else perhaps drawn."""
     assert options.genome is not None
-    if format_suffix(path) in FASTA_SUFFIXES:
-        raise ValueError(f"`genome` goes with a BED file, and {path} is FASTA. Leave it out.")
     other, negatives = options.negatives, None
+    if _is_fasta(path) and (other is None or _is_fasta(other)):
+        raise ValueError(f"`genome` goes with a BED file, and {path} is FASTA. Leave it out.")
     exclude, seed = getattr(options, "exclude", None), getattr(options, "seed", 0)
-    if exclude and (other or not draws_negatives):
+    if exclude and not draws_negatives:
         raise ValueError("`exclude` is for drawing negatives, and none are drawn here.")
-    with open_genome(options.genome) as genome:
-        whole, peaks = _read(path, genome, options.width, options.encoding)
-        if other and format_suffix(other) in FASTA_SUFFIXES:
-            negatives = parse_fasta(other, read_chunks(other, options.encoding))
-        elif other:
-            negatives = _records(_read(other, genome, options.width, options.encoding)[1], genome)
-        elif draws_negatives:
+    with open_genome(options.genome, with_masks=draws_negatives) as genome:
+        if draws_negatives:
+            whole, peaks = _read(path, genome, options.width, options.encoding)
+            positives = _records(peaks, genome)
             negatives = _records(_drawn(whole, peaks, genome, exclude, seed), genome)
-        return records_table(path, _records(peaks, genome), other, negatives, options.missing or ())
+        else:
+            positives = _records_in(path, genome, options)
+            negatives = None if other is None else _records_in(other, genome, options)
+    return records_table(path, positives, other, negatives, options.missing or ())
+
+
+def _is_fasta(path: FilePath) -> bool:
+    return format_suffix(path) in FASTA_SUFFIXES
+
+
+def _records_in(path: FilePath, genome: Genome, options: Reading) -> pd.DataFrame:
+    if not _is_fasta(path):
+        return _records(_read(path, genome, options.width, options.encoding)[1], genome)
+    records = parse_fasta(path, read_chunks(path, options.encoding))
+    if options.width and (records["sequence"].str.len() != options.width).any():
+        raise ValueError(f"{path}: `width` cuts only BED, and these sequences have other lengths.")
+    if "chromosome" in records:
+        records["chromosome"] = records["chromosome"].map(lambda n: genome.find(n) or n, "ignore")
+    return records
 
 
 def write_negatives(path: Path, options: NegativesOptions, output: Path) -> int:
     """As FASTA if the name says so, and else as BED. Returns their number."""
     if options.genome is None:
         raise ValueError("Give the `genome` that the negatives are drawn from.")
-    with open_genome(options.genome) as genome:
+    with open_genome(options.genome, with_masks=True) as genome:
         whole, peaks = _read(path, genome, options.width, "utf-8")
         drawn = _drawn(whole, peaks, genome, options.exclude, options.seed)
-        if format_suffix(output) in FASTA_SUFFIXES:
+        if _is_fasta(output):
             records = _records(drawn, genome)[["name", "sequence"]].to_numpy()
             lines = [f">{name}\n{sequence}\n" for name, sequence in records]
         else:

@@ -138,7 +138,7 @@ def _by_chromosome(table: WrittenTable) -> list[tuple[str, str, str]]:
     """Peaks that overlap or repeat nearby would make random folds look too good."""
     chromosomes = table.cells["chromosome"]
     if chromosomes.nunique() < 2 or chromosomes.isna().any():
-        cause = "Some negatives name no" if chromosomes.isna().any() else "There is only one"
+        cause = "Some records name no" if chromosomes.isna().any() else "There is only one"
         note(f"{cause} chromosome, so the folds are random, and may flatter the model.")
         return []
     tell("Whole chromosomes are held out. `groups` chooses another column.")

@@ -175,7 +175,7 @@ def variants(
     from widemargin.io.data.writers import write_parts
     from widemargin.sequences.variants import annotate_variants, score_variants
 
-    is_vcf = output is not None and output.name.lower().endswith((".vcf", ".vcf.gz"))
+    is_vcf = output is not None and output.name.lower().endswith((".vcf", ".vcf.gz", ".vcf.bgz"))
     check_output(output, model, vcf, genome)
     with loaded(model, None if is_vcf else output) as fitted:
         if output is not None and is_vcf:

@@ -66,7 +66,7 @@ def train(words: Sequence[str]) -> None:
             lsgkm.cross_validate(model, data, folds, only, given["r"], output)
         else:
             lsgkm.train(model, data, output)
-    _report(given, output)
+    _report(given, output, f", with kernel type {given['t']}")
 
 
 def predict(words: Sequence[str]) -> None:
@@ -99,6 +99,6 @@ def _parse(
     return flags.parse(words, command, known, files)
 
 
-def _report(given: dict[str, Any], output: Path) -> None:
+def _report(given: dict[str, Any], output: Path, remark: str = "") -> None:
     if given["v"] >= 2:
-        say(f"Wrote {output}.")
+        say(f"Wrote {output}{remark}.")

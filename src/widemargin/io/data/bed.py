@@ -9,14 +9,11 @@ import pandas as pd
 from widemargin.io.data.genome import Genome
 from widemargin.io.streams import read_chunks
 from widemargin.runtime.inputs import FilePath
-from widemargin.runtime.notes import warn
+from widemargin.runtime.notes import note, warn
 from widemargin.tables.cells import with_text_inferred
 
 _COLUMNS = ("chromosome", "start", "end", "id", "score", "strand")
-_OF_PEAKS = {
-    9: ("signalValue", "pValue", "qValue"),
-    10: ("signalValue", "pValue", "qValue", "peak"),
-}
+_OF_PEAKS = ("signalValue", "pValue", "qValue", "peak")
 _COMMENT = re.compile(r"#|(track|browser)\s|[\s,;]*$")
 _POSITION = re.compile(r"[0-9]{1,15}")
 _HAS_NUMBERS = re.compile(r"[^\s,;]+[\s,;]+\"?-?[0-9][^\s,;]*[\s,;]+\"?-?[0-9]")
@@ -46,6 +43,8 @@ def read_bed(path: FilePath, genome: Genome, encoding: str = "utf-8") -> pd.Data
 def parse_bed(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
     """``start`` and ``end`` are numbers, and the other columns text."""
     text = b"".join(chunks).decode("utf-8-sig", "replace")
+    if "\tabs_summit\t" in text[:10_000]:
+        raise ValueError(f"{path} is MACS's table, which counts from 1. Give its narrowPeak file.")
     lines = enumerate(map(str.strip, re.split("\r\n|\r|\n", text)), 1)
     content = ((number, line) for number, line in lines if not _COMMENT.match(line))
     # A title or a header has no two numbers after its first word.
@@ -62,10 +61,18 @@ def parse_bed(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
             )
         if int(cells[1]) >= int(cells[2]):
             raise ValueError(f"{path}, line {number}: the end must be greater than the start.")
-    names = _COLUMNS + _OF_PEAKS.get(len(next(iter(rows.values()))), ())
+    first = next(iter(rows.values()))
+    names = _COLUMNS if _has_thick_part(first) or len(first) < 9 else _COLUMNS + _OF_PEAKS
     frame = pd.DataFrame([row[: len(names)] for row in rows.values()], pd.Index(rows, name="line"))
     frame = with_text_inferred(frame.set_axis(names[: frame.shape[1]], axis=1).fillna(""))
     return frame.astype({"start": "int64", "end": "int64"})
+
+
+def _has_thick_part(cells: list[str]) -> bool:
+    """In plain BED the seventh and eighth columns are positions. In narrowPeak they are scores."""
+    if len(cells) < 8 or not all(map(_POSITION.fullmatch, cells[6:8])):
+        return False
+    return int(cells[1]) <= int(cells[6]) <= int(cells[7]) <= int(cells[2])
 
 
 def _cells(line: str) -> list[str]:
@@ -76,6 +83,7 @@ def _cells(line: str) -> list[str]:
 def centred(path: FilePath, frame: pd.DataFrame, width: int, genome: Genome) -> pd.DataFrame:
     """``width`` bases around each summit, or around the middle where the file names none."""
     lengths = frame["end"] - frame["start"]
+    note(f"{path}: taking {width:,} bases around each {'summit' if 'peak' in frame else 'middle'}.")
     summits = pd.to_numeric(frame.get("peak", lengths // 2), errors="coerce")
     if len(odd := frame.index[~summits.between(-1, lengths) | (summits % 1 != 0)]):
         raise ValueError(f"{path}, line {odd[0]}: its tenth column is no summit inside the peak.")

@@ -50,7 +50,8 @@ def refuse_bed(path: FilePath, start: str) -> None:
     """Raise if the file's name or its first line shows it to be BED."""
     if format_suffix(path) in BED_SUFFIXES or _BED_START.match(start[:4096] + "\n"):
         raise ValueError(
-            f"{path} looks like BED, which holds places and no sequences. Give its `genome`."
+            f"{path} looks like BED, which holds places and no sequences. Give its `genome`, "
+            "or where that is no option, make FASTA from it with bedtools getfasta."
         )
 
 

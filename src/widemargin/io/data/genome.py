@@ -53,17 +53,20 @@ def is_2bit(path: FilePath) -> bool:
 
 
 @contextmanager
-def open_genome(path: FilePath) -> Iterator[Genome]:
+def open_genome(path: FilePath, with_masks: bool = False) -> Iterator[Genome]:
+    """Only ``with_masks`` does 2bit give lower case. That makes each fetch slower."""
     os.stat(path)  # The libraries' own errors do not name the cause.
     if is_compressed(path):
         raise ValueError(f"{path} is compressed. Unpack the genome, or give it as .2bit.")
     library = import_extra("py2bit" if is_2bit(path) else "pyfaidx", "A genome", "genomics")
     try:
         if is_2bit(path):
-            file = library.open(os.fspath(path), True)
+            file = library.open(os.fspath(path), with_masks)
             genome = Genome(path, file.chroms(), file.sequence)
         else:
-            file = library.Faidx(os.fspath(path), as_raw=True)
+            # A shared genome is often read-only, with an index that a copy has made look older.
+            may_rebuild = os.access(f"{path}.fai", os.W_OK)
+            file = library.Faidx(os.fspath(path), as_raw=True, rebuild=may_rebuild)
             sizes = {name: record.rlen for name, record in file.index.items()}
             genome = Genome(path, sizes, lambda name, start, end: file.fetch(name, start + 1, end))
     except Exception as error:  # They share no base class.

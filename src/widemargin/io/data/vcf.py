@@ -55,7 +55,7 @@ def annotating(
             {"ID": name, "Number": "A", "Type": "Float", "Description": meaning}
         )
     with replacing(output) as scratch:
-        mode = "wz" if output.suffix.lower() == ".gz" else "w"
+        mode = "wz" if output.suffix.lower() in (".gz", ".bgz") else "w"
         writer = cyvcf2.Writer(os.path.abspath(scratch), reader, mode=mode)
         try:
             writer.write_header()
