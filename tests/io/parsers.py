@@ -44,7 +44,7 @@ TEXTS = {
         b"nr_class 2\ntotal_sv 2\nrho 0.1\nlabel 1 -1\nnr_sv 1 1\nSV\n1 ACGTACGT\n-1 TTGACCAT\n"
     ],
     "fasta": [b"; remark\n>one label=1 x=2\nACGT\nacgn\n\n>two label=-1\nTTGA\n"],
-    "bed": [b"track name=a\nchr1\t5\t90\ta\t0\t-\t1\t2\t3\t40\nchr1 0 30\n\n1,20,70\n"],
+    "bed": [b"track name=a\nchr1\t5\t90\ta\t0\t-\t1\t2\t3\t40\n", b"chr1 0 30\n\n1,20,70\n"],
     "residue_list": [b"# remark\n<>\nG h\nA e\n<end>\n<>\nK _\n"],
     "table": [
         b'T\n\nid,age,when,note,ok\n1,"1,200.5",2024-01-31,"a ""b"" c",yes\n2,?,2023-05-02,d,no\n'

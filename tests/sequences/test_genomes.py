@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import widemargin as wm
-from tests.fixtures.genomes import make_genome, write_vcf
+from tests.fixtures.genomes import VCF_HEADER, make_genome, write_vcf
 from widemargin import kernels as K
 from widemargin.io import read_fasta
 
@@ -222,6 +222,14 @@ def test_what_cannot_be_scored_is_skipped_and_counted(genome, run):
     if shutil.which("bcftools"):
         query = ["bcftools", "query", "-i", "deltasvm>-99", "-f", "%POS\n", "out.vcf.gz"]
         assert subprocess.run(query, capture_output=True, check=True).stdout == b"5001\n"
+
+
+def test_tags_that_the_header_lacks_are_copied(genome, run):
+    base = genome.chromosomes["chr1"][900].upper()
+    line = f"chr1\t901\t.\t{base}\t{other_than(base)}\t.\tLowQ\tDP=10"
+    Path("v.vcf").write_text(f"{VCF_HEADER}{line}\n{line}\n")
+    run("sequences", "variants", "m.wm", "v.vcf", "--genome", "g.fa", "-o", "out.vcf")
+    assert Path("out.vcf").read_text().count(f"{line};delta=") == 2
 
 
 def test_another_assembly_is_refused_and_leaves_no_file(genome, run):

@@ -108,7 +108,7 @@ def _exceeds(ones: Any, twos: Any, fours: Any, limit: Any) -> Any:
 
 
 @jit_inline
-def _search(index: Index, bucket: Any, half: Any, least: int, most: int, found: Any, n: int) -> int:
+def _search(index: Index, bucket: Any, half: Any, least: int, most: int, found: Any, n: Any) -> Any:
     """Add a bucket's entries whose other half is from ``least`` to ``most`` away from ``half``."""
     edges, planes = index[0], index[1]
     for word in range(np.uint64(edges[bucket]), np.uint64(edges[bucket + _ONE])):
@@ -139,7 +139,7 @@ def _search(index: Index, bucket: Any, half: Any, least: int, most: int, found: 
 
 
 @jit_in_place
-def _find(index: Index, kmer: int, found: Indices) -> int:
+def _find(index: Index, kmer: Any, found: Indices) -> int:
     """Write the places of the entries near ``kmer`` to the start of ``found``, and count them."""
     bits, radius, near_low, near_high = index[3]
     low, high, count = kmer & (1 << bits) - 1, kmer >> bits, 0
@@ -210,7 +210,7 @@ def add_letter_shares(
                 value = weight * factor[entry >> _OWNER_SHIFT]
                 differing = _mismatches(kmer ^ np.int64(entry & _KMER_MASK))
                 distance = np.int64(popcount(differing))
-                share, if_matched = value * each[distance], value * each[max(0, distance - 1)]
+                share, if_matched = value * each[distance], value * each[distance - (distance > 0)]
                 total += share
                 while differing:
                     bit = lowest_bit(differing)

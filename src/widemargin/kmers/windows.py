@@ -138,7 +138,7 @@ def _compare(
                 owner = owners[end]
                 if owner < 0:
                     continue
-                extra = 0
+                extra = np.int64(0)
                 for digit in (e, d, c, b, a):
                     extra = 2 * extra + np.int64(digit >> lane & _ONE)
                 sums[owner] += shared[extra]

@@ -116,7 +116,7 @@ class VariantScorer:
         known = np.flatnonzero(kmers.weights)
         values = self._weights[words := kmers.kmers[known]]
         if len(new := np.unique(words[np.isnan(values)])):
-            letters = _BASES[new[:, None] >> np.arange(2 * word - 2, -1, -2, np.uint32) & 3]
+            letters = _BASES[new[:, None] >> np.arange(2 * word - 2, -1, -2) & 3]
             texts = letters.view(f"S{word}").ravel().astype(str).tolist()
             self._weights[new] = self._scorer(texts) - self._scorer.baseline
             values = self._weights[words]

@@ -38,7 +38,7 @@ _ODD_SHARE = 0.05  # Of records that the kernel cannot use.
 _MINORITY = 0.1  # Of records that it takes, though it suits them less.
 _MOST_NAMED = 3
 _WORDS_OF_DNA = [(8, 3), (10, 4), (11, 4)]  # The length, and how many positions are gaps.
-_WORDS = [(6, 3), (8, 4), (12, 5), (16, 6), (20, 7)]  # The length, and how many are not.
+_WORDS = [(8, 4), (12, 5), (16, 6), (20, 7)]  # The length, and how many are not.
 _LENIENT: dict[type, type[Lenient]] = {
     GappedKmer: LenientGappedKmer,
     MixedSpectrum: LenientMixedSpectrum,

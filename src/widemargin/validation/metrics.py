@@ -22,7 +22,9 @@ def pearson(truth: ArrayLike, predicted: ArrayLike, sample_weight: Any = None) -
     """NaN if either is constant."""
     if not (np.ptp(np.asarray(truth)) and np.ptp(np.asarray(predicted))):
         return np.nan
-    (a, both), (_, b) = np.cov(truth, predicted, aweights=sample_weight, ddof=0)
+    (a, both), (_, b) = np.cov(
+        np.asarray(truth), np.asarray(predicted), aweights=sample_weight, ddof=0
+    )
     return float(both / np.sqrt(a * b))
 
 

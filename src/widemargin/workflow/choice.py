@@ -14,6 +14,7 @@ from widemargin.tuning.halving import HalvingSearch
 from widemargin.tuning.preprocessing import locate
 from widemargin.tuning.search import SVMSearchCV
 from widemargin.tuning.study import Params
+from widemargin.tuning.tabulated import untabulated
 from widemargin.validation.scorers import Measure
 from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.folds import Folds
@@ -60,7 +61,7 @@ class Chooser:
             note("Interrupted. Training the best setting so far; Ctrl-C again gives up.")
         elif search.stopped_:
             note("The search ended for lack of time. A larger `max_time` lets it go on.")
-        return search.best_params_
+        return untabulated(search.best_params_)
 
     def choose_quietly(self, data: Dataset, seconds: float, is_inner: bool) -> Params:
         """The setting of a model that is only scored. An inner search has fewer splits."""
@@ -69,7 +70,7 @@ class Chooser:
             raise KeyboardInterrupt
         if search.stopped_:
             note("`max_time` cut short a search for the held-out score, which may be too low.")
-        return search.best_params_
+        return untabulated(search.best_params_)
 
     def _tell_choice(self, search: SVMSearchCV) -> None:
         shown, rows = self.measure.shown, f"{search.n_samples_:,} rows"

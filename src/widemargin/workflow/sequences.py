@@ -54,7 +54,7 @@ def one_hot_path(output: Path) -> Path:
 
 def write_for_modisco(records: list[Record], output: Path) -> None:
     """TF-MoDISco reads two files, each with one array of sequences by bases by positions."""
-    arrays = {
+    arrays: dict[Path, Any] = {
         output: np.array([values.T for *_, values in records], np.float32),
         one_hot_path(output): np.array([one_hot(string).T for _, string, _ in records], np.int8),
     }

@@ -142,7 +142,7 @@ def _train_table(
     prepared = model._learn_encoding(rows.X, rows.y)
     grids = None
     if is_auto and names:
-        grids = kinds_of_model.string_grids(machine, rows.X[names], given)
+        grids = kinds_of_model.string_grids(machine, prepared[1], given)
     elif is_auto:
         grids = kinds_of_model.grids(model, *prepared[1:], given)
     summary.describe_columns(rows, model._encoding, kinds_of_model.may_rank(grids))

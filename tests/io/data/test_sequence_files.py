@@ -264,7 +264,7 @@ def test_a_label_for_each_residue(run, rng):
     wrong_start = ["E" + labels[1:] for labels in y]
     table = pd.DataFrame({"chain": X, "state": wrong_start, "mask": "0" + "1" * 24})
     table.to_csv("chains.csv", index=False)
-    said = run("train chains.csv -t state --mask mask --window 3 --folds 3 -o model.wm")
+    said = run("train chains.csv -t state --mask mask --window 3 --folds 3 --no-tune -o model.wm")
     assert "Q2: 100.00% (288 residues, 3 folds by chain)" in said
     names = [f"chain{i}" for i in range(12)]
     fasta("chains.fa", names, X)

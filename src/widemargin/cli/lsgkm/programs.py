@@ -58,7 +58,7 @@ def train(words: Sequence[str]) -> None:
     check_output(output := Path(f"{prefix}.{ending}"), *data, name="outprefix")
     names = {"kind": "t", "gamma": "g", "peak": "M", "half_life": "H"}
     settings = {name: given[letter] for name, letter in names.items()}
-    kernel = GappedKmer(*map(given.get, "lkd"), **settings, both_strands=not given["R"])
+    kernel = GappedKmer(given["l"], given["k"], given["d"], **settings, both_strands=not given["R"])
     model = SVC(kernel=kernel, C=given["c"], tol=given["e"], class_weight={1: given["w"]})
     model.cache_size = given["m"] or "auto"
     with announcing_compilation(), using_threads(given["T"]):

@@ -57,8 +57,17 @@ def annotating(
     with replacing(output) as scratch:
         mode = "wz" if output.suffix.lower() in (".gz", ".bgz") else "w"
         writer = cyvcf2.Writer(os.path.abspath(scratch), reader, mode=mode)
+
+        def write(record: Record) -> None:
+            try:
+                writer.write_record(record)
+            except Exception:
+                # The first use of a tag that the header lacks is refused. Parsing it declares it.
+                writer.variant_from_string(line := str(record).rstrip("\n"))
+                writer.write_record(writer.variant_from_string(line))
+
         try:
             writer.write_header()
-            yield writer.write_record
+            yield write
         finally:
             writer.close()
