@@ -119,14 +119,14 @@ class GappedKmer(StringKernel):
     def _encode(self, X: Any) -> Kmers:
         """The k-mers, weighted so that each sequence has unit length."""
         if self.unknown == "A":
-            X = [_NOT_A_BASE.sub("A", string) for string in as_strings(X)]
+            X = as_strings(X)
+            if "".join(X).encode(errors="replace").translate(None, b"ACGTacgt"):
+                X = [_NOT_A_BASE.sub("A", string) for string in X]
         kmers = super()._encode(X)
-        sizes = np.diff(kmers.starts)
         if self.kind in CENTRED_KINDS:
-            middles = kmers.starts[:-1] + (sizes - self.length) // 2
-            distances = np.abs(np.arange(len(kmers.kmers)) - np.repeat(middles, sizes))
-            decay = np.exp(-np.log(2) * np.arange(distances.max(initial=0) + 1) / self.half_life)
-            kmers.weights *= self._as_bytes(self.peak * decay + 1)[distances]
+            distances = np.arange(np.diff(kmers.starts).max(initial=0) + self.length)
+            decay = np.exp(-np.log(2) * distances / self.half_life)
+            kmers.weigh_from_middle(int(self.length), self._as_bytes(self.peak * decay + 1))
         squares = self._space.diag(kmers)
         kmers.scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
         return kmers

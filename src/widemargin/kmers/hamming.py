@@ -14,7 +14,7 @@ from widemargin.kmers.bits import reverse_complement
 from widemargin.kmers.near import add_letter_shares, add_near_pairs, build_index, probes
 from widemargin.kmers.self_products import self_products
 from widemargin.kmers.space import Table
-from widemargin.kmers.walsh import empty_table, smooth
+from widemargin.kmers.walsh import empty_table, nonzero_digits, smooth
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.jit import jit
 from widemargin.runtime.memory import cache_bytes
@@ -51,6 +51,9 @@ class Kmers:
         weights, starts = take_spans(self.weights, self.starts, index)
         kmers, _ = take_spans(self.kmers, self.starts, index)
         return Kmers(kmers, weights, starts, self.scales[index])
+
+    def weigh_from_middle(self, length: int, by_distance: Codes) -> None:
+        _weigh_from_middle(self.storage, length, by_distance)
 
     def scale_of_each(self) -> Floats:
         return np.repeat(self.scales, np.diff(self.starts))
@@ -154,6 +157,15 @@ class HammingSpace:
         smooth(table, self.length, self.similarity, matching)
         return table
 
+    def each_alone(self, table: Floats) -> Floats:
+        """What ``look_up`` gives for each k-mer as a string of its own, of unit length."""
+        squares = np.full(len(table), self.similarity[0])
+        if self.both_strands:
+            kmers = np.arange(len(table))
+            distances = nonzero_digits(self.length)[kmers ^ reverse_complement(kmers, self.length)]
+            squares += np.pad(self.similarity, (0, self.length))[distances]
+        return table / np.sqrt(squares)
+
     def look_up(self, table: Floats, samples: Kmers, rows: Indices | None = None) -> Floats:
         rows = np.arange(len(samples)) if rows is None else rows
         sums, spans = np.empty(len(rows)), self._spans(samples, rows, _KMERS_A_TASK)
@@ -252,6 +264,15 @@ def _read_kmers(codes: Codes, length: int, kmers: Indices, weights: Codes) -> No
         run = run + 1 if code else 0
         kmer = kmer >> 2 | ((code - 1) & 3) << 2 * (length - 1)
         kmers[i], weights[i] = kmer, run >= length
+
+
+@jit
+def _weigh_from_middle(storage: Storage, length: int, by_distance: Codes) -> None:
+    weights, _, starts = storage
+    for row in range(len(starts) - 1):
+        own = weights[starts[row] : starts[row + 1]]
+        for i in range(len(own)):
+            own[i] *= by_distance[np.uint64(abs(i - (len(own) - length) // 2))]
 
 
 @jit

@@ -39,6 +39,8 @@ def as_strings(X: Any) -> list[str]:
     """A list, an array, a series or a table of one column, as a list of strings."""
     if isinstance(X, str | bytes):
         raise TypeError("Expected a list of strings, got a single string. Wrap it in a list.")
+    if type(X) is list and {*map(type, X)} == {str}:
+        return list(X)
     rows = np.asarray(X if hasattr(X, "__array__") else list(X), dtype=object)
     if rows.ndim != 1 and rows.shape[1:] != (1,):
         raise ValueError(

@@ -1,7 +1,6 @@
 """Scoring alleles in their places in a genome."""
 
 from enum import StrEnum
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,8 @@ from widemargin.samples.strings import DNA, Alphabet
 from widemargin.sequences.scorer import Scorer
 
 _USUAL_WORD = 10  # Lee et al.'s, for a kernel with shorter words.
+_READ_AHEAD = 4096
+_EACH_BASE = frozenset(DNA)
 _BASES = np.frombuffer(DNA.encode(), np.uint8)
 
 
@@ -28,13 +29,18 @@ class Skip(StrEnum):
     INDEL = "the kernel takes one length"
 
 
-class Alleles(NamedTuple):
-    """The two alleles, each between the same flanks, and those flanks' lengths."""
+# The windows of the reference and the alternative, and of each the words that cover the allele.
+Alleles = tuple[str, str, str, str]
 
-    reference: str
-    alternative: str
-    left: int
-    right: int
+
+def _known_weights(scorer: Scorer, word: int) -> Floats:
+    """Of all words, if one table gives them. Otherwise each is NaN until it is first met."""
+    if not (isinstance(kernel := scorer.kernel, GappedKmer) and kernel._linear):
+        return np.full(4**word, np.nan)
+    rows = np.arange(len(scorer.support))
+    return kernel._space.each_alone(
+        kernel._space.smoothed(scorer.encoded_support, rows, scorer.weights)
+    )
 
 
 class VariantScorer:
@@ -47,9 +53,9 @@ class VariantScorer:
         if isinstance(scorer.kernel, GappedKmer):
             word = scorer.shortest
         self.word = None if self._is_positional or word > LONGEST_KMER else word
-        # A word is scored when it is first met.
-        self._weights = np.full(4 ** (self.word or 0), np.nan)
-        self._least_flank = max(word, scorer.shortest) * (not self._is_positional)
+        self._weights = _known_weights(scorer, self.word or 0)
+        self._stretch = "", 0, ""  # The chromosome, start and letters that were last fetched.
+        self._reach = 0 if self._is_positional else word - 1  # Of the words that cover a base.
 
     def alleles(
         self, chromosome: str, start: int, reference: str, alternatives: list[str]
@@ -58,52 +64,60 @@ class VariantScorer:
         if (name := self._genome.find(chromosome)) is None:
             return [Skip.CHROMOSOME] * len(alternatives)
         reference, size = reference.upper(), self._genome.sizes[name]
-        reach = self.window // 2 + self._least_flank + 1
-        first, end = max(0, start - reach), start + len(reference)
+        reach = self.window // 2 + self._reach + 2
+        first, end = start - reach if start > reach else 0, start + len(reference)
         if start < 0 or end > size:
             return [Skip.MISMATCH] * len(alternatives)
         if len(reference) > 2 * self.window:
             return [Skip.LONG] * len(alternatives)
-        text, at = self._genome.fetch(name, first, min(size, end + reach)).upper(), start - first
-        alternatives = [allele.upper() for allele in alternatives]
+        held, origin, text = self._stretch
+        if held != name or first < origin or end + reach > origin + len(text) < size:
+            # Where variants are dense, one fetch serves many.
+            ahead = _READ_AHEAD * (held == name and origin <= first < origin + len(text) + reach)
+            origin, text = (
+                first,
+                self._genome.fetch(name, first, min(size, end + reach + ahead)).upper(),
+            )
+            self._stretch = name, origin, text
+        at = start - origin
         if not text.startswith(reference, at) and not reference.strip(DNA):
-            is_swapped = text[at : at + len(reference)] in alternatives
+            is_swapped = text[at : at + len(reference)] in map(str.upper, alternatives)
             return [Skip.SWAPPED if is_swapped else Skip.MISMATCH] * len(alternatives)
-        return [self._in_window(text, at, reference, allele) for allele in alternatives]
+        return [self._in_window(text, at, reference, allele.upper()) for allele in alternatives]
 
     def _in_window(self, text: str, at: int, old: str, new: str) -> Alleles | Skip:
-        if not (old and new) or (old + new).strip(DNA):
-            return Skip.SYMBOLIC
-        # VCF pads alleles with bases that they share, which must not move the window.
-        while old and new and old[-1] == new[-1]:
-            old, new = old[:-1], new[:-1]
-        while old and new and old[0] == new[0]:
-            old, new, at = old[1:], new[1:], at + 1
-        if self._is_positional and len(old) != len(new):
-            return Skip.INDEL
-        if max(len(old), len(new)) > self.window:
-            return Skip.LONG
-        spare, least = self.window - len(old), self._least_flank - 1
-        left, right, end = max(least, spare // 2), max(least, spare - spare // 2), at + len(old)
-        if at < left or end + right > len(text):
+        if old not in _EACH_BASE or new not in _EACH_BASE:
+            if not (old and new) or (old + new).strip(DNA):
+                return Skip.SYMBOLIC
+            # VCF pads alleles with bases that they share, which must not move the window.
+            while old and new and old[-1] == new[-1]:
+                old, new = old[:-1], new[:-1]
+            while old and new and old[0] == new[0]:
+                old, new, at = old[1:], new[1:], at + 1
+            if self._is_positional and len(old) != len(new):
+                return Skip.INDEL
+            if max(len(old), len(new)) > self.window:
+                return Skip.LONG
+        spare, end, reach = self.window - len(old), at + len(old), self._reach
+        first, last = at - spare // 2, end + spare - spare // 2
+        if spare < 2 * reach:
+            first, last = at - reach, end + reach
+        if first < 0 or last > len(text):
             return Skip.END
-        alternative = text[at - left : at] + new + text[end : end + right]
-        return Alleles(text[at - left : end + right], alternative, left, right)
+        return (
+            text[first:last],
+            f"{text[first:at]}{new}{text[end:last]}",
+            text[at - reach : end + reach],
+            f"{text[at - reach : at]}{new}{text[end : end + reach]}",
+        )
 
     def scores(self, alleles: list[Alleles]) -> Floats:
         """A row for each, of ``delta`` and ``deltasvm``."""
         scores = np.full((len(alleles), 2), np.nan)
-        if not alleles:
-            return scores
-        windows = [window for each in alleles for window in each[:2]]
-        scores[:, 0] = np.diff(self._scorer(windows))[::2]
-        if self.word is not None:
-            reach = self.word - 1
-            near = [
-                window[each.left - reach : len(window) - each.right + reach]
-                for each in alleles
-                for window in each[:2]
-            ]
+        if alleles:
+            scores[:, 0] = np.diff(self._scorer([s for each in alleles for s in each[:2]]))[::2]
+        if alleles and self.word is not None:
+            near = [string for each in alleles for string in each[2:]]
             scores[:, 1] = np.diff(self._sums_of_words(near, self.word))[::2]
         return scores
 

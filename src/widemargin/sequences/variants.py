@@ -127,9 +127,11 @@ def _table(variants: VariantScorer, records: list[Record]) -> pd.DataFrame:
         name, start, reference, alternatives = record.CHROM, record.start, record.REF, record.ALT
         found = variants.alleles(name, start, reference, alternatives)
         for alternative, alleles in zip(alternatives, found, strict=True):
-            if not isinstance(alleles, Skip):
+            if isinstance(alleles, tuple):
                 scored.append(alleles)
-            why = alleles.value if isinstance(alleles, Skip) else ""
+                why = ""
+            else:
+                why = alleles.value
             rows.append((name, start + 1, record.ID or "", reference, alternative, why))
     table, scores = pd.DataFrame(rows, columns=_PLACES), np.full((len(rows), 2), np.nan)
     scores[(table["skipped"] == "").to_numpy(bool)] = variants.scores(scored)
