@@ -33,7 +33,8 @@ test-install: build/host/installed .venv/installed-test
 
 test-oldest: build/host/installed build/oldest/installed
 	.ci/test-wheel build/host $(OLDEST)/python $(IN_PARALLEL) tests/solvers/dual/test_solver.py $(ESTIMATOR_CHECKS) \
-		tests/workflow/test_train_and_evaluate.py tests/cli/test_scripts.py tests/io/foreign/test_onnx_tables.py
+		tests/workflow/test_train_and_evaluate.py tests/cli/test_scripts.py tests/io/foreign/test_onnx_tables.py \
+		tests/sequences/test_genomes.py
 
 # These two need Debian's qemu-user-static, and take too long for CI.
 test-levels: build/release/installed .venv/installed-test
