@@ -108,11 +108,11 @@ def _compare(
     query: Codes, known: Any, ring: Ring, shape: Any, wanted: tuple[Floats, Floats], sums: Floats
 ) -> None:
     (text, masks, owners), (length, informative, shared), (weights, shares) = ring, shape, wanted
-    size, arc, flat = len(query), len(text) // 64, masks.ravel()
-    offsets, whole, run = np.empty(size, np.uint64), np.empty(size, np.uint64), 0
+    size, arc = len(query), len(text) // 64
+    whole, run = np.empty(size, np.uint64), 0
     for i in range(size):
         run = run + 1 if known[i] else 0
-        offsets[i], whole[i] = query[i] * masks.shape[1] + i, _ALL if run >= length else _NONE
+        whole[i] = _ALL if run >= length else _NONE
     # A counter starts so high that its top digit is set just when enough letters match.
     start, matches = 32 - informative, np.zeros(size + length, np.uint64)
     entered = matches[length:]
@@ -121,7 +121,7 @@ def _compare(
         c, d = _ALL if start & 4 else _NONE, _ALL if start & 8 else _NONE
         e, top = _ALL if start & 16 else _NONE, _NONE
         for i in range(size):
-            entering = flat[offsets[i] + np.uint64(first)]
+            entering = masks[query[i], np.uint64(first + i)]
             entered[i], leaving = entering, matches[i]
             carry = entering ^ leaving  # It goes up or down: a borrow is a carry, inverted.
             a, carry = a ^ carry, carry & (a ^ leaving)
