@@ -39,7 +39,7 @@ def genome(made, run, tmp_path):
 
 
 def table(output):
-    return pd.read_csv(io.StringIO(output.out)).fillna({"skipped": ""})
+    return pd.read_csv(io.StringIO(output.out), converters={"skipped": str})
 
 
 def share(sequence, letters):
