@@ -39,7 +39,7 @@ def genome(made, run, tmp_path):
 
 
 def table(output):
-    return pd.read_csv(io.StringIO(output.out), converters={"skipped": str})
+    return pd.read_csv(io.StringIO(output.out))
 
 
 def share(sequence, letters):
@@ -208,11 +208,9 @@ def test_what_cannot_be_scored_is_skipped_and_counted(genome, run):
     output = run("sequences", "variants", "m.wm", "v.vcf.gz", "--genome", "g.fa")
     found = table(output)
     assert (
-        found["delta"].notna().tolist()
-        == (found["skipped"] == "").tolist()
-        == [0, 1, 0, 0, 0, 0, 0]
+        found["delta"].notna().tolist() == found["skipped"].isna().tolist() == [0, 1, 0, 0, 0, 0, 0]
     )
-    assert found["skipped"].nunique() == 6
+    assert found["skipped"].nunique() == 5
     assert "skipped 6 of 7 alleles" in output.err
     run("sequences", "variants", "m.wm", "v.vcf", "--genome", "g.fa", "-o", "out.vcf.gz")
     with gzip.open("out.vcf.gz", "rt") as file:
