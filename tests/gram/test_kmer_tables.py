@@ -30,6 +30,7 @@ CASES = [
     (K.GappedKmer(3, 2, 1), DIRTY),
     (K.GappedKmer(8, 5, 3, kind=4, half_life=5), DIRTY),
     (K.GappedKmer(), "ACGT"),
+    (K.GappedSpectrum(8, 4), PROTEIN),
     (K.Normalized(2 * K.WeightedDegree(5) + K.Normalized(K.Spectrum(3))), "ACGT"),
     (K.GappedKmer(6, 4, 2, kind=3) + K.Spectrum(2), "ACGT"),
 ]

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn import svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -59,6 +60,19 @@ def test_a_killed_fit_goes_on_from_where_it_was_without_dask(rings, tmp_path):
     whole = wm.SVC(C=5).fit(*rings).certificate_
     assert resumed.certificate_.dual == pytest.approx(whole.dual, rel=1e-6)
     assert not (tmp_path / "fit.ckpt").exists()
+
+
+@pytest.mark.parametrize("kernel", [K.GappedKmer(), K.GappedSpectrum(6, 3)], ids=repr)
+def test_a_kernel_that_compares_pairs_of_strings_resumes(kernel, planted, tmp_path):
+    X, y = planted(300)
+    model, rounds = wm.SVC(kernel=kernel, tol=1e-7), []
+    interrupt(model, tmp_path / "c", X, y, rounds=2)
+    with wm.checkpointing(tmp_path / "c"):
+        model.set_params(callback=rounds.append).fit(X, y)
+    assert model.n_iter_[0] > rounds[-1].n_iter  # The steps before the interruption count too.
+    matrix = kernel(X)
+    expected = svm.SVC(kernel="precomputed", tol=1e-9).fit(matrix, y).decision_function(matrix)
+    assert model.decision_function(X) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(

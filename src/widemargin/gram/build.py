@@ -10,6 +10,7 @@ from widemargin.gram.base import BaseGram
 from widemargin.gram.cached import CachedGram
 from widemargin.gram.composed import RescaledGram, SumGram, has_table
 from widemargin.gram.plain import TiledExpansion, TiledGram
+from widemargin.gram.squares import symmetric_matrix
 from widemargin.gram.strings import string_gram
 from widemargin.gram.triangle import TriangleGram
 from widemargin.gram.vector import FUSED_KERNELS, VectorExpansion, vector_gram
@@ -18,7 +19,6 @@ from widemargin.kernels.derived import Normalized
 from widemargin.kernels.strings import StringKernel
 from widemargin.kernels.vector import RBF
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.runtime.threads import run_in_slices
 from widemargin.samples.vectors import WIDE, Vectors
 from widemargin.solvers.protocol import Gram
 
@@ -89,14 +89,7 @@ def stored_if_cheaper(gram: Gram, wanted: int, labels: Indices) -> Gram | None:
 
 def whole_matrix(gram: Gram) -> Floats:
     """In float64. Only one triangle is computed."""
-    matrix, everyone = np.empty((len(gram), len(gram))), np.arange(len(gram))
-
-    def fill(band: slice) -> None:
-        block = matrix[: band.stop, band] = gram.block(everyone[: band.stop], everyone[band])
-        matrix[band, : band.start] = block[: band.start].T
-
-    run_in_slices(fill, len(gram), _BAND)
-    return matrix
+    return symmetric_matrix(gram.block, len(gram), _BAND, in_parallel=True)
 
 
 def build_expansion(kernel: Any, support: Any, weights: Matrix) -> Expansion:

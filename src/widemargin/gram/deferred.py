@@ -9,7 +9,10 @@ from widemargin.solvers.protocol import Gram
 
 
 class DeferredGram(BaseGram):
-    """Its length and its subsets cost nothing."""
+    """Its length and its subsets cost nothing.
+
+    A fit takes one of these to mean that ``max_time`` ran out before the matrix was set up.
+    """
 
     def __init__(self, build: Callable[[], Gram], size: int) -> None:
         self._build, self._size = build, size

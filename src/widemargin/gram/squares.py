@@ -1,14 +1,38 @@
 """Symmetric matrices of kernel values, of which only one triangle is computed."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from widemargin.gram.panels import PANEL
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, slices
 from widemargin.runtime.jit import jit
 from widemargin.runtime.simd import SQUARE, transpose
 from widemargin.runtime.tasks import Closure, Task, call_part
+from widemargin.runtime.threads import run_in_slices
 
 FEWEST_TERMS = 32  # In a dot product. With fewer, copying a value costs as much as computing it.
+
+
+def symmetric_matrix(
+    block: Callable[[Indices, Indices], Floats], size: int, width: int, in_parallel: bool
+) -> Floats:
+    """All of ``block(rows, cols)``, from bands of ``width`` columns that end at the diagonal.
+
+    Unless the bands run ``in_parallel``, they take turns and each may use every thread.
+    """
+    matrix, everyone = np.empty((size, size)), np.arange(size)
+
+    def fill(band: slice) -> None:
+        values = matrix[: band.stop, band] = block(everyone[: band.stop], everyone[band])
+        matrix[band, : band.start] = values[: band.start].T
+
+    if in_parallel:
+        run_in_slices(fill, size, width)
+    else:
+        for band in slices(size, width):
+            fill(band)
+    return matrix
 
 
 @Task

@@ -7,8 +7,8 @@ import numpy as np
 
 from widemargin.gram.base import BaseGram
 from widemargin.gram.cached import CachedGram
-from widemargin.gram.deferred import DeferredGram
 from widemargin.gram.plain import StoredGram, TiledGram
+from widemargin.gram.squares import symmetric_matrix
 from widemargin.kernels.strings import StringKernel
 from widemargin.kmers.bucketed import BucketedKmers
 from widemargin.kmers.counts import COMMON_SHARE, CountSpace, squared_lengths, weighted_products
@@ -28,7 +28,8 @@ _FEWEST_FOR_TRIES = 128  # With fewer rows or columns, comparing each pair is qu
 _MOST_ROWS_TO_CACHE = 4096
 _USUAL_BLOCK = 1024
 _PRODUCTS_A_FIT = 50
-_BANDS, _LEAST_BAND = 10, 64  # Each band is compared with itself in full, and has its own index.
+# More bands would compute fewer values twice, but each band builds an index of its own.
+_BANDS, _LEAST_BAND = 10, 64
 
 
 def string_gram(kernel: StringKernel, samples: Strings | Kmers, budget: int) -> Gram:
@@ -39,8 +40,9 @@ def string_gram(kernel: StringKernel, samples: Strings | Kmers, budget: int) -> 
             return CountGram(space, strings, may_keep=small)
         case HammingSpace() as space, Kmers() as kmers:
             size = len(kmers.kmers)
-            by_products = _PRODUCTS_A_FIT * space.table_cost(2 * size)
-            if kernel._linear and not (fits and space.index_cost(size, size) / 2 < by_products):
+            cost_by_tables = _PRODUCTS_A_FIT * space.table_cost(2 * size)
+            pairs_are_faster = fits and space.index_cost(size, size) / 2 < cost_by_tables
+            if kernel._linear and not pairs_are_faster:
                 return HammingGram(space, kmers, kernel._diag(kmers))
             return _by_pairs(kernel, kmers, budget, fits)
         case WindowSpace(), Strings():
@@ -56,15 +58,12 @@ def _by_pairs(kernel: StringKernel, samples: Any, budget: int, fits: bool) -> Gr
     if not fits:
         return CachedGram(TiledGram(kernel, samples), budget)
 
-    def whole() -> Gram:
-        matrix, everyone = np.empty((len(samples), len(samples))), np.arange(len(samples))
-        for band in slices(len(samples), max(_LEAST_BAND, len(samples) // _BANDS)):
-            block = kernel._block(samples.take(everyone[band]), samples.take(everyone[: band.stop]))
-            matrix[band, : band.stop] = block
-            matrix[: band.start, band] = block[:, : band.start].T
-        return StoredGram(matrix)
+    def block(rows: Indices, cols: Indices) -> Floats:
+        # The threads share the first argument's strings, and the second's get an index.
+        return kernel._block(samples.take(cols), samples.take(rows)).T
 
-    return DeferredGram(whole, len(samples))
+    width = max(_LEAST_BAND, len(samples) // _BANDS)
+    return StoredGram(symmetric_matrix(block, len(samples), width, in_parallel=False))
 
 
 class _TableGram(BaseGram):
