@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 import widemargin as wm
 from tests.estimators.cases import blobs, gaussian
 from widemargin import kernels as K
+from widemargin.samples import vectors
 
 
 class Laplacian(K.Kernel):
@@ -92,6 +93,15 @@ def test_columns_by_name_beside_a_column_of_text():
     model = wm.SVC(kernel=K.OnColumns(K.RBF(0.5), "a") * K.OnColumns(K.RBF(0.5), ["b"]))
     expected = wm.SVC(gamma=0.5).fit(X, y).decision_function(X)
     assert_allclose(model.fit(frame, y).decision_function(frame), expected, atol=1e-8)
+
+
+def test_equal_rows_with_hashed_features_are_subtracted_together(rng, monkeypatch):
+    narrow = np.repeat(rng.random((4, 6)) * (rng.random((4, 6)) < 0.5), 20, axis=0)
+    wide = sparse.hstack([sparse.csr_array(narrow), sparse.csr_array((80, 2**20))], format="csr")
+    calls, norms = [], vectors.squared_norms
+    monkeypatch.setattr(vectors, "squared_norms", lambda rows: calls.append(1) or norms(rows))
+    assert_allclose(K.Exponential()(wide), np.exp(-cdist(narrow, narrow)), rtol=1e-12)
+    assert len(calls) < 10  # And not one for each of the 1,600 equal pairs.
 
 
 def test_a_row_of_zeros_stays_at_the_origin():

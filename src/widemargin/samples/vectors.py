@@ -75,14 +75,16 @@ class Vectors:
         return Vectors(self.dense()) if is_full else self
 
     def csr(self) -> Matrix:
-        if self.is_sparse:
-            return self.matrix
-
-        return compressed(self.matrix)
+        return self.matrix if self.is_sparse else compressed(self.matrix)
 
     @cached_property
     def nonzeros(self) -> int:
         return int(self.matrix.nnz if self.is_sparse else np.count_nonzero(self.matrix))
+
+    @property
+    def _longest_row(self) -> int:
+        """The most values that one sparse row stores."""
+        return int(np.diff(self.matrix.indptr).max(initial=0))
 
     @cached_property
     def squared_norms(self) -> Floats:
@@ -134,7 +136,10 @@ class Vectors:
             norms = left.squared_norms[:, None] + right.squared_norms
             distances = norms - 2 * left.dots(right)
             rows, cols = np.nonzero(~(distances > _CANCELLED * norms))
-            for part in slices(len(rows), max(1, _CHUNK // self.width)):
+            # The difference of two sparse rows is sparse, however many features there are.
+            both_sparse = self.is_sparse and other.is_sparse
+            row_size = self._longest_row + other._longest_row if both_sparse else self.width
+            for part in slices(len(rows), 1 + _CHUNK // (1 + row_size)):
                 i, j = rows[part], cols[part]
                 distances[i, j] = squared_norms(self.matrix[i] - other.matrix[j])
         return distances
