@@ -33,18 +33,19 @@ _NO_MIRROR = np.empty(0), np.empty((0, 0))
 
 
 class FusedGram(BaseGram):
-    _has_wide_blocks = True
+    _has_wide_blocks = True  # Whether BLAS can compute a block of very wide rows.
 
     def __init__(
         self,
         kernel: VectorKernel,
         vectors: Vectors,
         layout: TileLayout,
-        rounds: bool = False,
+        is_rounded: bool = False,
         budget: int = 0,
     ) -> None:
-        """With ``rounds``, the approximate methods use rows that are rounded to 16 bits."""
-        self._vectors, self._layout, self._rounds, self.budget = vectors, layout, rounds, budget
+        """If ``is_rounded``, the approximate methods use rows that are rounded to 16 bits."""
+        self._vectors, self._layout, self.budget = vectors, layout, budget
+        self._is_rounded = is_rounded
         self._laid_out: dict[type, Any] = {}
         self._transform = layout.params.transform
         with np.errstate(over="ignore", invalid="ignore"):
@@ -56,7 +57,7 @@ class FusedGram(BaseGram):
     @property
     def terms(self) -> float:
         """The cost of an approximate dot product, in a dense row's multiply-adds."""
-        return self._layout.terms / (2 if self._rounds else 1)
+        return self._layout.terms / (2 if self._is_rounded else 1)
 
     @cached_property
     def _rounded(self) -> tuple[Any, float]:
@@ -69,9 +70,8 @@ class FusedGram(BaseGram):
 
     def _lay_out(self, dtype: type) -> tuple[Any, Any]:
         """What the rows and the columns index. They differ on a cluster's worker."""
-        rows = (
-            self._rounded[0] if self._rounds and dtype is np.float32 else self._layout.rows(dtype)
-        )
+        wants_rounded = self._is_rounded and dtype is np.float32
+        rows = self._rounded[0] if wants_rounded else self._layout.rows(dtype)
         return rows, rows
 
     @cached_property
@@ -171,7 +171,7 @@ class FusedGram(BaseGram):
         else:
             of_argument = (
                 rounding.rounded_argument_error(layout, self._rounded[1])
-                if self._rounds
+                if self._is_rounded
                 else rounding.argument_error(layout)
             )
             factors = rounding.GaussianError.near(of_argument, layout.scaled_norms)
@@ -191,7 +191,7 @@ class FusedGram(BaseGram):
             yield None
             return
         space = self.pool.lend(keys, "blocks", 2 * block * block, np.float32)
-        typical_error = self._rounded[1] / 8 if self._rounds else 2 * rounding.UNIT
+        typical_error = self._rounded[1] / 8 if self._is_rounded else 2 * rounding.UNIT
         work = self.terms + TRANSFORM_COST, 2 * (self._layout.terms + 2 * TRANSFORM_COST)
         source = Tiles.of(self._sides(np.float32), self._sides(np.float64), *map(float, work))
         columns = cache.store, cache.slots, cache.index

@@ -134,11 +134,8 @@ class TileLayout:
     def terms(self) -> float:
         """The cost of a dot product, in a dense row's multiply-adds."""
         if self.is_sparse:  # Each of its multiply-adds needs a load of its own.
-            return (
-                (0.5 if self.is_quantized else 2)
-                * self.vectors.nonzeros
-                / max(1, len(self.vectors))
-            )
+            per_nonzero = 0.5 if self.is_quantized else 2
+            return per_nonzero * self.vectors.nonzeros / max(1, len(self.vectors))
         return float(self._quantized[1].values.shape[1] if self._quantized else self.vectors.width)
 
     def rows(self, dtype: type) -> Any:

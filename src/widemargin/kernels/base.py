@@ -99,8 +99,8 @@ class Kernel(BaseEstimator):
 
     def _block(self, A: Any, B: Any) -> Floats:
         """The Gram matrix of two sets of encoded samples, in a fresh array."""
-        tile = self(A.rows, B.rows)
-        tile = np.array(tile.toarray() if sparse.issparse(tile) else tile, np.float64, order="C")  # type: ignore[attr-defined]
+        tile: Any = self(A.rows, B.rows)
+        tile = np.array(tile.toarray() if sparse.issparse(tile) else tile, np.float64, order="C")
         if tile.shape != (len(A), len(B)):
             raise ValueError(
                 f"The kernel returned shape {tile.shape} for {len(A)} and {len(B)} samples. It "

@@ -8,6 +8,7 @@ from widemargin.samples.strings import Codes
 
 TOLERANCE = 0.02  # In the shares of G and C, and of repeats.
 
+# The bits of a base's kind. A repeat is in lower case. No stretch that is drawn has a barred base.
 _GC, _REPEAT, BARRED = 1, 2, 4
 KINDS = bytes(  # For ``bytes.translate``.
     _GC * (chr(byte) in "GCgc") + _REPEAT * (chr(byte) in "acgt")
@@ -21,6 +22,7 @@ _USUAL_TRIES, _MOST_TRIES = 1000, 30_000
 
 @jit_in_place
 def count_kinds(kinds: Codes, start: int, length: int) -> tuple[int, int, int]:
+    """How many of a stretch's bases are G or C, how many are repeats, and how many are barred."""
     gc = repeats = barred = 0
     for i in range(np.uint64(start), np.uint64(start + length)):
         gc, repeats, barred = gc + (kinds[i] & 1), repeats + (kinds[i] & 2), barred + (kinds[i] & 4)
@@ -29,7 +31,11 @@ def count_kinds(kinds: Codes, start: int, length: int) -> tuple[int, int, int]:
 
 @jit_in_place
 def draw_place(kinds: Codes, length: int, first: float, step: float, content: Floats) -> int:
-    """The start of the best of some places, which is then barred, or -1. It fills ``content``."""
+    """Find a stretch whose shares of GC and of repeats are near ``content[2:]``, and bar it.
+
+    Return its start, or -1 if all that were tried are barred. Its own shares go to ``content[:2]``.
+    ``first`` and ``step`` are random numbers from 0 to 1, which decide the places that are tried.
+    """
     best, least = -1, np.inf
     for tried in range(_MOST_TRIES):
         if least == 0 or (tried >= _USUAL_TRIES and least <= TOLERANCE):

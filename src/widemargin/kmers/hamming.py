@@ -34,6 +34,8 @@ _SHARING = 3  # How many times as long it takes to divide a pair's value among i
 _STEPS_A_CALL = 100_000  # What Python adds to a method that takes one string at a time.
 _KMERS_A_TASK = 2**17
 
+_BY_PAIRS, _BY_INDEX, _BY_TABLE = range(3)  # The ways to find a string's product with itself.
+
 
 class Kmers:
     """For each code of some strings, the k-mer that starts there and its weight, 0 if none does.
@@ -123,12 +125,12 @@ class HammingSpace:
         by_pairs = a_pair * (1 + self.both_strands) * sizes**2
         costs = by_pairs - _STEPS_A_CALL, self.index_cost(sizes, sizes), self.table_cost(sizes)
         methods = np.argmin(costs, axis=0)
-        for row in np.flatnonzero(methods == 2)[:, None]:
+        for row in np.flatnonzero(methods == _BY_TABLE)[:, None]:
             diagonal[row] = self.look_up(self.smoothed(A, row, np.ones(1)), A, row)
-        for row in np.flatnonzero(methods == 1)[:, None]:
+        for row in np.flatnonzero(methods == _BY_INDEX)[:, None]:
             one = A.take(row)
             diagonal[row] = self.block(one, one)[0]
-        rows = np.flatnonzero(methods == 0)
+        rows = np.flatnonzero(methods == _BY_PAIRS)
         space = self.length, bool(self.both_strands), np.array(self.similarity)
         spans = list(spans_of_about(np.append(0, np.cumsum(by_pairs[rows])), _STEPS_A_TASK // 8))
 
@@ -212,9 +214,9 @@ class HammingSpace:
     def by_base(self, samples: Kmers, support: Kmers, weights: Floats, every: bool) -> Floats:
         """For each code, a column for each base: its importance if it stood there.
 
-        For a base that does not, the pairs of k-mers count that are near as they are, but as if
-        they matched there too (GkmExplain's hypothetical importance). Those columns may be left
-        out unless ``every`` is set. ``weights`` may have a row for each sample.
+        This is GkmExplain's hypothetical importance. It counts the pairs of k-mers that are near
+        with the string's own base, as if they matched at that place too. Unless ``every`` is set,
+        only the own base's column is sure to be filled. ``weights`` may have a row for each sample.
         """
         size, length = len(samples.kmers), self.length
         each = tuple(value / (length - h) for h, value in enumerate(self.similarity[:length]))
@@ -225,15 +227,12 @@ class HammingSpace:
         else:
             shares, factors = np.zeros((size, 4)), np.atleast_2d(weights * support.scales)
             index = build_index(support.storage, length, self.both_strands, len(each) - 1)
+            space = length, np.array(each)
 
             def fill(part: slice) -> None:
-                rows, own = (
-                    np.arange(part.start, part.stop),
-                    factors[part if weights.ndim == 2 else slice(1)],
-                )
-                add_letter_shares(
-                    samples.storage, rows, index, (length, np.array(each)), own, shares
-                )
+                rows = np.arange(part.start, part.stop)
+                own = factors[part] if weights.ndim == 2 else factors
+                add_letter_shares(samples.storage, rows, index, space, own, shares)
 
             run_in_slices(
                 fill, len(samples), 1 + int(len(samples) * _STEPS_A_TASK / (1 + by_index))

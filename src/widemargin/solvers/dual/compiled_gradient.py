@@ -24,8 +24,9 @@ from widemargin.solvers.protocol import CompiledGram
 _MOST_SHRINKINGS = 24
 _STEP_WORK = 30.0  # Of an SMO step, for each variable of the block.
 
-# The places of ``counts``. _HAS_BASE: every error bound began at the first products.
-# From _ENDS on: how many rows were active before each shrinking.
+# The places of ``counts``: how many rows are active, how many shrinkings and sampled working sets
+# there have been, and whether updates are in float64. _HAS_BASE says that every error bound still
+# counts from ``coefs[1]``. From _ENDS on: how many rows were active before each shrinking.
 _ACTIVE, _SHRINKINGS, _SAMPLES, _IS_EXACT, _HAS_BASE, _ENDS = range(6)
 
 
@@ -79,23 +80,17 @@ class CompiledGradient(NamedTuple):
         counts[_SHRINKINGS], counts[_HAS_BASE], counts[_ENDS] = 1, True, n
         if known is not None:
             is_known = ~np.isnan(known.product)
-            product[is_known], error_bound[is_known] = (
-                known.product[is_known],
-                known.error_bound[is_known],
-            )
+            product[is_known] = known.product[is_known]
+            error_bound[is_known] = known.error_bound[is_known]
             order, coefs[1] = np.argsort(~is_known, kind="stable"), problem.by_row(known.coef)
             counts[_SHRINKINGS], counts[_HAS_BASE] = 2, is_known.all()
             counts[_ENDS + 1], coefs[3] = np.count_nonzero(is_known), coefs[1]
         lengths = np.sqrt(np.abs(diag))
         rows = Rows(order, np.zeros(n, bool), counts, coefs, lengths, np.empty((2, n)))
-        sizes = (
-            float(lengths.max()),
-            float(np.abs(problem.p).max()),
-            problem.largest_gap is not None,
-        )
-        return cls(
-            problem.state(coef, product, error_bound), rows, team, gram, problem.n_groups, *sizes
-        )
+        state = problem.state(coef, product, error_bound)
+        longest, p_size = float(lengths.max()), float(np.abs(problem.p).max())
+        checks_gap = problem.largest_gap is not None
+        return cls(state, rows, team, gram, problem.n_groups, longest, p_size, checks_gap)
 
     def rho(self, middle: Floats) -> Floats:
         return selection.calculate_rho(self.state, middle)
@@ -193,7 +188,7 @@ def move(gradient: CompiledGradient, variables: Indices, coef: Floats) -> float:
             for other in range(v % n, len(state.coef), n):
                 new[count] += state.coef[other]
             count += 1
-    for k, v in enumerate(variables):  # Until the product is complete.
+    for k, v in enumerate(variables):  # Undone, in case the product is abandoned.
         state.coef[v] = before[k]
     cols, active = cols[:count], rows.order[: rows.counts[_ACTIVE]]
     size = _add(gradient, active, cols, take(rows.coefs[0], cols), new[:count])
@@ -217,10 +212,8 @@ def _add(
         growth[j] = abs(change[j])
         if rows.counts[_HAS_BASE]:
             growth[j] = abs(new[j] - base) - abs(old[j] - base)
-        squares, largest = (
-            squares + (change[j] * rows.lengths[col]) ** 2,
-            max(largest, abs(change[j])),
-        )
+        squares += (change[j] * rows.lengths[col]) ** 2
+        largest = max(largest, abs(change[j]))
     size = gradient.longest * math.sqrt(squares)
     if not (largest and len(places)):
         return size

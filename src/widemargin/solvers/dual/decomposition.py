@@ -35,7 +35,7 @@ from widemargin.solvers.protocol import Gram
 
 SMALL_ROWS = 200  # Up to here a problem is one block, solved to float64 accuracy whatever tol.
 
-_SMALL_BLOCK = 256
+_SMALL_BLOCK = 256  # Variables in a working set. A problem of any size may have this many.
 _COSTLY = 100  # Multiply-adds for a kernel value, beside which SMO counts for little.
 _EPS32 = float(np.finfo(np.float32).eps)
 
@@ -98,19 +98,21 @@ class _Decomposition:
         self._stop: Stop | None = None
 
     def solve(self, known: DualSolution | None, steps: int) -> DualSolution:
-        problem, gram, control, self._steps[0] = self._problem, self._gram, self._control, steps
+        problem, gram, control = self._problem, self._gram, self._control
+        self._steps[0] = steps
         self._stop = Stop.MAX_TIME if steps and control.is_overdue(0) else None
         if steps and steps >= control.max_iter:
             self._stop = Stop.MAX_ITER
         with control.until_overdue():
             return self._solve(known)
+        # Only a fit that max_time cut short gets here.
         if np.isnan(self._middle[0]):  # There was no time for the first gradient.
             return replace(left_at_start(problem, gram, control, known), n_iter=steps)
         return unchecked(*self._gradient.as_left(), self._rho(), int(self._steps[0]))
 
     def _solve(self, known: DualSolution | None) -> DualSolution:
         problem, gram, is_ill_conditioned = self._problem, self._gram, False
-        # A working set may pass its size by a variable for each side of each group, twice over.
+        # A working set can be four variables a group larger than was asked, and a block is padded.
         block = min(len(problem.p), HEURISTICS.largest_block + 4 * problem.n_groups) + LANES + 16
         with gram.compiled(np.arange(problem.n_rows), block) as compiled:
             if compiled is not None:
@@ -118,32 +120,31 @@ class _Decomposition:
                     gradient = CompiledGradient.of(problem, gram.diag(), compiled, team, known)
                     if solution := self._run(gradient, compiled.typical_error, False):
                         return solution
+                    # It needs float64 blocks, so Python's rounds go on from where these stopped.
                     known = unchecked(*gradient.snapshot(), self._middle, 0)
                 problem, is_ill_conditioned = replace(problem, start=known.coef), True
         plain = self._options.make_gradient(problem, gram, known)
         return cast(DualSolution, self._run(plain, _EPS32, is_ill_conditioned))
 
     def _run(
-        self, gradient: Any, roughness: float, is_ill_conditioned: bool
+        self, gradient: Any, typical_error: float, is_ill_conditioned: bool
     ) -> DualSolution | None:
         """None if the rounds must go on with float64 blocks."""
-        problem, control, options, self._gradient = (
-            self._problem,
-            self._control,
-            self._options,
-            gradient,
-        )
+        self._gradient = gradient
+        problem, control, options = self._problem, self._control, self._options
         is_compiled = isinstance(gradient, CompiledGradient)
         settings = Settings(
-            *(control.tol, problem.unit, problem.unit_weights, problem.is_hard, problem.has_ridge),
-            *(
-                problem.largest_gap is not None,
-                control.max_iter,
-                options.shrinking,
-                options.confirms,
-            ),
+            tol=control.tol,
+            unit=problem.unit,
+            unit_from_rho=problem.unit_weights,
+            is_hard=problem.is_hard,
+            has_ridge=problem.has_ridge,
+            checks_gap=problem.largest_gap is not None,
+            max_iter=control.max_iter,
+            shrinking=options.shrinking,
+            confirms=options.confirms,
             reports=not is_compiled or control.is_watched or options.after_round is not None,
-            roughness=roughness,
+            typical_error=typical_error,
             is_compiled=is_compiled,
         )
         observer = Observer(self._steps, self._middle, self._report, self._gap_is_wide)
@@ -186,6 +187,7 @@ class _Decomposition:
 
 
 def _solve_small(problem: Problem, gram: Gram, control: Control, number: int) -> DualSolution:
+    """All variables as one float64 block, solved until only rounding is left."""
     size, n, K = len(problem.p), problem.n_rows, None
     with control.until_overdue():
         K = problem.hessian(gram, np.arange(size), exact=True)

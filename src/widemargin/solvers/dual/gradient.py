@@ -117,10 +117,8 @@ class Gradient:
 
         Do nothing if the share ``most`` or more would stay.
         """
-        if (
-            self._mark_staying(self.rho(selected.middle), reach * selected.violation)
-            < most * self.count_active()
-        ):
+        staying = self._mark_staying(self.rho(selected.middle), reach * selected.violation)
+        if staying < most * self.count_active():
             self._apply_shrinking()
 
     def _mark_staying(self, rho: Floats, reach: float) -> int:

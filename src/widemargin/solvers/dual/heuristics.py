@@ -19,7 +19,6 @@ class Heuristics(NamedTuple):
     most_moved: float = 0.6
     widest_stride: int = 64
     blocks_to_sample: int = 8  # With fewer active rows than would fill these, a sample is no use.
-    shrink_every: int = 1  # Rounds.
     shrink_reach: float = 0.2  # Rows within this share of the violation from rho stay active.
     shrink_to: float = 0.85  # Shrinking that leaves more rows active saves less than it costs.
     reconstruct_at: float = 0.03  # Once the violation has fallen to this share,

@@ -16,7 +16,7 @@ from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.dual.selection import State
 from widemargin.solvers.dual.stored import decompose, tolerances
 from widemargin.solvers.dual.warm_start import started_near
-from widemargin.solvers.protocol import Gram
+from widemargin.solvers.protocol import Gram, support_product
 
 _ROWS_A_TASK = 16
 
@@ -44,7 +44,7 @@ def left_out_values(
     values = np.full(len(rows), np.nan)
     if K is not None and not problem.is_hard:
         coef, n = solution.coef, problem.n_rows
-        state = tuple(problem.state(coef, np.einsum("ij,j", K, problem.by_row(coef)), np.zeros(n)))
+        state = problem.state(coef, np.einsum("ij,j", K, problem.by_row(coef)), np.zeros(n))
         limits = tolerances(problem, tol, n - 1)
         run_in_slices(
             lambda part: _leave_out(K, state, rows[part], limits, values[part]),
@@ -57,8 +57,8 @@ def left_out_values(
         lower, upper = np.where(is_out, 0.0, problem.lower), np.where(is_out, 0.0, problem.upper)
         smaller = started_near(replace(problem, lower=lower, upper=upper), solution.coef)
         found = solve(smaller, gram, Control(tol), solution)
-        support = np.flatnonzero(coef := problem.by_row(found.coef))
-        return float(gram.matvec(np.array([row]), support, coef[support])[0] - found.rho[0])
+        product = support_product(gram, np.array([row]), problem.by_row(found.coef))
+        return float(product[0] - found.rho[0])
 
     left = np.flatnonzero(np.isnan(values))
     values[left] = run_parallel(lambda index: solve_without(rows[left[index]]), len(left))
@@ -67,14 +67,10 @@ def left_out_values(
 
 @jit
 def _leave_out(
-    K: Floats,
-    arrays: tuple[Floats, ...],
-    rows: Indices,
-    limits: tuple[float, float],
-    values: Floats,
+    K: Floats, whole: State, rows: Indices, limits: tuple[float, float], values: Floats
 ) -> None:
     """A value stays NaN if its problem is not solved."""
-    whole, (tol, aim), everyone = State(*arrays), limits, np.arange(len(K))
+    (tol, aim), everyone = limits, np.arange(len(K))
     for place in range(len(rows)):
         product, coef, row = whole.product.copy(), whole.coef.copy(), rows[place]
         lower, upper, excess = whole.lower.copy(), whole.upper.copy(), 0.0
@@ -88,16 +84,8 @@ def _leave_out(
                     taken = coef[v] if abs(coef[v]) < abs(excess) else excess
                     excess -= taken
                     _move(K, coef, product, v, coef[v] - taken)
-        state = (
-            product,
-            whole.error_bound.copy(),
-            coef,
-            whole.p,
-            whole.ridge,
-            lower,
-            upper,
-            whole.group,
-        )
+        error_bound = whole.error_bound.copy()
+        state = State(product, error_bound, coef, whole.p, whole.ridge, lower, upper, whole.group)
         rho, _, violation, noise, _ = decompose(K, everyone, state, aim)
         if violation <= aim and noise <= tol:
             values[place] = product[row] - rho[0]

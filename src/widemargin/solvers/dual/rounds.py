@@ -1,4 +1,4 @@
-"""The loop over rounds: the one driver of the decomposition method.
+"""The loop over rounds, which serves every problem and every ``Gram``.
 
 Each round selects a working set, solves its block by SMO, and updates the gradient with one
 product over the variables that moved. On a ``CompiledGradient`` the loop runs compiled. On a
@@ -48,7 +48,7 @@ class Settings(NamedTuple):
 
     Attributes
     ----------
-    roughness
+    typical_error
         The typical relative error of an approximate product's terms.
     is_compiled
         Such a gradient can be refined without exact rounds, but has no float64 blocks.
@@ -66,7 +66,7 @@ class Settings(NamedTuple):
     shrinking: bool
     confirms: bool
     reports: bool
-    roughness: float
+    typical_error: float
     is_compiled: bool
 
 
@@ -106,7 +106,7 @@ def run_rounds(
     is_ridged = is_ill_conditioned and settings.has_ridge
     kept, rounds, idle = np.empty(0, np.int64), 0, 0
     size = _block_size(heuristics, count_active(gradient), len(kept), is_ridged)
-    # ``finer`` is what the duality gap asks beyond tol, and ``found`` a confirmed violation.
+    # The least violation so far, the one that the duality gap asks for, and the last confirmed one.
     best = finer = found = math.inf
     reconstruct_below, confirmed_at = 0.0, -1
     is_exact = is_stuck = was_confirmed = False
@@ -125,7 +125,7 @@ def run_rounds(
             found, confirmed_at = violation, rounds
         was_confirmed = False
         # Approximate products are of no use below their own rounding.
-        floor = settings.roughness * term_size if found == math.inf else _REFINED * found
+        floor = settings.typical_error * term_size if found == math.inf else _REFINED * found
         aim = max(min(target, finer), noise if is_exact else max(noise, floor))
         must_end = (
             is_stopped or is_stuck or idle > PATIENCE or (settings.is_hard and noise > target)
@@ -155,8 +155,7 @@ def run_rounds(
         if has_fallen and reconstruct_gradient(gradient):
             reconstruct_below = 0.0
             continue
-        is_due = settings.shrinking and rounds > 0 and rounds % heuristics.shrink_every == 0
-        if is_due and count_active(gradient) > 2 * size:
+        if settings.shrinking and rounds > 0 and count_active(gradient) > 2 * size:
             shrink(gradient, selected, heuristics.shrink_reach, heuristics.shrink_to)
             reconstruct_below = reconstruct_below or heuristics.reconstruct_at * violation
 
@@ -174,7 +173,7 @@ def run_rounds(
 
         is_stuck = not len(moving) and is_ill_conditioned and max_steps > 0
         is_slow = steps == budget and left > 0.5 * violation
-        if is_slow or not len(moving) or settings.roughness * change > 0.05 * violation:
+        if is_slow or not len(moving) or settings.typical_error * change > 0.05 * violation:
             is_ill_conditioned = True
         n_active, still_free = count_active(gradient), compress(working_set, free)
         stride = _next_stride(heuristics, stride, n_active, moved, len(kept))

@@ -1,7 +1,7 @@
-"""The decomposition method on a stored float64 kernel matrix, with the loop over rounds compiled.
+"""A short, compiled form of the decomposition method, for a stored float64 kernel matrix.
 
-A search solves thousands of small problems. In ``decomposition.py`` each would spend most of its
-time in Python, where only one thread runs at a time.
+A search solves thousands of small problems, and setting up ``rounds.py`` for each would take longer
+than solving it. This loop has no shrinking, limits or float32, and gives up on a slow problem.
 """
 
 import numpy as np
@@ -11,7 +11,9 @@ from widemargin.runtime.jit import jit
 from widemargin.runtime.simd import as_matrix
 from widemargin.solvers.control import Stop
 from widemargin.solvers.dual.decomposition import SMALL_ROWS
+from widemargin.solvers.dual.heuristics import HEURISTICS
 from widemargin.solvers.dual.problem import DualSolution, Problem
+from widemargin.solvers.dual.rounds import PAIR_STEPS_A_VARIABLE
 from widemargin.solvers.dual.selection import (
     State,
     calculate_rho,
@@ -23,6 +25,7 @@ from widemargin.solvers.dual.smo import LANES, smo
 from widemargin.solvers.dual.warm_start import rescale
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 32, 256
+_BLOCK_GAIN, _LAST_BLOCK_GAIN = HEURISTICS.block_gain, HEURISTICS.last_block_gain
 _STEPS_A_ROW = 100  # Past this, the general solver's Newton steps are likely to be faster.
 _SMALL_TOL = 1e-9  # A lone fit of few rows is exact whatever its tol, and a fold's must match it.
 _ROUNDING = 16 * float(np.finfo(np.float64).eps)
@@ -42,7 +45,7 @@ def solve_stored(
         coef[:], product[:] = known.coef, known.product
     tol, aim = tolerances(problem, tol, len(active))
     state = problem.state(coef, product, error_bound)
-    rho, b_up, violation, noise, steps = decompose(K, active, tuple(state), aim)
+    rho, b_up, violation, noise, steps = decompose(K, active, state, aim)
     stop = Stop.CONVERGED if violation <= aim and noise <= tol else Stop.STALLED
     error_bound += noise
     return DualSolution(coef, product, error_bound, rho, b_up, violation, noise, steps, stop)
@@ -56,10 +59,9 @@ def tolerances(problem: Problem, tol: float, n_rows: int) -> tuple[float, float]
 
 @jit
 def decompose(
-    K: Floats, active: Indices, arrays: tuple[Floats, ...], tol: float
+    K: Floats, active: Indices, state: State, tol: float
 ) -> tuple[Floats, Floats, float, float, int]:
-    """Improve a ``State`` in place. It comes as a plain tuple, which Numba dispatches on faster."""
-    state = State(*arrays)
+    """Improve the ``state`` in place. Return ``rho``, ``b_up``, the violation, noise and steps."""
     product, coef = state.product, state.coef
     rescale(state, _STAY_BOUNDED_FROM)
     space = np.empty(_LARGEST_BLOCK * (_LARGEST_BLOCK + LANES))
@@ -72,8 +74,8 @@ def decompose(
         rows = working_set % len(K)
         block = _block(K, rows, state.ridge[working_set], space)
         _, own, low, high, _ = variables = gather(state, working_set)
-        inner = max(0.1 * violation, 0.7 * tol)
-        taken = smo(block, variables, middle, inner, 50 * len(rows), 1.0)[0]
+        inner = max(_BLOCK_GAIN * violation, _LAST_BLOCK_GAIN * tol)
+        taken = smo(block, variables, middle, inner, PAIR_STEPS_A_VARIABLE * len(rows), 1.0)[0]
         steps += taken
         for place, v in enumerate(working_set):
             change, row = own[place] - coef[v], K[rows[place]]

@@ -105,10 +105,8 @@ def _in_row_space(
     trial = control.quiet(control.tol)
     trial.max_iter = min(control.max_iter, _MOST_TRIAL_STEPS)
     first = replace(start, weights=rows.dots(start.weights) @ basis)
-    system, monitor = (
-        NewtonSystem(narrow, loss.costs, variance),
-        Monitor(trial, 0, loss.costs, finest),
-    )
+    system = NewtonSystem(narrow, loss.costs, variance)
+    monitor = Monitor(trial, 0, loss.costs, finest)
     found = _newton(problem._replace(rows=narrow), system, first, monitor).point
     point = replace(found, weights=rows.combine(basis @ found.weights))
     check = problem.certify(point)
