@@ -191,3 +191,35 @@ def test_help_imports_nothing_heavy():
 def test_the_package_runs_as_a_module():
     result = subprocess.run([sys.executable, "-m", "widemargin", "--version"], capture_output=True)
     assert (result.returncode, result.stdout.split()[0]) == (0, b"widemargin")
+
+
+def test_the_output_for_a_table_of_many_columns_fits_one_screen(run, rng):
+    table = pd.DataFrame(rng.normal(size=(60, 40)).round(2)).add_prefix("measure_")
+    table = table.assign(**{f"choice_{n}": rng.choice(["p", "q", "r"], 60) for n in range(12)})
+    table = table.assign(fee=[f"{n % 17} EUR" for n in range(60)], same=1)
+    table.assign(y=table["measure_0"] > 0).to_csv("wide.csv", index=False)
+    result = run("train", "wide.csv", "-o", "m.wm", "--folds", 2)
+    assert len((result.out + result.err).splitlines()) <= 24
+    for fact in (
+        "number +measure_0, ",
+        "category +choice_0, ",
+        r"fee \(in EUR\)",
+        "left out +same",
+    ):
+        assert re.search(fact, result.out)
+    assert "measure_39" in run("info", "m.wm").out
+
+
+def test_help_begins_with_a_dozen_options(run):
+    first = re.search(r"Options.*?--help", run("train", "--help").out, re.S)[0]
+    flags = re.findall(r"^\W+?(--[\w-]+)", first, re.M)
+    assert flags[:4] == ["--output", "--target", "--task", "--kernel"]
+    assert len(flags) == 13  # With --help.
+
+
+def test_a_model_that_ranks_well_but_gives_one_label_gets_a_note(run, rng):
+    y = np.arange(100) < 10
+    pd.DataFrame({"x": rng.normal(size=100) + 1.5 * y, "y": y}).to_csv("rare.csv", index=False)
+    train = "train", "rare.csv", "-o", "m.wm", "--no-tune", "--machine", "linear", "-C", 0.01
+    assert "--threshold f1" in run(*train).err
+    assert "no better than guessing" not in run(*train, "--threshold", "f1").err

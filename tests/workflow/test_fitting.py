@@ -49,7 +49,7 @@ def folds_of(table):
 
 def test_a_small_table_is_scored_by_a_search_in_each_fold(run, rings, searched):
     result = run(*TRAIN)
-    assert "Tuning" in result.err
+    assert not result.err  # Only a terminal gets a progress bar.
     assert float(re.search(r"Held-out accuracy: ([\d.]+)%, auROC", result.out)[1]) > 80
     assert searched == [set(rings.index + 2), *(set(seen + 2) for seen, _ in folds_of(rings))]
     model = wm.load("m.wm")

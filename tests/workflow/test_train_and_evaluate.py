@@ -226,3 +226,29 @@ def test_evaluate_leaves_categories_and_empty_cells_to_a_pipeline(frame):
     X, y = frame[["size", "farm"]], frame["ripe"]
     model = make_pipeline(steps, wm.SVC()).fit(X, y)
     assert wm.evaluate(model, frame, "ripe")["accuracy"] == model.score(X, y)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.Series, polars.Series])
+def test_targets_may_be_given_as_scikit_learns_y(form, rng):
+    X = rng.normal(size=(60, 3))
+    y = np.where(X[:, 0] + rng.normal(size=60) > 0, "up", "down")
+    table = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    found, expected = wm.train(X, form(y), tune=False), wm.train(table, "y", tune=False)
+    assert found.scores == pytest.approx(expected.scores)
+    np.testing.assert_allclose(
+        found.model.decision_function(X), expected.model.decision_function(table)
+    )
+    assert wm.evaluate(found.model, X, form(y)) == pytest.approx(wm.evaluate(expected.model, table))
+    assert len(repr(found)) < 400
+
+
+def test_an_array_of_targets_is_checked_against_the_data(rng):
+    X = pd.DataFrame(rng.normal(size=(40, 3)), rng.permutation(40), list("abc"))
+    both = wm.train(X, X.to_numpy()[:, :2] * 2, tune=False).model
+    assert wm.evaluate(both, X, X.to_numpy()[:, :2] * 2)["r2_target_2"] > 0.9
+    assert list(wm.train(X, X["c"], folds=0).model.columns_) == ["a", "b"]
+    assert list(wm.train(X, X.columns.to_numpy()[1:], folds=0).model.columns_) == ["a"]
+    with pytest.raises(ValueError, match="39 values, and the data has 40 rows"):
+        wm.train(X, np.ones(39))
+    with pytest.raises(ValueError, match="column 'c' that is not the target"):
+        wm.train(X, -X["c"])

@@ -95,6 +95,11 @@ def loaded(model: Path, output: Path | None, *inputs: Path | None) -> Iterator[A
         yield load(model)
 
 
+def on_terminal() -> bool:
+    """Whether anyone would see a progress bar."""
+    return sys.stderr.isatty()
+
+
 def announcing_compilation() -> AbstractContextManager[object]:
     """Say so, once, if some code was not precompiled."""
     return watching_compilation(

@@ -19,7 +19,9 @@ from widemargin.workflow.option import Options, as_parameter, given_type
 ModelPath = Annotated[Path, typer.Argument(help="A model that train wrote.", show_default=False)]
 _FORMATS = f"{FORMATS} - is standard input."
 DataPath = Annotated[Path, typer.Argument(help=_FORMATS, show_default=False)]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, for scripts.")]
+AsJson = Annotated[
+    bool, typer.Option("--json", help="Print one JSON object.", rich_help_panel="For scripts")
+]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Where to write. By default standard output.")
 ]
@@ -51,7 +53,8 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the argument ``options`` of ``command`` as a flag for each of its fields."""
     own = dict(inspect.signature(command).parameters)
     group = own.pop("options").annotation
-    fields = dataclasses.fields(group)
+    by_name = {field.name: field for field in dataclasses.fields(group)}
+    fields = [by_name[name] for name in dict.fromkeys([*group.common, *by_name])]
 
     @functools.wraps(command)
     def gathered(**values: Any) -> None:
@@ -59,7 +62,8 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
         options = group(**{field.name: values.pop(field.name) for field in fields})
         command(**values, options=options)
 
-    flat = [*own.values(), *(_flag(group, field) for field in fields)]
+    last = [own.pop("as_json")] if "as_json" in own else []
+    flat = [*own.values(), *(_flag(group, field) for field in fields), *last]
     flat = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in flat]
     gathered.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
@@ -72,7 +76,8 @@ def _flag(group: type[Options], field: dataclasses.Field[Any]) -> inspect.Parame
     is_switch = field.type in (bool, bool | None) and field.default is not False
     names = [f"--{name}" + f"/--no-{name}" * is_switch, *filter(None, [settings.pop("short", "")])]
     home = next(base for base in group.__mro__ if field.name in inspect.get_annotations(base))
-    flag = typer.Option(*names, rich_help_panel=vars(home).get("title"), **settings)
+    panel = None if field.name in group.common else vars(home).get("title")
+    flag = typer.Option(*names, rich_help_panel=panel, **settings)
     kind: Any = field.type
     if get_origin(given := given_type(field)) is Literal:  # Which Typer knows only from 0.19 on.
         kind = cast(Any, StrEnum)(field.name, {choice: choice for choice in get_args(given)})

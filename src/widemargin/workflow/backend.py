@@ -33,11 +33,6 @@ def training_at(options: TrainOptions, output: Path | None, data: Any) -> Iterat
     """Gives the Dask client, if there is one. A Dask data frame always has one."""
     with ExitStack() as stack:
         if (path := options.checkpoint) is not None:
-            if options.n_folds:
-                raise ValueError(
-                    "A checkpoint is of one fit. Add `folds=0` to train once, and give the "
-                    "settings that tuning on a sample has found."
-                )
             if output and path.resolve() == output.resolve():
                 raise ValueError("`checkpoint` and `output` must be different files.")
             check_output(path, name="`checkpoint`")

@@ -15,8 +15,12 @@ from widemargin.workflow.options import ConvertOptions
 
 _ENDINGS = {".wm": "widemargin", ".model": "libsvm", ".libsvm": "libsvm", ".onnx": "onnx"}
 _NAMES = {
-    **{"widemargin": "widemargin", "libsvm": "LIBSVM", "liblinear": "LIBLINEAR"},
-    **{"lsgkm": "LS-GKM", "onnx": "ONNX", "pickle": "scikit-learn"},
+    "widemargin": "widemargin",
+    "libsvm": "LIBSVM",
+    "liblinear": "LIBLINEAR",
+    "lsgkm": "LS-GKM",
+    "onnx": "ONNX",
+    "pickle": "scikit-learn",
 }
 
 
@@ -50,7 +54,11 @@ def convert(model: Path, output: Path, options: ConvertOptions) -> None:
     else:
         write_onnx(fitted, output, precision=options.precision or "float64")
     tell(f"Converted {model} ({_NAMES[source]}) to {output} ({_NAMES[target]}).")
-    used = [name for name, kind in getattr(fitted, "columns_", {}).items() if kind != "drop"]
+    kinds = getattr(fitted, "columns_", {})
+    used = [name for name, kind in kinds.items() if kind != "drop"]
     names = used or list(getattr(fitted, "feature_names_in_", ()))
-    if names and target in ("libsvm", "onnx"):  # These know features only by their positions.
+    has_named_inputs = target == "onnx" and not all(k in ("number", "drop") for k in kinds.values())
+    if has_named_inputs:
+        tell(f"It has an input for each column, under that column's name: {listed(names)}.")
+    elif names and target in ("libsvm", "onnx"):  # These know features only by their positions.
         tell(f"Its features are, in order: {listed(names, len(names))}.")

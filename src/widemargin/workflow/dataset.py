@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import clone
 
 from widemargin.io.data.any_format import read_file
@@ -32,7 +33,7 @@ from widemargin.tables.plain_numbers import as_array
 from widemargin.workflow.options import Reading
 from widemargin.workflow.peaks import peak_table
 
-Data: TypeAlias = FilePath | pd.DataFrame
+Data: TypeAlias = FilePath | pd.DataFrame | np.ndarray
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _OF_A_DIALECT = ("header", "separator", "decimal", "encoding", "skip_lines", "sheet")
@@ -161,6 +162,29 @@ def opened(data: Data, is_whole: bool = True) -> Iterator[Data]:
         yield source
 
 
+def with_target_column(data: Any, target: Any) -> tuple[Any, Any]:
+    """scikit-learn's ``X`` and ``y`` as one table, and its target's name. Others as they are."""
+    is_array = isinstance(target, np.ndarray) or hasattr(target, "to_numpy")
+    if not is_array or isinstance(target, pd.Index) or isinstance(data, str | os.PathLike):
+        return data, target
+    if sparse.issparse(data):
+        raise TypeError("A sparse matrix is no table. Give it to SVC, LinearSVC or SVMSearchCV.")
+    X, y = as_frame(data), target.to_pandas() if hasattr(target, "to_pandas") else target
+    if len(y) != len(X):
+        if np.ndim(y) == 1 and all(str(name) in X for name in y):  # The names of columns.
+            return data, list(y)
+        raise ValueError(f"`target` has {len(y):,} values, and the data has {len(X):,} rows.")
+    y = pd.DataFrame(y).set_axis(X.index)
+    if isinstance(y.columns, pd.RangeIndex) or list(y) == [""]:
+        y.columns = [f"target_{n + 1}" for n in y.columns] if y.shape[1] > 1 else ["target"]
+    names = [str(name) for name in y]
+    for name, (_, values) in zip(names, y.items(), strict=True):
+        if name in X and not X[name].astype(object).equals(values.astype(object)):
+            raise ValueError(f"The data has a column {name!r} that is not the target. Rename it.")
+    table = pd.concat([X.drop(columns=names, errors="ignore"), y.set_axis(names, axis=1)], axis=1)
+    return table, names if len(names) > 1 else names[0]
+
+
 def dialect_of(options: Reading, as_shown: bool = True) -> Dialect:
     settings = {name: getattr(options, name) for name in _OF_A_DIALECT}
     settings["separator"] = _SEPARATOR_NAMES.get(settings["separator"], settings["separator"])
@@ -174,15 +198,18 @@ def read_data(
     needs_sequences: bool = False,
     as_shown: bool = True,
     chunking: Chunking | None = None,
-    draws_negatives: bool = False,
+    needs_labels: bool = False,
 ) -> Iterator[WrittenTable | Records]:
-    """The cells of a file or of a data frame. ``expected`` names help to find a file's header."""
+    """The cells of a file or of a data frame. ``expected`` names help to find a file's header.
+
+    If it ``needs_labels``, peaks that come without negatives get some drawn.
+    """
     for name in ("width", "exclude"):
         if getattr(options, name, None) and options.genome is None:
             raise ValueError(f"`{name}` goes with a BED file and its `genome`.")
     if isinstance(data, str | os.PathLike):
         if options.genome is not None:
-            return iter([peak_table(data, options, draws_negatives)])
+            return iter([peak_table(data, options, needs_labels and not options.negatives)])
         dialect = dialect_of(options, as_shown)
         return read_file(data, dialect, expected, options.negatives, needs_sequences, chunking)
     if given := [n for n in _OF_FILES_ALONE if getattr(options, n) != getattr(Reading, n)]:

@@ -1,6 +1,5 @@
 """Warning early that an exact fit will be very long."""
 
-import sys
 import time
 import timeit
 import warnings
@@ -43,8 +42,8 @@ def _span(seconds: float) -> str:
 def tracked(
     items: Iterable[Item], count: int, title: str, shows_progress: bool, advice: str
 ) -> Iterator[Item]:
-    """``items``, with a progress bar on a terminal, and a note if they will take long."""
-    if shows_progress and sys.stderr.isatty():
+    """``items``, with a progress bar if one is wanted, and a note if they will take long."""
+    if shows_progress:
         from rich.console import Console
         from rich.progress import track
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix
 from sklearn.utils.validation import check_is_fitted
@@ -30,7 +31,7 @@ from widemargin.validation.metrics import (
     quantile_scores,
     regression_scores,
 )
-from widemargin.workflow.dataset import Data, Dataset, naming
+from widemargin.workflow.dataset import Data, Dataset, naming, with_target_column
 from widemargin.workflow.measures import by_target
 from widemargin.workflow.model_input import ModelInput, read_chains, takes_strings
 from widemargin.workflow.option import with_keywords
@@ -60,7 +61,10 @@ class Evaluation:
 
 @with_keywords(EvaluateOptions)
 def evaluate(
-    model: BaseEstimator | FilePath, data: Data, target: str | int | None = None, **options: Any
+    model: BaseEstimator | FilePath,
+    data: Data,
+    target: str | int | ArrayLike | None = None,
+    **options: Any,
 ) -> dict[str, float]:
     """Score a model on rows whose right answers are known, as ``widemargin evaluate`` does.
 
@@ -68,10 +72,11 @@ def evaluate(
     ----------
     model : estimator or path
         A fitted model, or its file.
-    data : path or data frame
+    data : path, data frame or array
         In any format that ``train`` takes. Columns match by name.
-    target : str or int, default=None
-        The column of right answers. By default the one of training.
+    target : str, int or array, default=None
+        The column of right answers, or an array or a series of them. By default the column of
+        training.
     **options
 
     Returns
@@ -103,6 +108,9 @@ def evaluate(
     >>> wm.evaluate(model, wine[1::2])["accuracy"] > 0.9
     True
     """
+    has_several = isinstance(target, np.ndarray | pd.DataFrame) and target.shape[1:] > (1,)
+    data, target = with_target_column(data, target)
+    target = None if has_several else target  # They match the model's by name.
     checked = EvaluateOptions.of({"target": target, **options})
     model = load(model) if isinstance(model, str | PathLike) else model
     if not hasattr(model, "predict"):
@@ -136,7 +144,7 @@ def run_evaluation(
         rows = reader.with_answers(rows, options.loose_labels)
         if is_regressor(model):
             return _of_numbers(model, rows)
-        are_positive = options.negatives or reader.draws_negatives
+        are_positive = options.negatives or reader.labels_peaks
         usual = model.classes_[-1] if are_positive else getattr(model, "_rarer_class", None)
         return _of_classes(model, rows, usual if positive is None else positive)
 

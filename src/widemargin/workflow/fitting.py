@@ -1,6 +1,5 @@
 """How ``train`` tunes a model, and scores it on rows that played no part in its making."""
 
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
@@ -32,6 +31,7 @@ from widemargin.workflow.target import Target
 # Up to here, one fold is too few rows for a steady score, and a search in each fold costs little.
 _MOST_ROWS_NESTED = 1000
 _FEWEST_ROWS_FOR_A_BAR = 5000
+_TOO_FEW = "There are too few rows, or too few of a second class,"
 
 
 def fit_and_score(
@@ -51,14 +51,14 @@ def fit_and_score(
     """
     is_scored = bool(options.n_folds) and data.y is not None
     if not is_scored or (folds := Folds(data, target, options)).count < 2:
-        why = "There are too few rows, or too few of a second class," if is_scored else ""
-        needs = f"needs held-out rows. {why + ' for that' if why else '`folds=0` leaves none'}."
+        cause = f"{_TOO_FEW} for that" if is_scored else "`folds=0` leaves none"
         learnt = ["cost", "threshold", "interval"] * decisions.are_learnt
-        conflicts.refuse(options, [*learnt, "permutations", "predictions"], needs)
-        if why:
+        why = f"needs held-out rows. {cause}."
+        conflicts.refuse(options, [*learnt, "permutations", "predictions"], why)
+        if is_scored:
             Measures(model, data, target, decisions, options, ranks=False)  # It checks `scoring`.
             larger = " That is so of the sample. A larger `tuning_rows` makes it larger."
-            note(f"{why} to tune or score the model.{larger * bool(data.fit_whole)}")
+            note(f"{_TOO_FEW} to tune or score the model.{larger * bool(data.fit_whole)}")
         decisions.add_to(fitted := _fit(model, {}, data, shows_progress), data, None)
         return fitted, HeldOut()
     measures = Measures(model, data, target, decisions, options, ranks=bool(kinds))
@@ -68,15 +68,12 @@ def fit_and_score(
     chooser = Chooser(model, grid, folds, measures.chief, options, shows_progress, options.max_time)
     trainer = _Trainer(data, data.as_matrix(model), target, decisions, options, measures, chooser)
     if options.tune and grid and not folds.can_be_nested:
-        note("There are too few rows, or too few of a second class, to tune the model.")
+        note(f"{_TOO_FEW} to tune the model.")
     elif options.tune and grid:
         needs_all = options.is_loo or options.predictions is not None
+        is_nested = needs_all or len(data) <= _MOST_ROWS_NESTED
         try:
-            return (
-                trainer.nested()
-                if needs_all or len(data) <= _MOST_ROWS_NESTED
-                else trainer.one_fold()
-            )
+            return trainer.nested() if is_nested else trainer.one_fold()
         except NothingWorked:
             warn("No setting could be scored, so the model is not tuned.")
     return trainer.untuned()
@@ -145,11 +142,10 @@ class _Trainer:
             scored[0]._trials = self.chooser.trials
             return scored[0], held_out
         if self.options.select and held_out.scores:  # One fold says nothing of how often.
-            for train, _ in self._folds.splits(self.plain):
-                (model := (part := self.plain.take(train)).suited(fitted))._prepare(
-                    part.X, part.y, part.weights
-                )
-                self.selections.append(part.columns_of(model))
+            self.selections = [
+                _selected(fitted, self.plain.take(train))
+                for train, _ in self._folds.splits(self.plain)
+            ]
         again = partial(self._tune_and_fit, self.options.max_time, False)
         return fitted, self._tested(held_out, partial(self._rescore, again, scoring, 1))
 
@@ -252,10 +248,17 @@ class _Trainer:
         return fitted
 
 
+def _selected(model: TableModel, data: Dataset) -> list[str]:
+    """The columns that ``model`` would keep if it were trained on ``data``."""
+    model = data.suited(model)
+    model._prepare(data.X, data.y, data.weights)
+    return data.columns_of(model)
+
+
 def _fit(model: Any, chosen: Params, data: Dataset, shows_progress: bool) -> Any:
     model = data.suited(model).set_params(**chosen)
     machine = locate(model)[1]
-    has_bar = shows_progress and sys.stderr.isatty() and len(data) >= _FEWEST_ROWS_FOR_A_BAR
+    has_bar = shows_progress and len(data) >= _FEWEST_ROWS_FOR_A_BAR
     if has_bar := has_bar and machine is model.estimator and not machine.verbose:
         machine.verbose = True
     if data.fit_whole is None:

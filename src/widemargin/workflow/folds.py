@@ -75,9 +75,8 @@ class Folds:
     def leave_one_out(self, data: Dataset) -> tuple[Iterator[Split], int]:
         """Each row or each group, and how many those are."""
         splitter = LeaveOneOut() if data.groups is None else LeaveOneGroupOut()
-        return splitter.split(np.zeros(len(data)), None, data.groups), _group_count(data) or len(
-            data
-        )
+        count = _group_count(data) or len(data)
+        return splitter.split(np.zeros(len(data)), None, data.groups), count
 
     def sample(self, data: Dataset, size: int) -> Dataset:
         """About ``size`` rows, among them enough of each rare class."""

@@ -10,11 +10,18 @@ from widemargin.runtime.version import VERSION
 from widemargin.sequences.residues import ResidueLabeler
 from widemargin.tables.cells import listed
 from widemargin.tables.encoding import TableEncoding
-from widemargin.workflow.log import notable_settings, settings_text, table_text
+from widemargin.workflow.log import table_text
 from widemargin.workflow.prediction_columns import column_names
 from widemargin.workflow.result import HeldOut
-from widemargin.workflow.summary import describe_certificate, shortened
+from widemargin.workflow.summary import (
+    by_kind,
+    certificate_of,
+    count_support_vectors,
+    fit_lines,
+    machines_of,
+)
 
+_MOST_LISTED = 100
 _FIGURES = ("converged", "convex", "kkt_violation", "duality_gap", "primal", "dual")
 
 
@@ -39,9 +46,9 @@ def facts_of(file: ModelFile) -> dict[str, Any]:
         "outputs": column_names(model),
         "machine": type(machine).__name__,
         "settings": machine.get_params(deep=False),
-        "n_support_vectors": _count_support(list(singles.values()) or [machine]),
+        "n_support_vectors": count_support_vectors(machines_of(model)),
         "scores": getattr(model, "_held_out_scores", None) or {},
-        "certificate": {name: getattr(_certified(model, machine), name) for name in _FIGURES},
+        "certificate": {name: getattr(certificate_of(model), name) for name in _FIGURES},
     }
     if labels_residues:
         facts |= {"task": "residue labelling", "window": model.window}
@@ -63,17 +70,6 @@ def facts_of_training(model: Any, held_out: HeldOut, notes: list[str]) -> dict[s
     return facts | {"scores": held_out.scores, "selection": selection, "notes": notes}
 
 
-def _certified(model: Any, machine: Any) -> Any:
-    return getattr(model, "certificate_", machine.certificate_)
-
-
-def _count_support(models: list[Any]) -> int | None:
-    machines = [unwrapped(each).estimator for each in models]
-    if not hasattr(machines[0], "support_"):
-        return None
-    return len(set().union(*(machine.support_.tolist() for machine in machines)))
-
-
 def _inputs(model: Any, table: Any) -> list[dict[str, Any]]:
     if table is not None and isinstance(table._encoding, TableEncoding):
         return [
@@ -92,33 +88,40 @@ def _inputs(model: Any, table: Any) -> list[dict[str, Any]]:
 
 def as_text(file: ModelFile) -> str:
     facts = facts_of(file)
-    first = next(iter(singles_of(file.model).values()), file.model)
-    machine = unwrapped(first.estimator_ if isinstance(first, ResidueLabeler) else first).estimator
     of = f" of {listed(facts['targets'])}" * bool(facts["targets"])
     lines = [f"Task: {facts['task']}{of}."]
     if facts["classes"] is not None and len(facts["targets"]) < 2:
         lines.append(f"Classes: {listed(facts['classes'].tolist(), 20)}.")
-    rows = [
-        (own["name"], own["kind"], listed(own.get("categories", ()), 4) or own.get("unit", ""))
-        for own in facts["inputs"]
-    ]
-    if rows:
-        lines.append(f"Takes:\n{table_text(shortened(rows))}")
+    if facts["inputs"]:
+        lines.append(f"Takes:\n{_inputs_text(facts['inputs'])}")
     else:
         lines.append(f"Takes: rows of {facts['n_features']:,} numbers.")
-    lines.append(f"Gives: {listed(facts['outputs'], 12)}.")
-    settings = notable_settings(machine, ("C", "nu", "kernel"), ("verbose", "random_state"))
-    count = facts["n_support_vectors"]
-    support = "" if count is None else f", with {count:,} support vectors"
-    lines.append(f"Model: {facts['machine']}({settings_text(settings)}){support}.")
+    machine, certificate = fit_lines(file.model)
+    lines += [f"Gives: {listed(facts['outputs'], 12)}.", machine]
     if scale := facts.get("scale"):
         lines.append(f"Scaling: {scale}{', with learnt widths' * bool(facts['widths'])}.")
     lines += [f"Rule: {facts['rule']}."] if facts.get("rule") else []
     lines += [f"Intervals: {facts['interval']:.4g}."] if facts.get("interval") else []
     if scores := facts["scores"]:
-        table = table_text((name, f"{score:.4g}") for name, score in scores.items())
-        lines.append(f"Scores on held-out rows:\n{table}")
-    certificate = _certified(file.model, machine)
-    lines.append(describe_certificate(certificate, count is not None, len(facts["targets"]) > 1))
-    lines.append(f"Made by widemargin {file.version}, in model format {file.format}.")
+        lines.append(f"Scores on held-out rows:\n{_scores_text(scores)}")
+    lines += [certificate, f"Made by widemargin {file.version}, in model format {file.format}."]
     return "\n".join(lines)
+
+
+def _inputs_text(inputs: list[dict[str, Any]]) -> str:
+    if len(inputs) > _MOST_LISTED:
+        return by_kind((own["name"], own["kind"], own.get("unit", "")) for own in inputs)
+    return table_text(
+        (own["name"], own["kind"], listed(own.get("categories", ()), 4) or own.get("unit", ""))
+        for own in inputs
+    )
+
+
+def _scores_text(scores: dict[str, float]) -> str:
+    endings = "", "_std", "_baseline"
+    rows = [
+        [name, *(f"{scores[name + end]:.4g}" if name + end in scores else "" for end in endings)]
+        for name in scores
+        if not name.endswith(endings[1:])
+    ]
+    return table_text([["", "score", "spread", "always guessing"], *rows])

@@ -19,7 +19,6 @@ from widemargin.tuning.ranges import searchable
 from widemargin.tuning.study import Params
 from widemargin.tuning.tabulated import Tabulated
 from widemargin.workflow.log import settings_text
-from widemargin.workflow.options import TrainOptions
 
 _KERNEL, _LOSS = "estimator__kernel", "estimator__loss"
 _KERNELS = ("linear", "rbf", "exponential", "laplacian")  # The simplest first.
@@ -30,30 +29,6 @@ _MOST_WIDTHS = 500  # A sample of a thousand rows cannot tell more apart.
 
 def is_auto(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel.strip().lower() == "auto"
-
-
-def check_options(options: TrainOptions, given: Collection[str]) -> None:
-    """Refuse what cannot go with ``kernel="auto"``."""
-    if not (options.tune and options.n_folds):
-        raise ValueError(
-            "`kernel='auto'` chooses by cross-validation, so it cannot go with `tune=False` or "
-            "`folds=0`. Name a kernel, or leave those out."
-        )
-    if own := [name for name in given if name.startswith(("gamma", "degree", "coef0", "kernel"))]:
-        raise ValueError(
-            f"`{own[0]}` belongs to one kernel, and `kernel='auto'` tries several. Name a kernel, "
-            "or leave it out."
-        )
-
-
-def check_data(is_supervised: bool, kinds: Collection[str]) -> None:
-    if not is_supervised:
-        raise ValueError("`kernel='auto'` needs a target to choose by, and outliers have none.")
-    if "sequence" in kinds and not {*kinds} <= {"sequence", "drop"}:
-        raise ValueError(
-            "`kernel='auto'` takes sequences or other columns, but not both. Drop one kind, or "
-            "leave `kernel` out."
-        )
 
 
 def string_grids(machine: Any, sequences: Any, fixed: Collection[str]) -> list[dict[str, Any]]:

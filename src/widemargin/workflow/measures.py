@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import d2_pinball_score, make_scorer
 
+from widemargin.runtime.notes import note
 from widemargin.tuning.preprocessing import locate
 from widemargin.validation.metrics import CORRELATIONS, interval_scores, mean_cost, share_below
 from widemargin.validation.scorers import Measure
@@ -22,6 +23,7 @@ from widemargin.workflow.prediction_columns import Recorded, prediction_columns
 from widemargin.workflow.target import Target
 
 _NEVER_GUESSED = ("coverage", "width", "share_below", *CORRELATIONS)
+_GOOD_AUROC, _ROUNDING = 0.7, 1e-9
 
 
 class _OfOneTarget:
@@ -66,27 +68,28 @@ class _OfOneTarget:
         self, table: pd.DataFrame, y: Any, weights: Any, names: Any = None
     ) -> dict[str, float]:
         """Of a table of predictions. One that is undefined on these rows is NaN."""
-        model, params = (
-            self.recorded.responses(table),
-            {} if weights is None else {"sample_weight": weights},
-        )
+        model = self.recorded.responses(table)
+        params = {} if weights is None else {"sample_weight": weights}
         with warnings.catch_warnings(action="ignore"):
             return {
                 name: self.by_name[name](model, table, y, **params)
                 for name in names or self.by_name
             }
 
+    def ranks_but_labels_poorly(self, scores: dict[str, float]) -> bool:
+        """As with a rare class, or far more columns than rows, when all rows get one label."""
+        name = next(iter(self.usual))
+        if self._rule or name not in ("accuracy", "balanced_accuracy") or name not in scores:
+            return False
+        return scores.get("roc_auc", 0) >= _GOOD_AUROC and scores[name] <= (
+            scores[f"{name}_baseline"] + _ROUNDING
+        )
+
     def guessed(self, y: pd.Series, weights: Any) -> dict[str, float]:
         """In each measure, the best that one answer for all rows can do."""
-        classes, weights_or_ones = (
-            self.recorded.classes,
-            np.ones(len(y)) if weights is None else weights,
-        )
-        shares = (
-            np.bincount(pd.Index(classes).get_indexer(y), weights_or_ones, len(classes))
-            if classes
-            else np.empty(0)
-        )
+        classes, shares = self.recorded.classes, np.empty(0)
+        if classes:
+            shares = np.bincount(pd.Index(classes).get_indexer(y), weights, len(classes))
         if not classes:
             answers = [np.average(y, weights=weights), np.quantile(y, self._quantile or 0.5)]
         elif len(classes) == 2:
@@ -211,6 +214,11 @@ class Measures:
             chief = self.chief
             own = (f"{n} {chief.figure(scores.get(f'{chief.name}_{n}', math.nan))}" for n in names)
             tell(f"  Those are means. Each target's {chief.title}: {', '.join(own)}.")
+        elif self._parts[0].ranks_but_labels_poorly(scores):
+            note(
+                "The scores rank the rows, but the labels are no better than guessing. "
+                "`threshold='f1'` or `class_weight='balanced'` moves the boundary."
+            )
 
 
 def by_target(scores: dict[str, dict[str, float]]) -> dict[str, float]:

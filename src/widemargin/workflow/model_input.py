@@ -62,10 +62,10 @@ class ModelInput:
         self.can_read_parts = not (
             self.takes_strings or isinstance(model, ResidueLabeler | Pipeline)
         )
-        self.draws_negatives = (
+        self.labels_peaks = (
             isinstance(options, InputOptions)
             and options.genome is not None
-            and not (options.negatives or target)
+            and not target
             and self.target in (None, "label")
             and self.classes.tolist() in ([-1, 1], [0, 1])  # Or else which one are the peaks?
         )
@@ -94,9 +94,8 @@ class ModelInput:
             options = dataclasses.replace(options, missing=missing)
         needs_sequences = takes_strings(getattr(self.model, "estimator_", self.model))
         as_shown = self.table is None or self.table.reads_sheets_as_shown
-        return read_data(
-            data, options, expected, needs_sequences, as_shown, chunking, self.draws_negatives
-        )
+        settings = needs_sequences, as_shown, chunking, self.labels_peaks
+        return read_data(data, options, expected, *settings)
 
     def rows_of(self, table: WrittenTable | Records, count: int | None = None) -> Dataset:
         """Any rows past the first ``count`` are examples."""
@@ -109,7 +108,7 @@ class ModelInput:
             elif isinstance(self.model, ResidueLabeler):
                 rows = self._from_chains(table, target)
             elif table.is_fasta:
-                has_negatives = self._options.negatives is not None or self.draws_negatives
+                has_negatives = self._options.negatives is not None or self.labels_peaks
                 rows = self._from_fasta(table, target, has_negatives)
             else:
                 table.rename(self._with_training_names(table.cells).columns)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from inspect import Parameter, cleandoc, signature
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +30,12 @@ def option(text: str, metavar: str = "", default: Any = None, **flag: Any) -> An
 
 @dataclasses.dataclass
 class Options:
-    """A group of options. Each field's type is the command's, and ``title`` heads them in help."""
+    """A group of options. Each field's type is the command's, and ``title`` heads them in help.
+
+    Help lists those named in ``common`` first, whatever their group.
+    """
+
+    common: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:

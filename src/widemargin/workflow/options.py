@@ -13,7 +13,7 @@ _FOLDS = 5
 class Peaks(Options):
     title = "Peaks in a BED file"
 
-    genome: Path | None = option("The genome of its intervals: FASTA or 2bit.", "FILE")
+    genome: Path | None = option("For a BED file of peaks: the genome, as FASTA or 2bit.", "FILE")
     width: int | None = option("Take this many bases around each summit or middle.", "N", min=1)
 
 
@@ -78,6 +78,8 @@ class Targets(Options):
 
 @dataclass
 class Labelling(Options):
+    title = Reading.title
+
     loose_labels: bool = option("Ignore letter case and a final full stop in labels.", "", False)
 
 
@@ -121,9 +123,8 @@ class EstimatorOptions(Options):
         "NAME",
     )
     kernel: str | None = option(
-        "auto chooses the kernel, the scaling and the widths. Or rbf, linear, poly, sigmoid, "
-        "laplacian, exponential, chi2, intersection, tanimoto, or an expression: "
-        "'RBF(sigma=2) + 0.5 * Linear()'.",
+        "auto tries several. Or rbf, linear, poly, sigmoid, laplacian, exponential, chi2, "
+        "intersection, tanimoto, or such as 'RBF(sigma=2) + 0.5 * Linear()'.",
         "KERNEL",
         also=["Kernel"],
     )
@@ -153,7 +154,7 @@ class EstimatorOptions(Options):
 
 @dataclass
 class DecisionOptions(Options):
-    title = "Decisions and intervals"
+    title = "Decisions"
 
     cost: list[str] | None = option(
         "What one kind of error costs, where the others cost 1. Repeatable.",
@@ -223,25 +224,25 @@ class TrainOptions(
     LongFit,
     Windows,
     Background,
+    Labelling,
     Reading,
     Tuning,
     DecisionOptions,
     EstimatorOptions,
     Columns,
     Positive,
-    Labelling,
     Targets,
 ):
     """The options of ``train``."""
 
-    @property
-    def draws_negatives(self) -> bool:
-        is_unlabelled = not (self.target or self.negatives or self.task == "outliers")
-        return self.genome is not None and is_unlabelled
+    common = (
+        *("target", "task", "kernel", "drop", "groups", "positive"),
+        *("probability", "cost", "interval", "negatives", "genome"),
+    )
 
 
 @dataclass
-class InputOptions(Background, Reading, Labelling, Target):
+class InputOptions(Background, Labelling, Reading, Target):
     """How to read rows, and their labels, for a model that is trained."""
 
 

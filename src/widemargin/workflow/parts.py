@@ -1,6 +1,5 @@
 """Going through data in parts, so that memory does not grow with it."""
 
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -89,7 +88,7 @@ def _with_examples(
 @contextmanager
 def _bar(is_wanted: bool) -> Iterator[Callable[[float], object]]:
     """It appears only if the file has more than one chunk."""
-    if not (is_wanted and sys.stderr.isatty()):
+    if not is_wanted:
         yield float
         return
     from rich.console import Console

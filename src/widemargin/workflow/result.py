@@ -74,6 +74,12 @@ class TrainResult:
 
     model: TableModel | ResidueLabeler
     scores: dict[str, float]
-    predictions: pd.DataFrame = field(repr=False)
-    notes: list[str] = field(repr=False)
-    selection: dict[str, int] = field(default_factory=dict, repr=False)
+    predictions: pd.DataFrame
+    notes: list[str]
+    selection: dict[str, int] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        """The model's own would list every column."""
+        model = f"{type(self.model).__name__}({self.model.estimator!r}, ...)"
+        scores = {name: float(f"{score:.4g}") for name, score in self.scores.items()}
+        return f"TrainResult(model={model}, scores={scores})"

@@ -1,10 +1,15 @@
 """The lines that tell what training read, chose and found."""
 
 import math
+import textwrap
+from collections.abc import Iterable
 from typing import Any
 
-from widemargin.fitted.unwrapping import singles_of
+import numpy as np
+
+from widemargin.fitted.unwrapping import singles_of, unwrapped
 from widemargin.io.data.written import WrittenTable
+from widemargin.sequences.residues import ResidueLabeler
 from widemargin.solvers.certificate import Certificate
 from widemargin.tables.cells import listed
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
@@ -14,7 +19,8 @@ from widemargin.workflow.log import notable_settings, settings_text, table_text,
 from widemargin.workflow.options import Reading
 from widemargin.workflow.result import HeldOut
 
-_MOST_LISTED, _MOST_SELECTED = 40, 200
+_MOST_LISTED, _MOST_SELECTED = 10, 200
+_WIDTH, _LONGEST_LIST = 86, 220  # Letters in a line of names, and in all lines of one kind.
 
 
 def describe_source(table: WrittenTable, options: Reading) -> None:
@@ -43,31 +49,38 @@ def describe_columns(
     if isinstance(encoding, TableEncoding):
         if rows.names is not None and len(encoding.columns) == 1:
             return
-        lines = {name: (name, "left out", kind.reason) for name, kind in rows.kinds.items()}
-        for column in encoding.columns:
-            empty = (
-                column.are_missing(rows.X[column.name]).sum() if len(lines) <= _MOST_LISTED else 0
-            )
-            facts = filter(None, [column.describe(), f"{empty:,} missing" if empty else ""])
-            lines[column.name] = (column.name, column.kind, "; ".join(facts))
-        tell(
-            "Columns (change one with `column` or `drop`):\n"
-            + table_text(shortened(list(lines.values())))
-        )
+        tell(f"Columns (change one with `column` or `drop`):\n{_columns_text(rows, encoding)}")
     if len(encoding.scaling.scales):
         form = "sparse" if encoding.is_sparse else "dense"
         method = encoding.scaling.method + ", unless ranks score better" * may_rank
         tell(f"Scaling: {method} (change it with `scale`). The rows are {form}.")
 
 
-def shortened(rows: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
-    """In a wide table, columns that are read alike share a line."""
-    if len(rows) <= _MOST_LISTED:
-        return rows
+def _columns_text(rows: Dataset, encoding: TableEncoding) -> str:
+    is_short = len(rows.kinds) <= _MOST_LISTED
+    lines = {name: (name, "left out", kind.reason) for name, kind in rows.kinds.items()}
+    for column in encoding.columns:
+        facts = [column.describe() if is_short or column.kind != "category" else ""]
+        if is_short and (empty := column.are_missing(rows.X[column.name]).sum()):
+            facts.append(f"{empty:,} missing")
+        lines[column.name] = (column.name, column.kind, "; ".join(filter(None, facts)))
+    return table_text(lines.values()) if is_short else by_kind(lines.values())
+
+
+def by_kind(columns: Iterable[tuple[str, str, str]]) -> str:
+    """Columns with the same kind and facts are listed together, so that all fit on one screen."""
     alike: dict[tuple[str, str], list[str]] = {}
-    for name, kind, facts in rows:
-        alike.setdefault((kind, facts if kind == "left out" else ""), []).append(name)
-    return [(listed(names, 4), kind, facts) for (kind, facts), names in alike.items()]
+    for name, kind, facts in columns:
+        alike.setdefault((kind, facts), []).append(name)
+    lines = []
+    for (kind, facts), names in alike.items():
+        ends = np.cumsum([len(name) + 2 for name in names])
+        count = max(1, int(np.searchsorted(ends, _LONGEST_LIST, "right")))
+        rest = f" and {len(names) - count:,} more" * (len(names) > count)
+        text = ", ".join(names[:count]) + rest + f" ({facts})" * bool(facts)
+        first, *others = textwrap.wrap(text, _WIDTH, break_on_hyphens=False) or [""]
+        lines += [(kind, first), *(("", line) for line in others)]
+    return table_text(lines)
 
 
 def describe_machine(estimator: Any, is_guessed: bool) -> None:
@@ -96,20 +109,43 @@ def describe_selection(kept: list[str], held_out: HeldOut) -> None:
 
 
 def describe_fit(model: Any) -> None:
-    estimator, asked, certificate = model.estimator_, model.estimator, model.certificate_
-    if singles := list(singles_of(model).values()):
-        estimator, asked = singles[0].estimator_, singles[0].estimator
-    name = type(estimator).__name__
-    settings = notable_settings(asked, ("C", "nu", "kernel"), ("verbose", "random_state"))
-    remark = ", an approximation to the exact machine" if name.startswith("LowRank") else ""
-    if is_exact := hasattr(estimator, "support_"):
-        support = set().union(*(each.estimator_.support_.tolist() for each in singles or [model]))
-        remark = f", with {len(support):,} support vectors"
-    tell(f"Model: {name}({settings_text(settings)}){' for each target' * bool(singles)}{remark}.")
-    tell(describe_certificate(certificate, is_exact, bool(singles)))
+    for line in fit_lines(model):
+        tell(line)
 
 
-def describe_certificate(certificate: Certificate, is_exact: bool, has_targets: bool) -> str:
+def machines_of(model: Any) -> list[Any]:
+    """The fitted SVM inside the model, or one for each of its targets."""
+    inner = model.estimator_ if isinstance(model, ResidueLabeler) else model
+    singles = singles_of(inner).values() or [inner]
+    return [unwrapped(each, through_pipelines=True).estimator for each in singles]
+
+
+def count_support_vectors(machines: list[Any]) -> int | None:
+    """The training rows that any of them keeps. None for linear and low-rank machines."""
+    if not hasattr(machines[0], "support_"):
+        return None
+    return len(set().union(*(machine.support_.tolist() for machine in machines)))
+
+
+def certificate_of(model: Any) -> Certificate:
+    return (model if hasattr(model, "certificate_") else machines_of(model)[0]).certificate_
+
+
+def fit_lines(model: Any) -> tuple[str, str]:
+    """The machine with its settings, and its certificate."""
+    machines, has_targets = machines_of(model), bool(singles_of(model))
+    name, count = type(machines[0]).__name__, count_support_vectors(machines)
+    settings = notable_settings(machines[0], ("C", "nu", "kernel"), ("verbose", "random_state"))
+    remark = ", an approximation to the exact machine" * name.startswith("LowRank")
+    if count is not None:
+        remark = f", with {count:,} support vectors"
+    return (
+        f"Model: {name}({settings_text(settings)}){' for each target' * has_targets}{remark}.",
+        _certificate_line(certificate_of(model), count is not None, has_targets),
+    )
+
+
+def _certificate_line(certificate: Certificate, is_exact: bool, has_targets: bool) -> str:
     if math.isnan(certificate.kkt_violation) and not certificate.converged:
         return "Certificate: none, as another program trained the model."
     gap = f"duality gap {certificate.duality_gap:.2g}"

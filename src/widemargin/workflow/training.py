@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from widemargin.estimators.multi_target import MultiTarget
@@ -19,7 +20,7 @@ from widemargin.tables.sequence_kernel import sequence_kernel
 from widemargin.validation.leakage import warn_of_copies
 from widemargin.workflow import conflicts, kinds_of_model, residues, summary
 from widemargin.workflow.backend import training_at
-from widemargin.workflow.dataset import Data, Dataset, naming
+from widemargin.workflow.dataset import Data, Dataset, naming, with_target_column
 from widemargin.workflow.decisions import Decisions
 from widemargin.workflow.duration import warn_if_long
 from widemargin.workflow.fitting import fit_and_score
@@ -35,7 +36,7 @@ from widemargin.workflow.training_input import read_training
 @with_keywords(TrainOptions)
 def train(
     data: Data,
-    target: str | int | Sequence[str | int] | None = None,
+    target: str | int | Sequence[str | int] | ArrayLike | None = None,
     *,
     output: FilePath | None = None,
     **options: Any,
@@ -46,12 +47,13 @@ def train(
 
     Parameters
     ----------
-    data : path or data frame
-        A table that ``io.read_table`` reads, LIBSVM text or FASTA, or a data frame of pandas,
-        Polars or Dask.
-    target : str, int or list, default=None
+    data : path, data frame or array
+        A table that ``io.read_table`` reads, LIBSVM text or FASTA; a data frame of pandas, Polars
+        or Dask; or a dense array.
+    target : str, int, list or array, default=None
         The column to predict: a name, a position from 1, "first" or "last". By default the labels
         of LIBSVM text or FASTA, or a column named target, label, class or y. A list gives several.
+        An array or a series holds the targets themselves, as scikit-learn's ``y`` does.
     output : path, default=None
         Where to save the model. It is checked before any work.
     **options
@@ -80,6 +82,7 @@ def train(
         options["column"] = options.pop("columns")
     if isinstance(target, tuple) and target in list(getattr(data, "columns", ())):
         target = str(target)  # One label of a MultiIndex.
+    data, target = with_target_column(data, target)
     checked, notes = TrainOptions.of({"target": target, **options}), []
     with listening(lambda text, _: notes.append(text), shows_warnings=True):
         model, held_out = run_training(data, checked, None if output is None else Path(output))
@@ -99,8 +102,6 @@ def run_training(
     check_table_output(options.predictions, *inputs, name="`predictions`")
     conflicts.check_options(options)
     with training_at(options, output, data) as client:
-        if kinds_of_model.is_auto(options.kernel):
-            kinds_of_model.check_options(options, given_parameters(replace(options, kernel=None)))
         given = given_parameters(options)
         options = replace(options, task=family_and_task(options)[1], quantile=given.get("quantile"))
         rows = read_training(data, options, client)
@@ -123,10 +124,9 @@ def _train_table(
 ) -> tuple[TableModel, HeldOut]:
     chosen = {name: kind.name for name, kind in rows.kinds.items()}
     rows, target = settle_target(rows, chosen, options)
-    conflicts.check_task(options, target.task)
+    conflicts.check_data(options, target.task, chosen.values())
     decisions = Decisions.of(options, target, len(rows))
-    if is_auto := kinds_of_model.is_auto(options.kernel):
-        kinds_of_model.check_data(target.task != "outliers", chosen.values())
+    is_auto = kinds_of_model.is_auto(options.kernel)
     names = [name for name, kind in chosen.items() if kind == "sequence"]
     sequences = rows.X[names] if names and "kernel" not in given else None
     if is_auto and names:

@@ -57,7 +57,8 @@ def read_training(data: Data, options: TrainOptions, client: Any = None) -> Data
                     rows.fit_whole = None if is_whole else spread.fit
                     return rows
                 note("All the rows are read into this process, as sequences need them there.")
-        (table,) = read_data(source, options, expected, draws_negatives=options.draws_negatives)
+        needs_labels = not options.target and options.task != "outliers"
+        (table,) = read_data(source, options, expected, needs_labels=needs_labels)
     return _rows_of(table, uses, options, None)
 
 

@@ -5,40 +5,11 @@ import pandas as pd
 import pytest
 
 import widemargin as wm
+from tests.fixtures.onnx import assert_same, exported
 from tests.fixtures.tables import customers, with_odd_cells
 from widemargin import kernels as K
 
 onnxruntime = pytest.importorskip("onnxruntime")
-
-
-def exported(model, table, path, **settings):
-    import onnx
-
-    wm.io.write_onnx(model, path, **settings)
-    onnx.checker.check_model(str(path), full_check=True)
-    session, feed = onnxruntime.InferenceSession(path), {}
-    for each in session.get_inputs():
-        cells = table if each.name == "X" else table[each.name]
-        if each.type == "tensor(string)":
-            feed[each.name] = cells.astype(object).fillna("").map(str).to_numpy(object)
-        else:
-            feed[each.name] = cells.to_numpy(settings.get("precision", "float64"))
-    names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(None, feed), strict=True))
-
-
-def assert_same(model, table, path):
-    found = exported(model, table, path)
-    if hasattr(model, "decision_function"):
-        np.testing.assert_allclose(found["scores"], model.decision_function(table), atol=1e-9)
-        assert (found["prediction"] == model.predict(table)).all()
-    else:
-        np.testing.assert_allclose(found["prediction"], model.predict(table), rtol=1e-9)
-    if hasattr(model, "predict_proba"):
-        np.testing.assert_allclose(found["probabilities"], model.predict_proba(table), atol=1e-9)
-    if hasattr(model, "predict_interval"):
-        bounds = np.column_stack([found["lower"], found["upper"]])
-        np.testing.assert_allclose(bounds, model.predict_interval(table), rtol=1e-7)
 
 
 @pytest.mark.parametrize(

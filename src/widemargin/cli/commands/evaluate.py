@@ -2,7 +2,7 @@
 
 import math
 
-from widemargin.cli.console import announcing_compilation, say, say_json
+from widemargin.cli.console import announcing_compilation, on_terminal, say, say_json
 from widemargin.cli.options import AsJson, DataPath, ModelPath
 from widemargin.workflow.log import table_text
 from widemargin.workflow.options import EvaluateOptions
@@ -37,7 +37,7 @@ def evaluate(
     from widemargin.workflow.evaluation import run_evaluation
 
     with announcing_compilation():
-        found = run_evaluation(fitted := load(model), data, options, shows_progress=True)
+        found = run_evaluation(fitted := load(model), data, options, on_terminal())
     if as_json:
         say_json(found.facts())
         return

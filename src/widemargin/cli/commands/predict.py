@@ -1,6 +1,6 @@
 """``widemargin predict``."""
 
-from widemargin.cli.console import loaded, say
+from widemargin.cli.console import loaded, on_terminal, say
 from widemargin.cli.options import DataPath, ModelPath, Output
 from widemargin.workflow.options import PredictOptions
 
@@ -13,6 +13,6 @@ def predict(
 
     output = None if str(output) == "-" else output
     with loaded(model, output, data, options.negatives) as fitted:
-        count = write_predictions(fitted, data, options, output, shows_progress=True)
+        count = write_predictions(fitted, data, options, output, on_terminal())
     if output is not None:
         say(f"Wrote {count:,} predictions to {output}.")

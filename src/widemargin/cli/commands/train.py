@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from widemargin.cli.console import announcing_compilation, say_json
+from widemargin.cli.console import announcing_compilation, on_terminal, say_json
 from widemargin.cli.options import AsJson, DataPath
 from widemargin.workflow.log import listening
 from widemargin.workflow.options import TrainOptions
@@ -26,11 +26,11 @@ def train(
 
     with announcing_compilation(), redirect_stdout(sys.stderr if as_json else sys.stdout):
         if not as_json:
-            run_training(data, options, output, shows_progress=True)
+            run_training(data, options, output, on_terminal())
             return
         notes: list[str] = []
         with listening(lambda text, _: notes.append(text), shows_warnings=True):
-            model, held_out = run_training(data, options, output, shows_progress=True)
+            model, held_out = run_training(data, options, output, on_terminal())
     from widemargin.workflow.information import facts_of_training
 
     say_json(facts_of_training(model, held_out, notes) | {"model": str(output)})
