@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import shutil
 import struct
 import subprocess
@@ -17,6 +18,7 @@ import widemargin as wm
 from tests.fixtures.genomes import VCF_HEADER, make_genome, write_vcf
 from widemargin import kernels as K
 from widemargin.io import read_fasta
+from widemargin.sequences import negatives
 
 KERNEL = "GappedKmer(8, 5, 3)"
 QUICK = {"kernel": KERNEL, "tune": False}
@@ -79,8 +81,8 @@ def test_negatives_match_their_peaks_and_overlap_nothing(genome, run):
     assert read_fasta("n.fa")["name"].tolist() == [f"{n}:{a}-{b}" for n, a, b in drawn]
     run(*line.split(), "other.bed", "--seed", 1)
     assert Path("other.bed").read_text() != Path("n.bed").read_text()
-    for negatives in ("n.bed", "n.fa"):
-        scored = run("evaluate", "m.wm", "peaks.bed", "--genome", "g.fa", "--negatives", negatives)
+    for path in ("n.bed", "n.fa"):
+        scored = run("evaluate", "m.wm", "peaks.bed", "--genome", "g.fa", "--negatives", path)
         assert "of 1,200 rows" in scored.out
 
 
@@ -122,20 +124,109 @@ def test_a_bad_interval_is_named(text, message, genome, run):
     assert message in run("predict", "m.wm", "bad.bed", "--genome", "g.fa", status=1).err
 
 
-def write_2bit(path, name, text):
-    """One chromosome with no N and no masks, by UCSC's description of the format."""
-    codes = np.array(["TCAG".index(base) for base in text]).reshape(-1, 4) @ [64, 16, 4, 1]
-    head = struct.pack("<4IB", 0x1A412743, 0, 1, 0, len(name)) + name.encode()
-    Path(path).write_bytes(
-        head + struct.pack("<5I", len(head) + 4, len(text), 0, 0, 0) + bytes(codes.tolist())
-    )
+def write_2bit(path, chromosomes):
+    """By UCSC's description of the format: runs of N, runs of lower case, and packed bases."""
+
+    def runs(pattern, text):
+        spans = np.array([m.span() for m in re.finditer(pattern, text)], "<u4").reshape(-1, 2)
+        return struct.pack("<I", len(spans)) + spans[:, 0].tobytes() + np.diff(spans).tobytes()
+
+    index, records = b"", b""
+    start = 16 + sum(5 + len(name) for name in chromosomes)
+    for name, text in chromosomes.items():
+        index += bytes([len(name)]) + name.encode() + struct.pack("<I", start + len(records))
+        codes = text.upper().encode().translate(bytes.maketrans(b"TCAGN", b"\0\1\2\3\0"))
+        packed = np.frombuffer(codes, np.uint8).reshape(-1, 4) @ np.uint8([64, 16, 4, 1])
+        records += struct.pack("<I", len(text)) + runs("[Nn]+", text) + runs("[a-z]+", text)
+        records += bytes(4) + packed.tobytes()
+    Path(path).write_bytes(struct.pack("<4I", 0x1A412743, 0, len(chromosomes), 0) + index + records)
 
 
 def test_2bit_gives_what_fasta_does(genome, run):
-    write_2bit("g.2bit", "chr1", genome.chromosomes["chr1"][:4000].upper().replace("N", "A"))
-    Path("p.bed").write_text("chr1\t1001\t1203\n")
+    write_2bit("g.2bit", genome.chromosomes)
+    Path("p.bed").write_text("chr1\t1001\t1203\nchr4\t250\t450\n")
     for line in ("predict m.wm p.bed --genome {}", "scan m.wm {} --regions p.bed"):
         assert run(*line.format("g.2bit").split()).out == run(*line.format("g.fa").split()).out
+
+
+def test_2bit_has_the_repeats_of_fasta(genome, run, monkeypatch):
+    monkeypatch.setattr(negatives, "_PIECE", 10_007)  # So that pieces begin inside repeats.
+    write_2bit("g.2bit", genome.chromosomes)
+    for kind in ("fa", "2bit"):
+        run("sequences", "negatives", "peaks.bed", "--genome", f"g.{kind}", "-o", f"of-{kind}.fa")
+    assert Path("of-2bit.fa").read_text() == Path("of-fa.fa").read_text()
+    assert 0.1 < share("".join(read_fasta("of-2bit.fa")["sequence"]), "acgt") < 0.3
+
+
+def test_training_on_two_bed_files_is_training_on_their_sequences(genome, run):
+    """The files differ in their columns and in how they name chromosomes."""
+    peaks = genome.peaks[::5]
+    others = [(name, start + 150, end + 150) for name, start, end in peaks]
+    lines = (f"{n}\t{a}\t{b}\t.\t9\t.\t5.5\t-1\t-1\t50\n" for n, a, b in peaks)
+    Path("p.narrowPeak").write_text("".join(lines))
+    Path("n.bed").write_text("".join(f"{n[3:]}\t{a}\t{b}\n" for n, a, b in others))
+    line = "train p.narrowPeak --negatives n.bed --genome g.fa --no-tune --predictions held.csv"
+    assert "Drew" not in run(*line.split(), "--kernel", KERNEL, "-o", "two.wm").out
+    texts = [genome.chromosomes[name][start:end] for name, start, end in peaks + others]
+    direct = wm.SVC(kernel=K.GappedKmer(8, 5, 3)).fit(texts, np.repeat([1, -1], len(peaks)))
+    scores = wm.load("two.wm").decision_function(texts)
+    assert_allclose(scores, direct.decision_function(texts), atol=2e-3)
+    held = pd.read_csv("held.csv")
+    folds = held.groupby(held["name"].str.partition(":")[0])["fold"].nunique()
+    assert folds.to_dict() == dict.fromkeys(genome.chromosomes, 1)
+
+
+def tool(*words):
+    if not shutil.which(words[0]):
+        pytest.skip(f"{words[0]} is not installed (Debian: bcftools, tabix)")
+    return subprocess.run(words, capture_output=True, check=True).stdout
+
+
+def write_calls(genome):
+    """v.vcf, with all that BCF needs in its header, and with genotypes. It has many blocks."""
+    text, places = genome.chromosomes["chr2"].upper(), range(1000, 4000)
+    Path("v.vcf").write_text(
+        "##fileformat=VCFv4.2\n##contig=<ID=chr1>\n##contig=<ID=chr2>\n"
+        '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n'
+        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tann\tbob\n"
+        + "".join(
+            f"chr2\t{at + 1}\trs{at}\t{text[at]}\t{other_than(text[at])},{text[at]}T\t.\t.\t."
+            "\tGT\t0/1\t2|0\n"
+            for at in places
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("v.bcf", "bcftools view --no-version -Ob v.vcf"),
+        ("v.vcf.gz", "bgzip -c v.vcf"),
+        ("v.vcf.bgz", "bgzip -c v.vcf"),
+    ],
+)
+def test_bcf_and_bgzip_give_what_plain_vcf_does(name, words, genome, run):
+    write_calls(genome)
+    Path(name).write_bytes(packed := tool(*words.split()))
+    line = ["sequences", "variants", "m.wm", "--genome", "g.fa"]
+    plain = run(*line, "v.vcf")
+    assert run(*line, name).out == plain.out
+    run(*line, name, "-o", "out.vcf.gz")
+    tool("bcftools", "index", "out.vcf.gz")
+    cells = tool("bcftools", "query", "-f", "%delta[ %GT]\n", "out.vcf.gz").decode().split()
+    assert_allclose(np.array(",".join(cells[::3]).split(","), float), table(plain)["delta"], 1e-5)
+    assert (set(cells[1::3]), set(cells[2::3])) == ({"0/1"}, {"2|0"})
+    Path(name).write_bytes(packed[: len(packed) * 2 // 3])
+    assert "cut short" in run(*line, name, "-o", "cut.csv", status=1).err
+
+
+def test_bgzipped_fasta_and_bed_are_read_whole(genome, run):
+    for name in ("g.fa", "peaks.bed"):
+        Path(f"{name}.gz").write_bytes(tool("bgzip", "-c", name))
+    for line in ("scan m.wm g.fa{} --step 5000", "predict m.wm peaks.bed{} --genome g.fa"):
+        assert run(*line.format(".gz").split()).out == run(*line.format("").split()).out
+    refused = run("predict", "m.wm", "peaks.bed", "--genome", "g.fa.gz", status=1)
+    assert "Unpack the genome" in refused.err
 
 
 def test_a_signal_is_predicted_with_its_correlations(genome, run):
