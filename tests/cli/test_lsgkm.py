@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import widemargin as wm
 from widemargin import kernels as K
@@ -87,9 +88,7 @@ def test_hypothetical_importance_is_its_formula(relatives):
 
 
 def test_flags_and_files_are_checked(run, planted):
-    strings, _ = planted(20)
-    for name, own in (("neg.fa", strings[::2]), ("pos.fa", strings[1::2])):
-        Path(name).write_text("".join(f">s{i}\n{string}\n" for i, string in enumerate(own)))
+    write_classes(planted(20)[0])
     assert run("gkmtrain", "-zv0", "-l8", "-k5", "pos.fa", "neg.fa", "m").out == ""
     assert gzip.decompress(Path("m.model.txt.gz").read_bytes()).startswith(b"svm_type c_svc")
     for line, message in {
@@ -100,3 +99,32 @@ def test_flags_and_files_are_checked(run, planted):
         "gkmpredict pos.fa m.model.txt.gz pos.fa": "also an input",
     }.items():
         assert message in run(*line.split(), status=1).err
+
+
+def write_classes(strings, prefix=""):
+    for name, own in (("neg.fa", strings[::2]), ("pos.fa", strings[1::2])):
+        Path(prefix + name).write_text("".join(f">s{i}\n{s}\n" for i, s in enumerate(own)))
+
+
+@pytest.mark.parametrize("kind", [2, 5])
+def test_each_fold_is_a_fit_of_its_own(kind, run, planted):
+    write_classes(strings := planted(60)[0])
+    run("gkmtrain", "-x3", "-l8", "-k5", "-w2", "-e1e-7", "-t", kind, "pos.fa", "neg.fa", "m")
+    _, scores, y, folds = (column.to_numpy() for _, column in read("m.cvpred.txt").items())
+    X = np.array(strings[1::2] + strings[::2], object)
+    model = wm.SVC(kernel=K.GappedKmer(8, 5, 3, kind=kind), class_weight={1: 2}, tol=1e-7)
+    expected = cross_val_predict(model, X, y, cv=PredefinedSplit(folds), method="decision_function")
+    assert_allclose(scores, expected, atol=1e-5)
+
+
+def test_unknown_letters_are_read_as_a(run, planted):
+    strings = planted(20)[0]
+    for prefix, letters in (("known-", "AAAA"), ("unknown-", "NuR-")):
+        write_classes([s[:5] + letters + s[9:] for s in strings], prefix)
+        data, model = f"{prefix}pos.fa", f"{prefix}m.model.txt"
+        said = run("gkmtrain", "-l8", "-k5", data, f"{prefix}neg.fa", f"{prefix}m").err
+        assert ("10 sequences have unknown letters" in said) == (prefix == "unknown-")
+        run("gkmpredict", data, model, f"{prefix}scores.txt")
+        run("gkmexplain", data, model, f"{prefix}importance.txt")
+    for name in ("scores.txt", "importance.txt"):
+        assert Path(f"unknown-{name}").read_text() == Path(f"known-{name}").read_text()

@@ -1,11 +1,13 @@
 """The jobs of LS-GKM's programs, from its input files to its output files."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.estimators.exact.classifiers import SVC
 from widemargin.io.atomic import replacing
@@ -18,11 +20,14 @@ from widemargin.io.foreign.lsgkm import (
     write_lsgkm_model,
 )
 from widemargin.io.streams import open_file
-from widemargin.runtime.arrays import Indices
+from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.notes import warn
+from widemargin.runtime.threads import serial_blas
 from widemargin.samples.strings import DNA, one_hot
 from widemargin.sequences.letter_importance import importance_by_base
 from widemargin.sequences.scorer import Scorer
+from widemargin.tuning.paths import KernelPath, PreparedMachine
+from widemargin.validation.folds import out_of_fold
 
 _RECORDS_AT_ONCE = 8192
 
@@ -38,16 +43,27 @@ def train(model: SVC, files: Sequence[Path], output: Path) -> None:
 def cross_validate(
     model: SVC, files: Sequence[Path], count: int, only: int | None, seed: int, output: Path
 ) -> None:
-    """On the folds that LS-GKM draws. ``only`` counts from 1."""
+    """On the folds that LS-GKM draws, which share one kernel matrix. ``only`` counts from 1."""
     model, names, sequences, labels = _problem(model, files)
     folds = 1 + fold_numbers((labels < 0).astype(np.intp), count, seed)
-    scores = np.full(len(labels), np.nan)
-    for held in (folds == fold for fold in ([only] if only else np.unique(folds))):
-        if held.any():
-            fitted = clone(model).fit(sequences[~held], labels[~held])
-            scores[held] = fitted.decision_function(sequences[held])
-    rows = np.flatnonzero(~np.isnan(scores))
-    _write((f"{names[i]}\t{scores[i]:g}\t{labels[i]}\t{folds[i]}\n" for i in rows), output)
+    wanted = [fold for fold in np.unique(folds) if only in (None, fold)]
+    splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in wanted]
+    with serial_blas:
+        prepared = PreparedMachine(model, sequences, labels, None, np.arange(len(labels)))
+        scores = out_of_fold(splits, partial(_held_out_scores, prepared)).get("score", {})
+    _write((f"{names[i]}\t{v:g}\t{labels[i]}\t{folds[i]}\n" for i, v in scores.items()), output)
+
+
+def _held_out_scores(prepared: PreparedMachine, seen: Indices, held: Indices) -> dict[str, Floats]:
+    step = KernelPath(prepared, seen, listener=None, may_repeat=False).step({})
+    if not step.converged:
+        warn(f"A fold did not converge to a violation of {step.machine.tol:g}.", ConvergenceWarning)
+    (fit,) = step.fits
+    support = np.flatnonzero(fit.coef)
+    values = prepared.training.gram.matvec(held, fit.rows[support], fit.coef[support])
+    return {
+        "score": step.machine._from_values("decision_function", fit.intercept + values[:, None])
+    }
 
 
 def predict(data: Path, model: Path, output: Path) -> None:
@@ -67,15 +83,20 @@ def explain(data: Path, model: Path, mode: int, output: Path) -> None:
         for names, sequences in _batches(data, scorer.shortest):
             each = importance_by_base(scorer, sequences, every=mode > 0, reaches_further=mode == 2)
             for name, sequence, shares in zip(names, sequences, each, strict=True):
-                own = np.where(one_hot(sequence), shares, 0)
-                score, values = (
-                    own.sum() + scorer.baseline,
-                    (shares if mode else own).ravel().tolist(),
-                )
+                own = np.where(_bases_read(sequence), shares, 0)
+                score = own.sum() + scorer.baseline
+                values = (shares if mode else own).ravel().tolist()
                 cells = ";".join(["%g,%g,%g,%g"] * len(shares)) % tuple(values)
                 yield f"{name}\t{score:g}\t{cells}\n"
 
     _write(lines(), output)
+
+
+def _bases_read(sequence: str) -> Mask:
+    """One-hot, with A for every letter that is not C, G or T."""
+    bases = one_hot(sequence.replace("U", "A"))
+    bases[:, 0] = ~bases[:, 1:].any(axis=1)
+    return bases
 
 
 def _problem(model: SVC, files: Sequence[Path]) -> tuple[SVC, list[str], np.ndarray, Indices]:
@@ -93,7 +114,7 @@ def _batches(path: Path, shortest: int) -> Iterator[tuple[list[str], list[str]]]
 
 
 def _records(path: Path, shortest: int) -> Iterator[tuple[str, str]]:
-    """Each name and sequence as LS-GKM reads them."""
+    """Each name and sequence, cut as LS-GKM cuts them. The kernel reads unknown letters as A."""
     cut = unknown = 0
     for header, pieces in stream_fasta(path):
         sequence = "".join(pieces).upper()
@@ -103,8 +124,7 @@ def _records(path: Path, shortest: int) -> Iterator[tuple[str, str]]:
                 f"and a word has {shortest}. Remove it."
             )
         cut, sequence = cut + (len(sequence) > LONGEST_SEQUENCE), sequence[:LONGEST_SEQUENCE]
-        if sequence.strip(DNA):
-            unknown, sequence = unknown + 1, "".join(b if b in DNA else "A" for b in sequence)
+        unknown += bool(sequence.strip(DNA))
         yield (header.text.split() or [""])[0], sequence
     if cut:
         warn(f"{path}: as in LS-GKM, {cut:,} sequences are cut to {LONGEST_SEQUENCE:,} bases.")
