@@ -9,6 +9,7 @@ import pytest
 
 import widemargin as wm
 from widemargin import kernels as K
+from widemargin.workflow.choice import Chooser
 
 PROTEIN = list("ACDEFGHIKLMNPQRSTVWY")
 
@@ -42,3 +43,23 @@ def test_residue_models_are_tuned_and_get_a_report(rng, run):
     assert "30 chains" in page
     assert "1,170 labelled" in page
     assert any(state in page for state in states)
+
+
+def test_few_residues_are_all_scored_by_searches_that_never_saw_them(rng, monkeypatch):
+    chains = ["".join(rng.choice(list("AGVL"), 20)) for _ in range(9)]
+    states = ["?" + "".join("HC"[a == b] for a, b in pairwise(c)) for c in chains]
+    table = pd.DataFrame({"sequence": chains, "state": states, "w": np.arange(9) + 1.0})
+    searches, search = [], Chooser._search
+
+    def logged(chooser, data, seconds, *rest):
+        searches.append((set(data.groups.tolist()), seconds))
+        return search(chooser, data, seconds, *rest)
+
+    monkeypatch.setattr(Chooser, "_search", logged)
+    with pytest.warns(UserWarning, match="`weights` is ignored"):
+        result = wm.train(table, "state", window=3, folds=3, max_time=300, weights="w")
+    folds = result.predictions["fold"]
+    assert len(folds) == 9
+    seen, seconds = zip(*searches[-3:], strict=True)
+    assert list(seen) == [set(folds.index[folds != fold]) for fold in (1, 2, 3)]
+    assert sum(seconds) <= 300

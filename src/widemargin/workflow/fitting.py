@@ -70,16 +70,16 @@ def fit_and_score(
     if options.tune and grid and not folds.can_be_nested:
         note("There are too few rows, or too few of a second class, to tune the model.")
     elif options.tune and grid:
-        needs_all = options.is_loo or options.predictions is not None
         try:
-            return (
-                trainer.nested()
-                if needs_all or len(data) <= _MOST_ROWS_NESTED
-                else trainer.one_fold()
-            )
+            return trainer.nested() if is_nested(options, len(data)) else trainer.one_fold()
         except NothingWorked:
             warn("No setting could be scored, so the model is not tuned.")
     return trainer.untuned()
+
+
+def is_nested(options: TrainOptions, n_rows: int) -> bool:
+    """Whether a tuned model is scored on all folds, each with its own search, or on one fold."""
+    return options.is_loo or options.predictions is not None or n_rows <= _MOST_ROWS_NESTED
 
 
 @dataclass

@@ -15,7 +15,7 @@ from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
 from widemargin.sequences.negatives import draw_negatives
 from widemargin.workflow.log import tell
-from widemargin.workflow.options import NegativesOptions, Reading
+from widemargin.workflow.options import Background, NegativesOptions, Reading, Tuning
 
 
 def peak_table(path: FilePath, options: Reading, draws_negatives: bool) -> WrittenTable:
@@ -24,7 +24,8 @@ def peak_table(path: FilePath, options: Reading, draws_negatives: bool) -> Writt
     other, negatives = options.negatives, None
     if _is_fasta(path) and (other is None or _is_fasta(other)):
         raise ValueError(f"`genome` goes with a BED file, and {path} is FASTA. Leave it out.")
-    exclude, seed = getattr(options, "exclude", None), getattr(options, "seed", 0)
+    exclude = options.exclude if isinstance(options, Background) else None
+    seed = options.seed if isinstance(options, Tuning) else 0  # Only ``train`` takes one.
     if exclude and not draws_negatives:
         raise ValueError("`exclude` is for drawing negatives, and none are drawn here.")
     with open_genome(options.genome, with_masks=draws_negatives) as genome:

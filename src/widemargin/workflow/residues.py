@@ -1,6 +1,6 @@
 """``train`` for a model that labels each residue of a chain."""
 
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,14 @@ from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, default_cl
 from widemargin.tables.cells import counted, reading_as
 from widemargin.tables.names import find_column
 from widemargin.tuning.ranges import searchable
+from widemargin.tuning.study import Params
 from widemargin.validation.folds import out_of_fold
 from widemargin.validation.scorers import Measure
-from widemargin.validation.splitters import make_splitter, splits_of
+from widemargin.validation.splitters import Split, make_splitter, splits_of
 from widemargin.workflow import conflicts
 from widemargin.workflow.choice import Chooser, NothingWorked
 from widemargin.workflow.dataset import Dataset
+from widemargin.workflow.fitting import is_nested
 from widemargin.workflow.folds import Folds
 from widemargin.workflow.log import tell
 from widemargin.workflow.machines import build_estimator
@@ -52,40 +54,32 @@ def train(
     conflicts.refuse(
         options, conflicts.NOT_FOR_RESIDUES, "does not apply to a label for each residue."
     )
+    if rows.weights is not None:
+        warn("`weights` is ignored with a label for each residue. `mask` leaves residues out.")
     chains, labels = rows.X[column], rows.y
     if options.mask is not None:
         labels = masked(labels, rows.X[find_column(options.mask, rows.X, "mask")])
-    model = ResidueLabeler(window=options.window or ResidueLabeler().window)
-    model._check_window()
     counts = counted(pd.Series(list("".join(labels).replace(UNLABELLED, ""))))
-    tell(f"Task: a label for each residue of {column!r}, from windows of {model.window}.")
-    tell(f"{len(counts)} classes: {', '.join(f'{c} ({n:,})' for c, n in counts.items())}")
-    model.estimator = build_estimator(options, given, "classification", (), pd.Series(counts.index))
-    if getattr(model.estimator, "kernel", None) == "rbf":
-        usual = default_classifier(model.window).get_params()
-        unset = {"C", "gamma"} & (model.estimator.get_params().keys() - given.keys())
-        model.estimator.set_params(**{name: usual[name] for name in unset})
+    model = _labeler(column, counts, options, given)
     groups = np.arange(len(rows)) if rows.groups is None else rows.groups
-    data = Dataset(rows.source, chains, labels, groups=groups)
-    wanted = len(np.unique(groups)) if options.is_loo else options.n_folds
-    if (count := min(wanted, len(np.unique(groups)))) < wanted:
-        note(f"There are only {count} chains or groups, and so at most that many folds.")
-    if count < 2:
+    if not (splits := _splits(groups, options)):
         return model.fit(chains, labels), HeldOut()
-    splitter = make_splitter(count, stratified=False, grouped=True, seed=options.seed)
-    splits, opening = splits_of(splitter, groups, groups), "Cross-validated"
+
+    data = Dataset(rows.source, chains, labels, groups=groups)
     names = [name for name in searchable(model.estimator) if name.split("__")[0] not in given]
-    extent, tuned = f"{count} folds by chain", partial(_tuned, model, options, names * options.tune)
-    if names and options.tune and not (options.is_loo or options.predictions):
-        # As for a table, one fold is set aside for the score.
+    search = _Search(model, names, options, options.max_time)
+    opening, extent, tunes_each_fold = "Cross-validated", f"{len(splits)} folds by chain", False
+    if options.tune and names and is_nested(options, int(counts.sum())):
+        model, tunes_each_fold = search.choose(data), True
+    elif options.tune and names:
         splits, opening, extent = splits[:1], "Held-out", "of chains that tuning never saw"
-        chosen = tuned(data.take(splits[0][0]), is_shown=True)
-        tuned = partial(_tuned, chosen, options, [])
-    model = tuned(data, is_shown=True).fit(chains, labels)
+        model = search.choose(data.take(splits[0][0]))
+    model.fit(chains, labels)
 
     def predict(seen: Indices, held: Indices) -> dict[str, Any]:
-        fold = tuned(data.take(seen), is_shown=False).fit(chains.iloc[seen], labels.iloc[seen])
-        return {"prediction": fold.predict(chains.iloc[held])}
+        part = data.take(seen)
+        fold = search.choose_quietly(part, len(splits)) if tunes_each_fold else clone(model)
+        return {"prediction": fold.fit(part.X, part.y).predict(chains.iloc[held])}
 
     try:
         predictions = out_of_fold(splits, predict)
@@ -98,31 +92,78 @@ def train(
     return model, HeldOut.of(labels, predictions, {"accuracy": share})
 
 
-def _tuned(
-    model: ResidueLabeler, options: TrainOptions, names: list[str], chains: Dataset, is_shown: bool
+def _labeler(
+    column: str, counts: pd.Series, options: TrainOptions, given: dict[str, Any]
 ) -> ResidueLabeler:
-    """A copy with the best values for ``names``, by folds that never divide a chain."""
-    model = clone(model)
-    if not names:
-        return model
-    machine: Any = model.estimator
-    windows, labels, owners = model._labelled_windows(
-        chains.X, chains.y, machine, letters_of(chains.X)
-    )
-    X = np.array(windows, object) if isinstance(windows, list) else windows
-    data = Dataset(chains.source, X, pd.Series(labels), groups=chains.groups[owners])
-    classes = np.unique(labels).tolist()
-    folds = Folds(data, Target("classification", classes=classes), options)
-    measure = Measure.of(options.scoring or "accuracy", classes)
-    chooser = Chooser(
-        machine, dict.fromkeys(names), folds, measure, options, False, options.max_time
-    )
-    try:
-        if folds.count < 2:
-            raise NothingWorked
-        quietly = partial(chooser.choose_quietly, seconds=options.max_time, is_inner=True)
-        machine.set_params(**(chooser.choose if is_shown else quietly)(data))
-    except NothingWorked:
-        if is_shown:
-            note("There are too few chains to tune the model.")
+    """The model before any tuning. ``counts`` has each label's number of residues."""
+    model = ResidueLabeler(window=options.window or ResidueLabeler().window)
+    model._check_window()
+    tell(f"Task: a label for each residue of {column!r}, from windows of {model.window}.")
+    tell(f"{len(counts)} classes: {', '.join(f'{c} ({n:,})' for c, n in counts.items())}")
+    model.estimator = build_estimator(options, given, "classification", (), pd.Series(counts.index))
+    if getattr(model.estimator, "kernel", None) == "rbf":
+        usual = default_classifier(model.window).get_params()
+        unset = {"C", "gamma"} & (model.estimator.get_params().keys() - given.keys())
+        model.estimator.set_params(**{name: usual[name] for name in unset})
     return model
+
+
+def _splits(groups: Indices, options: TrainOptions) -> list[Split]:
+    """Of the chains, with each group in one fold. Empty if there cannot be two folds."""
+    most = len(np.unique(groups))
+    wanted = most if options.is_loo else options.n_folds
+    if most < wanted:
+        note(f"There are only {most} chains or groups, and so at most that many folds.")
+    if (count := min(wanted, most)) < 2:
+        return []
+    splitter = make_splitter(count, stratified=False, grouped=True, seed=options.seed)
+    return splits_of(splitter, groups, groups)
+
+
+@dataclass
+class _Search:
+    """Gives copies of ``model`` with the best values for ``names``. No fold divides a chain."""
+
+    model: ResidueLabeler
+    names: list[str]
+    options: TrainOptions
+    seconds_left: float
+
+    def choose(self, chains: Dataset) -> ResidueLabeler:
+        """The setting of the model that is kept."""
+        try:
+            chooser, windows = self._chooser(chains)
+            chosen = chooser.choose(windows)
+        except NothingWorked:
+            note("There are too few chains to tune the model.")
+            return clone(self.model)
+        self.seconds_left = chooser.seconds_left
+        return self._with(chosen)
+
+    def choose_quietly(self, chains: Dataset, n_folds: int) -> ResidueLabeler:
+        """The setting of one of ``n_folds`` models that are only scored, and share the time."""
+        try:
+            chooser, windows = self._chooser(chains)
+            return self._with(chooser.choose_quietly(windows, self.seconds_left / n_folds, True))
+        except NothingWorked:
+            return clone(self.model)
+
+    def _with(self, chosen: Params) -> ResidueLabeler:
+        return clone(self.model).set_params(**{f"estimator__{n}": v for n, v in chosen.items()})
+
+    def _chooser(self, chains: Dataset) -> tuple[Chooser, Dataset]:
+        """For the classifier of windows, and the windows that it is tuned on."""
+        machine, options = self.model.estimator, self.options
+        X, labels, owners = self.model._labelled_windows(
+            chains.X, chains.y, machine, letters_of(chains.X)
+        )
+        X = np.array(X, object) if isinstance(X, list) else X
+        windows = Dataset(chains.source, X, pd.Series(labels), groups=chains.groups[owners])
+        classes = np.unique(labels).tolist()
+        if (folds := Folds(windows, Target("classification", classes=classes), options)).count < 2:
+            raise NothingWorked
+        measure, grid = (
+            Measure.of(options.scoring or "accuracy", classes),
+            dict.fromkeys(self.names),
+        )
+        return Chooser(machine, grid, folds, measure, options, False, self.seconds_left), windows
