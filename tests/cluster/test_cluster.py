@@ -104,7 +104,9 @@ MACHINES = [
     wm.SVC(kernel=K.RBF(0.3) + 0.1 * K.Linear()),
     wm.NuSVC(nu=0.6),
     wm.SVR(),
+    wm.SVC(kernel="laplacian"),
     wm.NuSVR(),
+    wm.QuantileSVR(quantile=0.8),
     wm.OneClassSVM(nu=0.2),
 ]
 
@@ -261,6 +263,24 @@ def test_prediction_is_lazy_and_by_partition(method, rings, servers):
     assert found.index.equals(table.index[table.a > 0.5])
     assert found.to_numpy() == pytest.approx(getattr(model, method)(table[table.a > 0.5]))
     cluster.predict(model, frame.map_partitions(pytest.fail, meta=table[:0]), method)
+
+
+def test_prediction_of_several_targets_and_of_residues(rings):
+    table = pd.DataFrame(rings[0][:90], columns=list("abcd"))
+    frame, y = dd.from_pandas(table, npartitions=2), (table[["a", "b"]] > 0).add_prefix("is_")
+    model = wm.TableModel(wm.MultiTarget(wm.SVC(probability=True))).fit(table, y)
+    for method, name in (("predict", "prediction"), ("decision_function", "score")):
+        found = cluster.predict(model, frame, method).compute(scheduler="sync")
+        assert list(found) == [f"{name}_is_a", f"{name}_is_b"]
+        assert found.to_numpy() == pytest.approx(getattr(model, method)(table))
+    with pytest.raises(TypeError, match="a table for each target"):
+        cluster.predict(model, frame, "predict_proba")
+
+    chains = pd.Series(["AGAGA", "GGA"])
+    labeler = wm.sequences.ResidueLabeler(wm.SVC(C=100), window=1).fit(chains, chains.str.lower())
+    lazy = cluster.predict(labeler, dd.from_pandas(chains, npartitions=2))
+    assert lazy.dtype.kind == "O"
+    assert lazy.compute(scheduler="sync").tolist() == ["agaga", "gga"]
 
 
 def test_bad_rows_on_a_worker_give_the_usual_errors(rings, rng, on_cluster):

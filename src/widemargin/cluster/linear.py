@@ -49,13 +49,13 @@ def train_linear(
     partitions = Partitions(client, X, "vectors")
     kernel_choice.checked_rows(estimator, partitions.head, "vectors", reset=True)
     if y is None:
-        kernel_choice.checked_targets(estimator, y, partitions)
+        kernel_choice.checked_targets(estimator, y, partitions)  # Raises the usual error.
     vectors = (_aligned(client, own, partitions.starts) for own in (y, sample_weight))
     starts = Sharded.of(client, [partial(int, start) for start in partitions.starts[:-1]])
     found = Sharded(client, partitions.parts, 0).map(_weighted, *vectors, starts)
     counts, totals = zip(*found.item(1).gather(), strict=True)
     if not any(counts):
-        sample_weights(np.zeros(1), 1)
+        sample_weights(np.zeros(1), 1)  # Raises the usual error.
     parts = Sharded(client, [p for p, count in zip(found.parts, counts, strict=True) if count], 0)
     fit = _Fit(estimator, parts, [count for count in counts if count], pd.concat(totals), control)
     return fit.low_rank() if hasattr(estimator, "rank") else fit.linear()
@@ -77,7 +77,10 @@ def _aligned(client: Client, values: Any, starts: list[int]) -> Sharded:
 
 
 def _weighted(X: Matrix, y: Any, weights: Any, start: int) -> tuple[Any, Any]:
-    """The part, and its count and each target's weight. Of many targets, a few stand for all."""
+    """The part's rows that have weight, and then their number and each target's total weight.
+
+    Fractional targets are not classes. Two of them are enough for a classifier to refuse them.
+    """
     y, count = kernel_choice.checked_targets(None, y, X), X.shape[0]
     has_weight = weights is None or np.any(weights)
     weights = sample_weights(weights, count) if has_weight else np.zeros(count)
@@ -172,7 +175,7 @@ class _Fit:
             if like.costs.any() and len(sample.y) > SMALL:
                 rough = solve(near, like, variance, Control(1e-2, 6), seed=self._seed).point
                 start.weights, start.intercept = rough.weights, rough.intercept
-            costs = np.ones(min(self._count, SMALL + 1))
+            costs = np.ones(min(self._count, SMALL + 1))  # They say only if the problem is small.
             monitor = Monitor(control, number, costs, finest_gap(like))
             system = ShardedSystem(rows, loss.costs, variance, isinstance(near, Rows))
             width = 0.0 if loss.squared else loss.scale

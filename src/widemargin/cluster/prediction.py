@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from dask.dataframe.utils import make_meta
 from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector
+from sklearn.utils.validation import check_is_fitted
 
 from widemargin.cluster.partitions import with_whole_rows
-from widemargin.fitted.unwrapping import unwrapped
+from widemargin.fitted.unwrapping import singles_of, unwrapped
 from widemargin.runtime.threads import using_threads
+from widemargin.sequences.residues import ResidueLabeler
 
 Collection = da.Array | dd.DataFrame | dd.Series
 
@@ -41,12 +43,13 @@ def predict(
     -------
     Dask array, series or data frame
         An array for an array. Otherwise a series with ``X``'s index. Where the method gives
-        several values for a row, it is a data frame with columns such as ``probability_spam``.
+        several values for a row, it is a data frame with columns such as ``probability_spam``,
+        or for several targets ``prediction_price``.
 
     Raises
     ------
     TypeError
-        If ``X`` is not a Dask collection.
+        If ``X`` is not a Dask collection, or the method gives a table for each of several targets.
     ValueError
         If ``method`` is none of the three.
     """
@@ -76,8 +79,18 @@ def predict(
 
 def _no_rows(model: Any, method: str) -> tuple[Any, list[Any]]:
     """What ``method`` would give for no rows, and a label for each of its columns."""
-    machine = unwrapped(model, through_pipelines=True).estimator
+    check_is_fitted(model)
     getattr(model, method)  # Its own error says why a method is missing.
+    if singles := singles_of(model):
+        columns, labels_of_each = zip(*(_no_rows(s, method) for s in singles.values()), strict=True)
+        if any(labels_of_each):
+            raise TypeError(f"{method} gives a table for each target. Use Dask's map_partitions.")
+        is_mixed = len({column.dtype.kind for column in columns}) > 1
+        dtype = object if is_mixed else np.result_type(*columns)
+        return np.empty((0, len(singles)), dtype), list(singles)
+    machine = unwrapped(model, through_pipelines=True).estimator
+    if isinstance(machine, ResidueLabeler):
+        return np.empty(0, object), []
     if not is_classifier(machine):
         is_flag = method == "predict" and is_outlier_detector(machine)
         return np.empty(0, np.int64 if is_flag else np.float64), []

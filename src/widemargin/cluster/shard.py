@@ -174,9 +174,8 @@ class _ShardGradient(Gradient):
     def report(self, count: int, kept: Indices, stride: int) -> ShardReport:
         problem, selected = self._problem, self.select_working_set(count, kept, stride)
         is_free = (problem.lower < self.coef) & (self.coef < problem.upper)
-        rho = self.rho(
-            selected.middle
-        )  # Its rows are a fair sample of all, so this is near enough.
+        # Its rows are a fair sample of all, so its own rho is near enough.
+        rho = self.rho(selected.middle)
         counts = np.bincount(problem.group[is_free], minlength=problem.n_groups)
         violators = selected.working_set, self.gather(selected.working_set)[0]
         size = super().size(self._active, self._row_coef[self._active])

@@ -80,7 +80,7 @@ def fit_pieces(
     reader_for: Callable[[TableModel], Reader],
 ) -> None:
     """The pieces are as ``draw_sample`` takes them. Each is read twice or three times."""
-    for _ in range(2):
+    for _ in range(2):  # If the pieces hold what the sample lacks, it gains those rows, once.
         estimator, _, target = model._prepare(sample.X, sample.y, sample.weights)
         classes = pd.unique(sample.y) if is_classifier(estimator) else None
         _use_all_features(model)
@@ -95,18 +95,20 @@ def fit_pieces(
     encode = dask.delayed(partial(_encoded, read, copy.copy(model)))
     width, filled = len(model._encoding.features()), np.flatnonzero(counts).tolist()
     blocks = [da.from_delayed(encode(pieces[n]), (counts[n], width), float) for n in filled]
-    vectors = []
-    for field, known in (1, target), (2, sample.weights):
-        values = (
-            found.item(field).map(partial(_as_trained, model._target_scaling, field == 1)).parts
-        )
-        kind = None if known is None else np.asarray(known).dtype
-        own = [
-            da.from_delayed(dask.delayed(values[n]), (counts[n],), kind or float) for n in filled
-        ]
-        vectors.append(None if known is None else da.concatenate(own))
-    weights = {} if vectors[1] is None else {"sample_weight": vectors[1]}
-    model.estimator_ = estimator.fit(da.concatenate(blocks), vectors[0], **weights)
+
+    def as_array(values: Sharded, like: Any) -> da.Array:
+        dtype = np.asarray(like).dtype
+        own = (da.from_delayed(dask.delayed(values.parts[n]), (counts[n],), dtype) for n in filled)
+        return da.concatenate(list(own))
+
+    y, weights = None, {}
+    if target is not None:
+        scale = np.asarray if model._target_scaling is None else model._target_scaling.apply
+        y = as_array(found.item(1).map(partial(_unless_none, scale)), target)
+    if sample.weights is not None:
+        own = found.item(2).map(partial(_unless_none, np.asarray))
+        weights["sample_weight"] = as_array(own, sample.weights)
+    model.estimator_ = estimator.fit(da.concatenate(blocks), y, **weights)
 
 
 def _use_all_features(model: TableModel) -> None:
@@ -193,7 +195,6 @@ def _encoded(read: Reader, model: TableModel, piece: Any) -> Any:
         return model._encoding.encode(rows.X)[: rows.size]
 
 
-def _as_trained(scaling: Scaling | None, is_target: bool, values: Any) -> Any:
-    if values is None:
-        return None
-    return scaling.apply(values) if scaling and is_target else np.asarray(values)
+def _unless_none(convert: Callable[[Any], Any], values: Any) -> Any:
+    """An empty piece has no targets or weights."""
+    return None if values is None else convert(values)
