@@ -214,3 +214,52 @@ def test_a_table_model_in_a_search_in_a_pipeline_still_encodes_its_rows(rng):
     model = make_pipeline("passthrough", search).fit(table, table["a"] > 0)
     found = [each.score for each in explain.predictions(model, table[:3])]
     np.testing.assert_allclose(found, model.decision_function(table[:3]))
+
+
+@pytest.mark.parametrize("machine", [wm.LinearSVC(), wm.SVC()], ids=repr)
+def test_a_words_weight_is_its_effect_under_learnt_widths(fitted, machine, rng):
+    _, X, y = fitted("text rbf")
+    X = X[["review"]].assign(noise=rng.normal(size=len(X)))
+    model = wm.TableModel(machine, learn_widths=True).fit(X, y)
+    assert model.widths_["review"] != pytest.approx(1, abs=0.1)
+    word, weight = explain.top_words(model, top=1).loc[0, ["word", "weight"]]
+    rows = pd.DataFrame({"review": ["", word], "noise": X["noise"].mean()})
+    assert weight == pytest.approx(np.diff(model.decision_function(rows))[0])
+
+
+def test_scores_and_kmers_follow_the_positive_class(planted):
+    X, y = planted(60)
+    table = pd.DataFrame({"dna": X, "kind": np.array(["plain", "bound"])[y]})
+    options = {"kernel": "GappedKmer(6, 4, 2)", "tune": False, "folds": 0}
+    model = wm.train(table, "kind", positive="bound", **options).model
+    words = explain.top_words(model, top=1).set_index("towards")["word"]
+    assert words["bound"] in "GATTACA"
+    one = explain.predictions(model, table[1:2])[0]
+    assert one.label == "bound"
+    assert one.score == pytest.approx(-model.decision_function(table[1:2])[0])
+    assert one.score == pytest.approx(wm.sequences.importance(model, X[1:2])[0].sum())
+
+
+def test_a_wrong_number_is_found_under_a_quantile(rng):
+    X = rng.uniform(-1, 1, (400, 1))
+    y = 5 * X[:, 0] + rng.normal(size=400).clip(-2.5, 2.5)
+    y[[17, 90]] = 5 * X[[17, 90], 0] + [7, -6]
+    model = wm.TableModel(wm.QuantileSVR(quantile=0.95, kernel="linear")).fit(X, y)
+    assert explain.mislabeled(model, X, y).index.tolist() == [17, 90]
+
+
+@pytest.mark.parametrize(
+    ("settings", "kernel", "error"),
+    [
+        ({"scale": "rank", "learn_widths": True}, "rbf", 1e-9),
+        ({"scale": "rank"}, "chi2", 0.05),
+        ({"select": 2}, "laplacian", 0.05),
+    ],
+)
+def test_contributions_are_of_the_users_columns_whatever_the_scaling(rng, settings, kernel, error):
+    X = pd.DataFrame(rng.lognormal(size=(80, 3)), columns=["a", "noise", "b"])
+    model = wm.TableModel(wm.SVC(kernel=kernel), **settings).fit(X, X["a"] > X["b"])
+    found = explain.predictions(model, X[9:10], background=X[:5])[0].contributions
+    expected = by_definition(model.decision_function, X.to_numpy()[9], X.to_numpy()[:5])
+    found = found.reindex(X.columns, fill_value=0).to_numpy()
+    assert found == pytest.approx(expected, abs=error * np.abs(expected).sum())

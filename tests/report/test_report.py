@@ -188,3 +188,24 @@ def test_the_summary_gives_a_period_for_dates_and_a_unit_for_numbers(page):
     text = page(wm.TableModel(wm.SVC()).fit(X, y), X, y)
     assert "2024-01-20 to 2024-02-18 (day first)" in text
     assert "0 to 29, median 14.5 (in kg)" in text
+
+
+def test_a_quantile_is_not_presented_as_a_mean(fitted, page):
+    X, y = fitted("svr")[1:]
+    model = wm.TableModel(wm.QuantileSVR(quantile=0.9)).fit(X, y)
+    text = page(model, X, y)
+    assert "predicts the 0.9 quantile of" in text
+    assert "90% of the rows below the line" in text
+    assert "perfect model" not in text
+
+
+def test_logos_and_the_rule_are_of_the_positive_class(planted, page):
+    pytest.importorskip("logomaker")
+    X, y = planted(40)
+    table = pd.DataFrame({"dna": X, "kind": np.array(["plain", "bound"])[y]})
+    options = {"kernel": "GappedKmer(6, 4, 2)", "tune": False, "threshold": 0.3}
+    model = wm.train(table, "kind", positive="bound", **options).model
+    text = page(model, table, table["kind"])
+    shown = [float(score) for score in re.findall(r"Score ([-+][\d.]*\d)", text)]
+    assert shown == pytest.approx(np.sort(-model.decision_function(table))[:-4:-1], abs=0.01)
+    assert "predicts by its rule" in "".join(pictures(text)["Decision surface"].itertext())

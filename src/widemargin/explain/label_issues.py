@@ -75,7 +75,7 @@ def mislabeled(
     A model can memorise a wrong label, so each row is predicted by a copy of the model that is
     trained without it. A row is listed if it falls on another class's side. For regression it is
     listed if its error is over four standard deviations, as estimated from the median absolute
-    error.
+    error. A quantile's errors are measured from their median.
 
     Parameters
     ----------
@@ -138,12 +138,21 @@ def compare_labels(model: FittedModel, rows: Matrix, targets: Any, cv: Any) -> p
 
 def label_issues(model: FittedModel, comparison: pd.DataFrame) -> pd.DataFrame:
     found = comparison["margin"]
+    # A quantile's predictions are meant to lie to one side of the usual target.
+    centre = 0.0 if quantile_of(model) is None else found.median()
     if model.is_regression:
-        usual = _DEVIATION_PER_MEDIAN * found.abs().median()
-        kept = comparison[found.abs() > max(_DEVIATIONS * usual, model.tube or 0)]
+        sizes = (found - centre).abs()
+        usual = _DEVIATION_PER_MEDIAN * sizes.median()
+        kept = comparison[sizes > max(_DEVIATIONS * usual, model.tube or 0)]
     else:
         kept = comparison[(found < 0) & (comparison["label"] != comparison["prediction"])]
-    return kept.sort_values("margin", key=abs, ascending=False, kind="stable").infer_objects()
+    order = np.argsort(-(kept["margin"] - centre).abs().to_numpy(np.float64), kind="stable")
+    return kept.iloc[order].infer_objects()
+
+
+def quantile_of(model: FittedModel) -> float | None:
+    """The quantile of the target that the model predicts, if it is trained for one."""
+    return getattr(model.estimator, "quantile", None)
 
 
 def _splits(model: FittedModel, targets: Any, known: Indices, cv: Any) -> list[Split]:

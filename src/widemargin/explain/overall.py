@@ -62,9 +62,9 @@ def _importance(model: FittedModel, rows: Matrix, label: Any, max_rows: int) -> 
 
 def quick_importance(model: FittedModel, rows: Matrix, label: Any) -> tuple[pd.Series, str]:
     """The importance over as many rows as take a few seconds, and a caption that says how many."""
-    count = 0 if model.kernel is None or model.support is None else model.support.shape[0]
+    n_support = 0 if model.kernel is None or model.support is None else model.support.shape[0]
     width = rows.nnz / rows.shape[0] if sparse.issparse(rows) else rows[:1].size
-    work = count * (width * 40 if type(model.kernel) is RBF else 4000 + 200 * width)
+    work = n_support * (width * 40 if type(model.kernel) is RBF else 4000 + 200 * width)
     count = min(rows.shape[0], int(np.clip(_WORK / (work or 1), 10, 200)))
     caption = f"How much each column moves the score, on average over {count:,} rows"
     return _importance(model, rows, label, count), caption
@@ -103,7 +103,8 @@ def top_words(model: BaseEstimator, *, top: int = 10) -> pd.DataFrame:
     else:
         ends = ("lower", "higher") if fitted.is_regression else ("outlier", "usual")
         low, high = fitted.classes.tolist() or ends
-        sides = [(high, None, 1), (low, None, -1)]
+        place = 1 if len(fitted.classes) else None
+        sides = [(high, place, 1), (low, place, -1)]
     places = list(dict.fromkeys(place for _, place, _ in sides))
     weigh = _kmer_weights if fitted.takes_sequences else _word_weights
     tables = dict(zip(places, weigh(fitted, places), strict=True))
@@ -148,6 +149,8 @@ def _word_weights(fitted: FittedModel, places: list[Any]) -> list[pd.DataFrame]:
     features = np.setdiff1d(np.arange(width), groups.features)
     cells = np.ones(len(features)), (np.arange(len(features)) + 1, features)
     texts = sparse.csr_matrix(cells, shape=(len(features) + 1, width))  # The first is empty.
+    if groups.encoding is not None:
+        texts = groups.encoding.scaling.finish(texts)  # This divides by any learnt widths.
     mixtures = np.column_stack([fitted.mixture(place) for place in places])
     scores = fitted.from_values(texts, lambda values: values @ mixtures)
     words = pd.DataFrame(map(groups.name, features), columns=["column", "word"])

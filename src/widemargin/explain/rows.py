@@ -134,8 +134,9 @@ def predictions(
     X : array-like, sparse matrix, data frame or list of str
         Rows, as the model's ``predict`` takes them.
     label : class label, optional
-        The class whose score is explained. By default the second of two classes, as in
-        ``decision_function``, or each row's predicted class if there are more.
+        The class whose score is explained. Of two, by default the second, as in
+        ``decision_function``, or the ``positive`` one if ``train`` was given one. Of more, each
+        row's predicted class.
     background : same form as ``X``, optional
         The rows to compare with, such as the training rows. By default the support vectors, or for
         a linear estimator, which keeps none, the origin of the encoded rows. Words and a sparse
@@ -163,11 +164,19 @@ def predictions(
     return list(explanations(fitted, fitted.encode(X), label, reference))
 
 
+def positive_place(model: FittedModel) -> int | None:
+    """Of two classes, whose score is meant by default. None if the model has no classes."""
+    if not len(model.classes):
+        return None
+    chosen = None if model.table is None else model.table._positive
+    return 1 if chosen is None else model.class_index(chosen)
+
+
 def explanations(
     model: FittedModel, rows: Matrix, label: Any, background: Matrix | None
 ) -> Iterator[Explanation]:
     predicted = model.predict(rows)
-    places: Any = [1 if len(model.classes) else None] * len(predicted)
+    places: Any = [positive_place(model)] * len(predicted)
     if label is not None:
         places = [model.class_index(label)] * len(predicted)
     elif len(model.classes) > 2:

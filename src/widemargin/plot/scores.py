@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibrationDisplay
 
 from widemargin.explain import label_issues
+from widemargin.explain.rows import positive_place
 from widemargin.fitted.model import FittedModel
 from widemargin.plot import style
 from widemargin.runtime.arrays import Floats
@@ -95,8 +96,8 @@ def calibration(
     y : array-like of shape (n_samples,)
         Their labels.
     label : class label, optional
-        The class whose probability is drawn. By default the second of two, or with more classes
-        each row's most probable.
+        The class whose probability is drawn. Of two, by default the second, or the ``positive`` one
+        if ``train`` was given one. Of more, each row's most probable.
     ax : matplotlib.axes.Axes, optional
         The axes to draw on. By default those of a new figure.
 
@@ -121,7 +122,7 @@ def calibration(
     if label is None and len(fitted.classes) > 2:
         places, whose = probabilities.argmax(axis=1), "the predicted class"
     else:
-        place = 1 if label is None else fitted.class_index(label)
+        place = positive_place(fitted) if label is None else fitted.class_index(label)
         places, whose = np.full(len(probabilities), place), style.plain(fitted.classes[place])
     ax = style.axes(ax)
     display = CalibrationDisplay.from_predictions(

@@ -115,7 +115,8 @@ def decision_surface(
     else:
         entries = _surface(ax, fitted, view, scores, place, norm)
     legend(ax, _points(ax, fitted, view.points, shown, norm) + entries)
-    remarks = "\n".join(filter(None, [view.remark, shown.remark.strip()]))
+    by_rule = "" if fitted.rule is None else "The model predicts by its rule, not by this boundary"
+    remarks = "\n".join(filter(None, [view.remark, by_rule, shown.remark.strip()]))
     ax.set_title(remarks, loc="left", fontsize="small", color=GREY)
     for axis in (ax.xaxis, ax.yaxis):
         number_ticks(axis, 7)
@@ -126,11 +127,12 @@ def _choose(model: FittedModel, rows: Matrix, y: Any, is_wanted: Any = True) -> 
     """If the rows are thinned, the support vectors are too. Those among the rows go with them."""
     total, support = rows.shape[0], model.support if model.has_support_vectors else None
     chosen = subsample(total, _MOST_POINTS)
-    if model.has_labels:
-        known = model.targets(y, rows)[chosen] if y is not None else None
-        targets = model.targets(model.predict(rows[chosen]), chosen) if known is None else known
-    else:
+    if not model.has_labels:
         targets = (model.predict(rows[chosen]) > 0).astype(np.int64)
+    elif y is None:
+        targets = model.targets(model.predict(rows[chosen]), chosen)
+    else:
+        targets = model.targets(y, rows)[chosen]
     remark = f"{len(chosen):,} of {total:,} rows are drawn. " * (len(chosen) < total)
     classes, is_training = model.support_classes, support is not None and are_training(model, rows)
     # A regression does not keep its support vectors' targets.

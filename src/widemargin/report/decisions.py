@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.explain.rows import positive_place
 from widemargin.fitted.feature_groups import short
 from widemargin.fitted.model import subsample
 from widemargin.plot import style
@@ -36,8 +37,8 @@ def decisions(subject: Subject) -> tuple[list[Tile], Section]:
 
 def _own_rule(subject: Subject) -> DecisionRule:
     """The threshold of a machine that was given none."""
-    model, estimator = subject.fitted, subject.fitted.estimator
-    positive = int(getattr(model.table, "_positive", None) != model.classes[0])
+    estimator, positive = subject.fitted.estimator, positive_place(subject.fitted)
+    assert positive is not None
     if not hasattr(estimator, "predict_proba") or estimator._source is not None:
         return DecisionRule(0.0, positive)
     calibration = getattr(estimator, "_calibration", None)
@@ -104,6 +105,5 @@ def _intervals(subject: Subject, actual: Any) -> tuple[list[Tile], Section]:
         ("Interval coverage", f"{found['coverage']:.1%}"),
         ("Mean width", short(found["width"])),
     ]
-    return tiles, Section(
-        "Intervals", [Picture.of("Intervals and targets", caption, draw, 3.6, True)]
-    )
+    picture = Picture.of("Intervals and targets", caption, draw, is_wide=True)
+    return tiles, Section("Intervals", [picture])

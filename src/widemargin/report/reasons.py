@@ -7,7 +7,7 @@ import numpy as np
 
 from widemargin.explain.label_issues import label_issues
 from widemargin.explain.overall import has_words, quick_importance, top_words
-from widemargin.explain.rows import explanations
+from widemargin.explain.rows import explanations, positive_place
 from widemargin.explain.user_rows import contents
 from widemargin.fitted.feature_groups import short, signed
 from widemargin.fitted.model import FittedModel
@@ -31,9 +31,8 @@ def importance(subject: Subject) -> Section:
             section.blocks.append(Picture.of("Importance", f"{caption}.", draw, height, True))
     if widths := model.widths(subject.rows):
         caption = "The kernel divides each scaled column by its width."
-        caption += f" {len(widths) - _MOST_WIDTHS:,} more count less." * (
-            len(widths) > _MOST_WIDTHS
-        )
+        if len(widths) > _MOST_WIDTHS:
+            caption += f" {len(widths) - _MOST_WIDTHS:,} more count less."
         lines = [(name, short(own), f"{share:.1%}") for name, own, share in widths[:_MOST_WIDTHS]]
         headings = ["Column", "Width", "Share of the distance"]
         section.blocks.append(Table("Learnt widths", headings, lines, [1, 2], caption))
@@ -56,7 +55,10 @@ def examples(subject: Subject) -> Section:
     """The rows at each end of the score, or of many classes the surest and the least sure."""
     model, rows = subject.fitted, subject.rows
     is_many = len(model.classes) > 2
-    values = model.class_margins(rows).max(axis=1) if is_many else model.scores(rows)
+    if is_many:
+        values = model.class_margins(rows).max(axis=1)
+    else:
+        values = model.scores(rows, model.mixture(positive_place(model)))
     order = np.argsort(-values, kind="stable")
     if model.takes_sequences:
         return Section("Logos", _logos(subject, order[:_LOGOS]))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from widemargin.explain.label_issues import quantile_of
 from widemargin.fitted.feature_groups import short
 from widemargin.report.blocks import Remark, Section, Table
 from widemargin.report.subject import Subject
@@ -17,7 +18,9 @@ _MOST_COLUMNS = 24
 
 def introduction(subject: Subject) -> str:
     model = subject.fitted
-    if model.is_regression:
+    if (quantile := quantile_of(model)) is not None:
+        job = f"predicts the {quantile:g} quantile of {model.target_name}"
+    elif model.is_regression:
         job = f"predicts {model.target_name}"
     elif len(model.classes):
         job = f"tells {len(model.classes):,} classes apart: {listed(model.classes.tolist(), 6)}"
