@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import widemargin as wm
-from tests.fixtures.genomes import VCF_HEADER, make_genome, write_vcf
+from tests.fixtures.genomes import MOTIF, VCF_HEADER, make_genome, write_vcf
 from widemargin import kernels as K
 from widemargin.io import read_fasta
 from widemargin.sequences import negatives
@@ -362,3 +362,25 @@ def test_tf_modisco_gets_its_two_arrays(genome, run):
         == genome.chromosomes[name][start:end].upper()
     )
     assert 44 <= (scores * bases).sum(axis=(0, 1)).argmax() < 56
+
+
+def test_logos_give_the_score_even_beside_hypothetical_importance(genome, run):
+    pytest.importorskip("logomaker")
+    name, start, end = genome.peaks[0]
+    Path("p.bed").write_text(f"{name}\t{start}\t{end}\n")
+    line = "sequences importance m.wm p.bed --genome g.fa --hypothetical --logos logo.svg"
+    run(*line.split())
+    [score] = genome.result.model.decision_function([genome.chromosomes[name][start:end]])
+    assert f"score {score:.3g}" in Path("logo.svg").read_text()
+
+
+def test_peaks_are_explained_and_reported_on_with_drawn_negatives(genome, run):
+    data = ["m.wm", "peaks.bed", "--genome", "g.fa"]
+    run("explain", *data, "--words", "-o", "words.csv")
+    word = pd.read_csv("words.csv").query("towards == 1")["word"].iloc[0]
+    assert word in MOTIF or word[::-1].translate(str.maketrans("ACGT", "TGCA")) in MOTIF
+    run("report", *data)
+    page = Path("m.html").read_text("utf-8")
+    accuracy = wm.evaluate(genome.result.model, "peaks.bed", genome="g.fa")["accuracy"]
+    assert f"<dt>Accuracy</dt><dd>{accuracy:.2%}</dd>" in page
+    assert "the 1,200 rows that it was trained on" in page

@@ -220,6 +220,22 @@ def test_logo_letters_are_as_tall_as_their_values():
         logo("ACG", [1, 2])
 
 
+def test_a_logo_tells_hypothetical_importance_from_mutagenesis(planted):
+    pytest.importorskip("logomaker")
+    from matplotlib.figure import Figure
+
+    from widemargin.plot import logo
+
+    X, y = planted(20)
+    model, x = wm.SVC(kernel=GAPPED).fit(X, y), X[1][8:18]
+    [values] = sequences.importance(model, [x], hypothetical=True)
+    ax = logo(x, values, ax=Figure().subplots())
+    heights = [patch.get_path().get_extents().height for patch in ax.patches]
+    assert_allclose(sorted(heights), np.sort(np.abs(values[values != 0])), atol=1e-9)
+    effects = sequences.mutagenesis(model, x).to_numpy()
+    assert logo(x, effects, ax=Figure().subplots()).get_ylabel() == "Loss if changed"
+
+
 def test_a_constant_score_has_no_words_and_nothing_to_scan_for(planted):
     X, y = planted(20)
     with pytest.warns(UserWarning, match="constant"):

@@ -13,7 +13,7 @@ from widemargin.plot.style import axes
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.extras import import_extra
 from widemargin.runtime.inputs import FilePath
-from widemargin.samples.strings import DNA
+from widemargin.samples.strings import DNA, one_hot
 
 _LONGEST = 2000  # Letters beyond this would be thinner than a pixel, and take minutes to draw.
 _LOGO_LETTERS = 250
@@ -36,7 +36,7 @@ def logo(sequence: str, heights: ArrayLike, *, start: int = 0, ax: Axes | None =
     heights : array-like of shape (n_letters,) or (n_letters, alphabet_size)
         One number for each letter, as from ``sequences.importance``. Or the frame from
         ``sequences.mutagenesis``: then a letter is as tall as the score falls, on average, when it
-        is replaced.
+        is replaced. Or hypothetical importance: then all four bases are stacked at each position.
     start : int, default=0
         The position of the first letter.
     ax : matplotlib.axes.Axes, optional
@@ -56,16 +56,19 @@ def logo(sequence: str, heights: ArrayLike, *, start: int = 0, ax: Axes | None =
     """
     logomaker = import_logomaker()
     values, title = np.asarray(heights, np.float64), "Importance"
-    if values.ndim == 2:
-        values, title = -values.sum(axis=1) / max(1, values.shape[1] - 1), "Loss if changed"
-    if values.shape != (len(sequence),) or not 0 < len(sequence) <= _LONGEST:
+    if values.ndim > 2 or values.shape[:1] != (len(sequence),) or not 0 < len(values) <= _LONGEST:
         raise ValueError(
             f"A logo takes 1 to {_LONGEST:,} letters and a height for each, not {len(sequence):,} "
             f"letters and heights of shape {np.shape(heights)}. Slice both to the part of interest."
         )
     # Only letters are drawn: other characters have no glyph to stretch, or would be read as TeX.
     letters = np.array([c.upper() if c.isascii() and c.isalpha() else "X" for c in sequence])
-    columns = {str(letter): values * (letters == letter) for letter in np.unique(letters)}
+    if _is_hypothetical(sequence, heights):
+        columns, title = dict(zip(DNA, values.T, strict=True)), "Hypothetical importance"
+    else:
+        if values.ndim == 2:
+            values, title = -values.sum(axis=1) / max(1, values.shape[1] - 1), "Loss if changed"
+        columns = {str(letter): values * (letters == letter) for letter in np.unique(letters)}
     table = pd.DataFrame(columns, pd.RangeIndex(start, start + len(sequence)))
     is_dna = np.isin(letters, list(DNA + "UN")).mean() >= 0.9
     scheme = logomaker.src.colors.COLOR_SCHEME_DICT["classic" if is_dna else "chemistry"]
@@ -75,6 +78,14 @@ def logo(sequence: str, heights: ArrayLike, *, start: int = 0, ax: Axes | None =
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set(xlabel="Position", ylabel=title)
     return ax
+
+
+def _is_hypothetical(sequence: str, heights: ArrayLike) -> bool:
+    """Mutagenesis may have four columns too, but it gives 0 to each letter that is there."""
+    if isinstance(heights, pd.DataFrame) or np.shape(heights)[1:] != (len(DNA),):
+        return False
+    is_dna = not sequence.upper().strip(DNA + "UN")
+    return is_dna and bool(np.asarray(heights)[one_hot(sequence)].any())
 
 
 def most_important_window(sizes: Floats, width: int) -> slice:

@@ -82,10 +82,8 @@ def stretches(path: FilePath, bed: FilePath | None, margin: int, window: int) ->
                     own.append([start, end])
         for name, own in spans.items():
             for start, end in own:
-                first, last = (
-                    max(0, start - margin),
-                    min(genome.sizes[name], end - 1 - margin + window),
-                )
+                first = max(0, start - margin)
+                last = min(genome.sizes[name], end - 1 - margin + window)
                 cuts = pairwise([*range(first, last, _PIECE), last])
                 yield name, Region(name, first, stop=end), (genome.fetch(name, *c) for c in cuts)
 

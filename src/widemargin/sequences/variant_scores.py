@@ -44,6 +44,8 @@ def _known_weights(scorer: Scorer, word: int) -> Floats:
 
 
 class VariantScorer:
+    """Cuts out the sequences around alleles, and scores them. ``word`` is deltaSVM's length."""
+
     def __init__(self, scorer: Scorer, genome: Genome, window: int | None) -> None:
         if scorer.alphabet.letters != DNA:
             raise TypeError("Variants are scored by a model of DNA, and this one is not.")
@@ -64,26 +66,30 @@ class VariantScorer:
         if (name := self._genome.find(chromosome)) is None:
             return [Skip.CHROMOSOME] * len(alternatives)
         reference, size = reference.upper(), self._genome.sizes[name]
-        reach = self.window // 2 + self._reach + 2
-        first, end = start - reach if start > reach else 0, start + len(reference)
+        end = start + len(reference)
         if start < 0 or end > size:
             return [Skip.MISMATCH] * len(alternatives)
         if len(reference) > 2 * self.window:
             return [Skip.LONG] * len(alternatives)
-        held, origin, text = self._stretch
-        if held != name or first < origin or end + reach > origin + len(text) < size:
-            # Where variants are dense, one fetch serves many.
-            ahead = _READ_AHEAD * (held == name and origin <= first < origin + len(text) + reach)
-            origin, text = (
-                first,
-                self._genome.fetch(name, first, min(size, end + reach + ahead)).upper(),
-            )
-            self._stretch = name, origin, text
+        origin, text = self._around(name, start, end)
         at = start - origin
         if not text.startswith(reference, at) and not reference.strip(DNA):
             is_swapped = text[at : at + len(reference)] in map(str.upper, alternatives)
             return [Skip.SWAPPED if is_swapped else Skip.MISMATCH] * len(alternatives)
         return [self._in_window(text, at, reference, allele.upper()) for allele in alternatives]
+
+    def _around(self, name: str, start: int, end: int) -> tuple[int, str]:
+        """The start and letters of a stretch with room for any window on ``start`` to ``end``."""
+        flank, size = self.window // 2 + self._reach + 2, self._genome.sizes[name]
+        first, last = max(0, start - flank), min(size, end + flank)
+        held, origin, text = self._stretch
+        is_near = held == name and origin <= first < origin + len(text) + flank
+        if not is_near or last > origin + len(text):
+            # Where variants are dense, one fetch serves many.
+            last = min(size, last + _READ_AHEAD) if is_near else last
+            origin, text = first, self._genome.fetch(name, first, last).upper()
+            self._stretch = name, origin, text
+        return origin, text
 
     def _in_window(self, text: str, at: int, old: str, new: str) -> Alleles | Skip:
         if old not in _EACH_BASE or new not in _EACH_BASE:

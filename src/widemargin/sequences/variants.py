@@ -81,14 +81,17 @@ def annotate_variants(
     with open_vcf(vcf, with_samples=True) as reader, annotating(reader, output, _FIELDS) as write:
         for records, table in _scored(scorer, vcf, reader, genome, window):
             count += len(table)
-            texts = {
-                n: (f"{v:.6g}".replace("nan", ".") for v in table[n].tolist()) for n in _FIELDS
-            }
+            cells = {name: map(_info_cell, table[name].tolist()) for name in _FIELDS}
             for record in records:
-                for name, own in texts.items() if (size := len(record.ALT)) else ():
-                    record.INFO[name] = ",".join(islice(own, size))
+                if size := len(record.ALT):
+                    for name, own in cells.items():
+                        record.INFO[name] = ",".join(islice(own, size))
                 write(record)
     return count
+
+
+def _info_cell(score: float) -> str:
+    return f"{score:.6g}".replace("nan", ".")
 
 
 def _scored(

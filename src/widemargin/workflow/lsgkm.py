@@ -22,7 +22,6 @@ from widemargin.io.foreign.lsgkm import (
 from widemargin.io.streams import open_file
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.notes import warn
-from widemargin.runtime.threads import serial_blas
 from widemargin.samples.strings import DNA, one_hot
 from widemargin.sequences.letter_importance import importance_by_base
 from widemargin.sequences.scorer import Scorer
@@ -48,9 +47,8 @@ def cross_validate(
     folds = 1 + fold_numbers((labels < 0).astype(np.intp), count, seed)
     wanted = [fold for fold in np.unique(folds) if only in (None, fold)]
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in wanted]
-    with serial_blas:
-        prepared = PreparedMachine(model, sequences, labels, None, np.arange(len(labels)))
-        scores = out_of_fold(splits, partial(_held_out_scores, prepared)).get("score", {})
+    prepared = PreparedMachine(model, sequences, labels, None, np.arange(len(labels)))
+    scores = out_of_fold(splits, partial(_held_out_scores, prepared)).get("score", {})
     _write((f"{names[i]}\t{v:g}\t{labels[i]}\t{folds[i]}\n" for i, v in scores.items()), output)
 
 

@@ -42,10 +42,10 @@ def importance_table(records: list[Record]) -> pd.DataFrame:
     return by_letter(names, strings, (pd.DataFrame(each, columns=columns) for each in values))
 
 
-def actual(record: Record) -> Record:
-    """Of hypothetical importance, only that of the letters that are there."""
-    name, string, values = record
-    return name, string, values if values.ndim == 1 else (values * one_hot(string)).sum(axis=1)
+def logo_records(model: Any, records: list[Record], label: str | None) -> list[Record]:
+    """With plain importance, which sums to the score, even if the ``records`` have hypothetical."""
+    names, strings, _ = map(list, zip(*records, strict=True))
+    return list(zip(names, strings, importance(model, strings, label=label), strict=True))
 
 
 def one_hot_path(output: Path) -> Path:

@@ -130,7 +130,7 @@ def importance(
         say(f"Wrote {len(records):,} sequences to {arrays}, and their bases to {bases}. Next:")
         say(f"modisco motifs -s {bases} -a {arrays} -w {length // 2 * 2} -n 2000 -o motifs.h5")
     if logos is not None:
-        write_logos(list(map(jobs.actual, records[:10])), logos)
+        write_logos(jobs.logo_records(fitted, records[:10], label), logos)
         note(f"Drew {len(records[:10])} of {len(records):,} sequences as logos in {logos}.")
 
 
