@@ -371,7 +371,7 @@ def test_logos_give_the_score_even_beside_hypothetical_importance(genome, run):
     line = "sequences importance m.wm p.bed --genome g.fa --hypothetical --logos logo.svg"
     run(*line.split())
     [score] = genome.result.model.decision_function([genome.chromosomes[name][start:end]])
-    assert f"score {score:.3g}" in Path("logo.svg").read_text()
+    assert re.findall(r"score (-?[\d.]+)", Path("logo.svg").read_text()) == [f"{score:.3g}"]
 
 
 def test_peaks_are_explained_and_reported_on_with_drawn_negatives(genome, run):
