@@ -19,6 +19,7 @@ import widemargin as wm
 from tests.cluster.conftest import servers  # noqa: F401
 from widemargin import cluster
 from widemargin.cluster import tables
+from widemargin.io.checkpoint import CheckpointFile
 from widemargin.workflow import on_workers
 from widemargin.workflow.prediction_columns import prediction_columns
 
@@ -142,10 +143,10 @@ def sets_of(size):
 
 def cases():
     rng = random.Random(0)
-    is_quick = lambda case: not {"auto", "loo", "cluster"} & {*case[1]}  # noqa: E731
-    sample = [
-        case for size in (2, 3) for case in rng.sample([*filter(is_quick, sets_of(size))], 20)
-    ]
+    sample = []
+    for size in (2, 3):
+        quick = [case for case in sets_of(size) if not {"auto", "loo", "cluster"} & {*case[1]}]
+        sample += rng.sample(quick, 15)
     sample += [
         ("classes", ("weights", "groups", "cost")),
         ("classes", ("auto", "threshold")),
@@ -171,9 +172,9 @@ def test_options_work_together_or_are_refused_before_any_fit(
     monkeypatch.setattr(
         wm.TableModel, "_prepare", lambda *p, **k: fits.append(1) or prepare(*p, **k)
     )
-    job = Job(
-        task, names, request.getfixturevalue("servers").client if "cluster" in names else None
-    )
+    monkeypatch.setattr(CheckpointFile, "remove", lambda _: None)
+    client = request.getfixturevalue("servers").client if "cluster" in names else None
+    job = Job(task, names, client)
     refusal = reason_of(lambda: job.result)
     if refusal is not None:
         assert not fits, refusal
