@@ -17,9 +17,10 @@ from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.exact.unreached import has_unreached
 from widemargin.estimators.fitting.stored import is_plain
 from widemargin.kernels.featurewise import WITH_GAMMA
-from widemargin.runtime.compat import check_method_params, safe_split
+from widemargin.runtime.compat import check_method_params, safe_indexing, safe_split
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
 from widemargin.runtime.threads import run_parallel
+from widemargin.samples.strings import as_strings
 from widemargin.solvers.control import Control, Progress
 from widemargin.tuning import scoring
 from widemargin.tuning.callbacks import CallbackTask
@@ -28,6 +29,7 @@ from widemargin.tuning.preprocessing import has_several_targets, is_ours, locate
 from widemargin.tuning.splits import PreparedSplit, key_of, prepared_split
 from widemargin.tuning.study import Outcome, Params, Study
 from widemargin.tuning.sweeps import Sweep
+from widemargin.tuning.tabulated import is_costly, tabulated
 from widemargin.validation.responses import Responses
 
 # Takes a candidate's number, and its outcome on each split.
@@ -164,13 +166,32 @@ class _PathSearch:
         self.only_predictions = scoring.needs_only_predictions(study)
         self.sample_weight = next(iter(study.fit_params.values()), None)
         self._may_sweep = self.only_predictions and is_plain(self.machine)
-        self.whole = self._prepare_whole()
+        self.whole = None if self._tabulate_kernel() else self._prepare_whole()
 
     def with_memory(self, machine: Any, share: float) -> Any:
         size = cache_bytes(machine.cache_size) * self.group.memory_share * share
         machine = copy.copy(machine)
         machine.cache_size = max(size, 1) / MEGABYTE
         return machine
+
+    def _tabulate_kernel(self) -> bool:
+        """Replace a costly string kernel by its matrix on all folds' rows. Say whether it was."""
+        study, machine, rows = self.study, self.machine, self.study.used_rows
+        if not (isinstance(machine, KernelEstimator) and is_costly(machine.kernel, len(rows))):
+            return False
+        # A TableModel hands its strings on as they are. A pipeline's steps may change them.
+        has_same_strings = self.model is machine or getattr(self.model, "estimator", 0) is machine
+        budget = cache_bytes(machine.cache_size)
+        fits_in_memory = 8 * len(rows) ** 2 <= budget * self.group.memory_share
+        if not (has_same_strings and fits_in_memory and self.only_predictions):
+            return False
+        try:
+            encode = prepared_split(study, self.model, self.params, 0).preprocessing.encode
+            strings = as_strings(encode(safe_indexing(study.X, rows)))
+            machine.kernel = tabulated(machine.kernel, strings, study.kernel_tables, budget)
+        except Exception:  # There are other columns, or the folds will report it.
+            return False
+        return True
 
     def _prepare_whole(self) -> PreparedMachine | None:
         """One kernel matrix for all folds, unless each has its own encoding or its own gamma."""

@@ -163,13 +163,13 @@ class HalvingSearch(SVMSearchCV):
         curved = [p for p, each in enumerate(ranked) if any(axis.role == 1 for axis in each.axes)]
         return ranked[:count] + [ranked[place] for place in curved[:grows] if place >= count]
 
-    def _tabulate(self, results: SearchResults) -> None:
+    def _set_results(self, results: SearchResults) -> None:
         chosen, *others = self._ranking(results)
         others.sort(key=lambda entry: self._are_variants(entry.params, chosen.params))
         self.runner_up_, given = next(iter(others), None), self._kinds[chosen.kind].items()
         outcomes = results.outcomes.items()
         results.outcomes = {n: o for n, o in outcomes if given <= results.candidates[n].items()}
-        super()._tabulate(results)
+        super()._set_results(results)
 
 
 def _try(results: SearchResults, searches: list[LocalSearch], moves: list[Move]) -> None:

@@ -28,6 +28,7 @@ from widemargin.tuning.automatic import is_automatic, search_locally
 from widemargin.tuning.callbacks import CallbackTask
 from widemargin.tuning.results import SearchResults, progress_bar
 from widemargin.tuning.study import Study
+from widemargin.tuning.tabulated import Tabulated
 
 Grid = Mapping[str, ArrayLike | Sequence[object] | None]
 ScorerLike = str | Callable[..., float | dict[str, float]]
@@ -121,6 +122,8 @@ class SVMSearchCV(GridSearchCV):
         "param_grid": [dict, list, None],
         "max_time": Estimator._parameter_constraints["max_time"],
     }
+    # Searches of the same strings can share their kernel matrices, if all are given one dict.
+    _kernel_tables: dict[str, Tabulated] | None = None
 
     def __init__(
         self,
@@ -174,7 +177,7 @@ class SVMSearchCV(GridSearchCV):
             with fitting(self), planning(checkpoint=None):  # Only the refit keeps checkpoints.
                 deadline = math.inf if self.max_time is None else time.time() + self.max_time
                 study = self._study(X, y, params)
-                self._tabulate(self._search(study, deadline, root))
+                self._set_results(self._search(study, deadline, root))
                 self.__dict__.pop("best_estimator_", None)
             # Outside ``fitting``, so that a refit that fails does not take the scores with it.
             if self.refit:
@@ -202,7 +205,10 @@ class SVMSearchCV(GridSearchCV):
             raise ValueError("No fits were performed: cv gave no splits, or param_grid is empty.")
         fit_params, score_params = dict(routed.estimator.fit), dict(routed.scorer.score)
         rules = fit_params, score_params, self.return_train_score, self.error_score
-        return Study(estimator, X, y, splits, scoring, scorer, scorers, *rules)
+        tables = {} if self._kernel_tables is None else self._kernel_tables
+        return Study(
+            estimator, X, y, splits, scoring, scorer, scorers, *rules, kernel_tables=tables
+        )
 
     def _search(self, study: Study, deadline: float, root: CallbackTask) -> SearchResults:
         metric = self.refit if isinstance(self.refit, str) else None
@@ -231,12 +237,14 @@ class SVMSearchCV(GridSearchCV):
                 self.stopped_ = "interrupt"
                 warn("The search was interrupted, so it keeps the best setting so far.")
         study.folds.clear()
+        if self._kernel_tables is None:
+            study.kernel_tables.clear()  # The refit needs the memory.
         return kept[-1]
 
     def _search_without_grid(self, whole: SearchResults, kept: list[SearchResults]) -> bool:
         return search_locally(whole, self.param_grid, kept)
 
-    def _tabulate(self, results: SearchResults) -> None:
+    def _set_results(self, results: SearchResults) -> None:
         finished = dict(results.outcomes)
         numbers, automatic = sorted(finished), is_automatic(self.param_grid)
         if automatic:

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from widemargin.runtime.arrays import Indices
 from widemargin.runtime.compat import num_samples
+from widemargin.tuning.tabulated import Tabulated
 
 Params = dict[str, Any]
 # The scores and times of one candidate on one split, in the form that ``GridSearchCV`` collects.
@@ -26,6 +27,8 @@ class Study:
         The search's argument, the function made from it, and its parts by name if it has several.
     config
         scikit-learn's settings, which other threads would not see.
+    kernel_tables
+        The matrices of costly string kernels that this process has computed.
     folds
         Preprocessed folds that this process keeps for its next group: only those of the latest
         preprocessing, unless it ``keeps_every_preprocessing``.
@@ -44,6 +47,7 @@ class Study:
     error_score: float | str
     config: dict[str, Any] = field(default_factory=get_config)
     keeps_every_preprocessing: bool = False
+    kernel_tables: dict[str, Tabulated] = field(default_factory=dict)
     folds: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def model(self, params: Params) -> Any:
@@ -57,5 +61,10 @@ class Study:
             used[train] = True
         return np.flatnonzero(used)
 
+    @cached_property
+    def used_rows(self) -> Indices:
+        """Those that any split trains on or holds out."""
+        return np.unique(np.concatenate([self.trained_rows, *(test for _, test in self.splits)]))
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "folds": {}}
+        return {**vars(self), "folds": {}, "kernel_tables": {}}

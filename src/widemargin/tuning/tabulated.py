@@ -1,27 +1,35 @@
-"""A string kernel whose values on a search's strings are computed once, for all folds."""
+"""Costly string kernels, computed once for all the folds and rounds of a search.
 
-import threading
+A kernel value depends on its two strings alone, so the folds can share it and nothing leaks.
+"""
+
 from typing import Any, Self
 
+import joblib
 import numpy as np
+from sklearn.base import clone
 
 from widemargin.gram.build import build_gram
-from widemargin.kernels.base import BuiltIn, Input, Kernel
-from widemargin.runtime.arrays import Floats
-from widemargin.runtime.memory import cache_bytes
+from widemargin.kernels import Kernel, Mismatch
+from widemargin.kernels.base import BuiltIn, Input
+from widemargin.kernels.strings import StringKernel
+from widemargin.kmers.windows import WindowSpace
+from widemargin.runtime.arrays import Floats, Indices
 from widemargin.samples.strings import as_strings
+
+_MOST_FOR_MISMATCH = 4096  # Strings. On more, a fit does not compute its whole matrix.
 
 
 class Tabulated(BuiltIn):
-    """``kernel``, on these ``strings`` only. It holds no label, so nothing leaks."""
+    """``kernel`` on these ``strings`` only, read from its stored matrix. Copies share that."""
 
     _input: Input = "strings"
 
     def __init__(self, kernel: Kernel, strings: list[str]) -> None:
         self.kernel, self.strings = kernel, strings
-        self._places = {string: place for place, string in enumerate(strings)}
-        self._matrix: Floats | None = None
-        self._lock = threading.Lock()
+        self.places = {string: place for place, string in enumerate(strings)}
+        gram = build_gram(kernel, kernel._encode(strings), 8 * len(strings) ** 2)
+        self.matrix = gram.block(everyone := np.arange(len(strings)), everyone)
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -29,33 +37,39 @@ class Tabulated(BuiltIn):
     def __deepcopy__(self, _: Any) -> Self:
         return self
 
-    def __reduce__(self) -> Any:
-        return Tabulated, (self.kernel, self.strings)
-
-    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return repr(self.kernel)
-
     @property
     def _convex(self) -> bool | None:
         return self.kernel._convex
 
-    def _encode(self, X: Any) -> Any:
-        with self._lock:
-            if self._matrix is None:
-                gram = build_gram(
-                    self.kernel, self.kernel._encode(self.strings), cache_bytes("auto")
-                )
-                self._matrix = gram.block(everyone := np.arange(len(gram)), everyone)
-        return np.array([self._places[string] for string in as_strings(X)], np.int64)
+    def _encode(self, X: Any) -> Indices:
+        return np.array([self.places[string] for string in as_strings(X)], np.int64)
 
-    def _block(self, A: Any, B: Any) -> Floats:
-        assert self._matrix is not None
-        return self._matrix[np.ix_(A, B)]
+    def _block(self, A: Indices, B: Indices) -> Floats:
+        return self.matrix[np.ix_(A, B)]
 
-    def _diag(self, A: Any) -> Floats:
-        assert self._matrix is not None
-        return self._matrix[A, A]
+    def _diag(self, A: Indices) -> Floats:
+        return self.matrix[A, A]
 
 
-def untabulated(params: dict[str, Any]) -> dict[str, Any]:
-    return {name: v.kernel if isinstance(v, Tabulated) else v for name, v in params.items()}
+def is_costly(kernel: Any, n_strings: int) -> bool:
+    """Whether ``kernel`` is a string kernel of which each fold would compute the whole matrix."""
+    if not (isinstance(kernel, Kernel) and kernel._input == "strings"):
+        return False
+    parts = [part for part in kernel._walk() if isinstance(part, StringKernel)]
+    if any(isinstance(part._space, WindowSpace) for part in parts):  # It has no table of k-mers.
+        return True
+    return n_strings <= _MOST_FOR_MISMATCH and any(isinstance(part, Mismatch) for part in parts)
+
+
+def tabulated(
+    kernel: Kernel, strings: list[str], kept: dict[str, Tabulated], budget: int
+) -> Tabulated:
+    """From those that are ``kept``, or else new. The oldest go once all exceed ``budget`` bytes."""
+    table = kept.get(key := joblib.hash(clone(kernel)))
+    if table is None or not table.places.keys() >= set(strings):
+        kept.pop(key, None)
+        table = kept[key] = Tabulated(kernel, list(dict.fromkeys(strings)))
+    for name, each in reversed(list(kept.items())):  # A copy, as other threads change it too.
+        if (budget := budget - each.matrix.nbytes) < 0:
+            kept.pop(name, None)
+    return table

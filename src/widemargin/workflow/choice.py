@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from widemargin.tuning.halving import HalvingSearch
 from widemargin.tuning.preprocessing import locate
 from widemargin.tuning.search import SVMSearchCV
 from widemargin.tuning.study import Params
-from widemargin.tuning.tabulated import untabulated
+from widemargin.tuning.tabulated import Tabulated
 from widemargin.validation.scorers import Measure
 from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.folds import Folds
@@ -42,6 +42,7 @@ class Chooser:
     seconds_left: float
     was_interrupted: bool = False
     trials: Trials | None = None
+    kernel_tables: dict[str, Tabulated] = field(default_factory=dict)
 
     def choose(self, data: Dataset) -> Params:
         """The setting of the model that is kept."""
@@ -61,7 +62,7 @@ class Chooser:
             note("Interrupted. Training the best setting so far; Ctrl-C again gives up.")
         elif search.stopped_:
             note("The search ended for lack of time. A larger `max_time` lets it go on.")
-        return untabulated(search.best_params_)
+        return search.best_params_
 
     def choose_quietly(self, data: Dataset, seconds: float, is_inner: bool) -> Params:
         """The setting of a model that is only scored. An inner search has fewer splits."""
@@ -70,7 +71,7 @@ class Chooser:
             raise KeyboardInterrupt
         if search.stopped_:
             note("`max_time` cut short a search for the held-out score, which may be too low.")
-        return untabulated(search.best_params_)
+        return search.best_params_
 
     def _tell_choice(self, search: SVMSearchCV) -> None:
         shown, rows = self.measure.shown, f"{search.n_samples_:,} rows"
@@ -107,6 +108,7 @@ class Chooser:
                 verbose=int(self.shows_progress and is_shown),
                 max_time=seconds,
             )
+            search._kernel_tables = self.kernel_tables  # Nested searches meet the same strings.
             with warnings.catch_warnings(action="ignore"):  # They concern settings that lost.
                 if not np.isnan(search.fit(data.X, data.y, **weights).best_score_):
                     return search

@@ -10,21 +10,17 @@ from sklearn.base import clone
 
 from widemargin.estimators.exact.classifiers import SVC
 from widemargin.estimators.exact.regressors import SVR
-from widemargin.kernels import GappedSpectrum, Kernel, Mismatch
 from widemargin.runtime.arrays import Matrix
-from widemargin.samples.strings import as_strings
 from widemargin.tables.model import TableModel
 from widemargin.tables.sequence_kernel import expression, string_kernels
 from widemargin.tuning.ranges import searchable
 from widemargin.tuning.study import Params
-from widemargin.tuning.tabulated import Tabulated
 from widemargin.workflow.log import settings_text
 from widemargin.workflow.options import TrainOptions
 
 _KERNEL, _LOSS = "estimator__kernel", "estimator__loss"
 _KERNELS = ("linear", "rbf", "exponential", "laplacian")  # The simplest first.
 _MOST_FOR_LAPLACIAN = 200  # Values in a row. It costs several times as much for each as the others.
-_MOST_TABULATED = 4096  # Sequences. Each kernel's matrix then takes 134 MB.
 _MOST_WIDTHS = 500  # A sample of a thousand rows cannot tell more apart.
 
 
@@ -60,14 +56,7 @@ def string_grids(machine: Any, sequences: Any, fixed: Collection[str]) -> list[d
     """For ``HalvingSearch``. The machine has the usual kernel for the encoded ``sequences``."""
     searched = dict.fromkeys(f"estimator__{n}" for n in searchable(machine) if n not in fixed)
     kernels = string_kernels(np.reshape(sequences, (len(sequences), -1)), machine.kernel)
-    if sequences.size == len(sequences) <= _MOST_TABULATED:
-        strings = list(dict.fromkeys(as_strings(sequences)))
-        kernels = [Tabulated(k, strings) if _is_costly(k) else k for k in kernels]
     return [{_KERNEL: [kernel]} | searched for kernel in kernels]
-
-
-def _is_costly(kernel: Kernel) -> bool:
-    return any(isinstance(part, GappedSpectrum | Mismatch) for part in kernel._walk())
 
 
 def grids(
