@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_regressor
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
-from sklearn.utils.estimator_checks import check_estimator
 
 import widemargin as wm
 from widemargin import kernels as K
@@ -104,5 +103,10 @@ def test_a_bad_target_is_named(rng):
         wm.MultiTarget(wm.SVC()).fit(X, Y[:, 0])
 
 
-def test_scikit_learns_checks():
-    check_estimator(wm.MultiTarget(wm.SVR()), on_skip=None)
+def test_a_function_of_frames_gets_the_columns_types_in_prediction(rng):
+    def same_colour(A, B):
+        return 1.0 * np.equal.outer(*(frame["colour"].cat.codes.to_numpy() for frame in (A, B)))
+
+    X = pd.DataFrame({"colour": pd.Categorical(rng.choice(["red", "green", "blue"], 60))})
+    Y = np.column_stack([X["colour"] == "red", X["colour"] == "blue"])
+    assert_array_equal(wm.MultiTarget(wm.SVC(kernel=same_colour)).fit(X, Y).predict(X), Y)

@@ -244,3 +244,10 @@ def test_crammer_and_singers_margins_lie_between_pairs_of_classes():
     assert_array_equal(report.roles == "error", model.predict(X + 5) != y)
     assert report[1].sides == ([0], [2])
     assert report[1].weight_norm == pytest.approx(np.linalg.norm(model.coef_[0] - model.coef_[2]))
+
+
+def test_mercers_check_gives_a_function_frames_as_a_fit_does():
+    frame = pd.DataFrame(blobs(40)[0], columns=["a", "b"])
+    assert check_mercer(lambda A, B: np.outer(A["a"], B["a"]), frame)
+    assert check_mercer(lambda A, B: np.outer(A[:, 0], B[:, 0]), frame)
+    assert not check_mercer(lambda A, B: np.outer(A["a"], B["b"]), frame)

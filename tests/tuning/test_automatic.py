@@ -224,3 +224,26 @@ def test_nu_has_an_automatic_range_under_a_code_given_as_an_array():
     X, y = make_classification(90, n_informative=4, n_classes=3, class_sep=2, random_state=0)
     machine = wm.NuSVC(multi_class=2 * np.eye(3, dtype=int) - 1)
     assert wm.SVMSearchCV(machine, {"nu": None}, cv=3).fit(X, y).best_score_ > 0.5
+
+
+@pytest.mark.filterwarnings("error")  # Of the widths that are tried and rejected.
+def test_ranges_are_measured_behind_each_targets_preprocessing():
+    X, y = moons(120)
+    model = make_pipeline(StandardScaler(), wm.SVC())
+    several = tuned(wm.MultiTarget(model), 1000 * X, np.column_stack([y, y]))
+    assert several.best_score_ == pytest.approx(tuned(model, 1000 * X, y).best_score_)
+
+
+def test_ranges_do_not_depend_on_how_far_apart_the_targets_lie():
+    X, y = make_friedman1(90, 5, random_state=0)
+    targets, alone = np.column_stack([y, y + 1e5]), tuned(wm.SVR(), X, y, {"epsilon": None})
+    found = tuned(wm.MultiTarget(wm.SVR()), X, targets, {"estimator__epsilon": None})
+    assert found.best_score_ == pytest.approx(alone.best_score_, abs=1e-6)
+
+
+def test_nu_starts_where_the_rarest_label_allows():
+    X, y = moons(150)
+    labels = np.column_stack([y, np.arange(150) % 50 == 0])
+    grid = {"estimator__nu": None}
+    found = tuned(wm.MultiTarget(wm.NuSVC(gamma=30)), X, labels, grid)
+    assert found.best_params_["estimator__nu"] <= 2 / 50

@@ -364,3 +364,19 @@ def test_max_time_stops_our_machine_inside_another_librarys_wrapper(monkeypatch)
     assert (len(rounds), search.stopped_) == (1, "max_time")
     assert search.cv_results_["params"] == [{"estimator__callback": None}]
     assert search.best_estimator_.estimators_[0].certificate_.converged
+
+
+def test_a_tables_target_may_have_a_unit():
+    X, y = quantities(90)
+    masses = pd.Series([f"{value:.2f} kg" for value in y])
+    ours, _ = assert_same(wm.TableModel(wm.SVR(**TIGHT)), {"estimator__C": [1, 10]}, X, masses)
+    assert ours.best_score_ > 0.5
+
+
+def test_the_default_machine_of_sequences_beside_numbers(rng):
+    X, y = classes(90)
+    table = pd.DataFrame({"dna": list(map("".join, rng.choice(list("ACGT"), (90, 40))))})
+    table["x"] = X[:, 0]
+    search = wm.SVMSearchCV(wm.TableModel(), {"estimator__C": [1.0]}, error_score="raise")
+    expected = wm.TableModel().fit(table, y).decision_function(table)
+    np.testing.assert_allclose(search.fit(table, y).decision_function(table), expected)

@@ -35,4 +35,7 @@ def ranks_in_class(labels: Indices, keys: Indices | None = None) -> Indices:
 def require_two_weighted(totals: Floats) -> None:
     """``totals`` is each class's weight."""
     if np.count_nonzero(totals) < 2:
-        raise ValueError("Only one class has any weight. At least two classes are needed.")
+        raise ValueError(
+            "Only one class has any weight, and at least two classes are needed. Check "
+            "sample_weight and class_weight."
+        )

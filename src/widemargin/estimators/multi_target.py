@@ -19,9 +19,11 @@ from widemargin.estimators.expansion import KernelExpansion
 from widemargin.estimators.fitting.backend import Backend
 from widemargin.estimators.fitting.plan import current_plan, planning
 from widemargin.estimators.fitting.stored import SharingBackend
+from widemargin.estimators.parameters import is_ours
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.threads import run_parallel, using_threads
+from widemargin.samples.frames import FrameRows
 from widemargin.solvers.certificate import Certificate
 from widemargin.solvers.control import Control
 
@@ -233,6 +235,8 @@ class MultiTarget(MetaEstimatorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = get_tags(self.estimator)
         tags.target_tags.single_output, tags.target_tags.multi_output = False, True
+        if tags.classifier_tags is not None:
+            tags.classifier_tags.multi_label = True
         return tags
 
     def _export(self) -> dict[str, Any]:
@@ -265,9 +269,7 @@ def target_columns(y: Any) -> list[pd.Series]:
 
 
 def _is_exact(estimator: Any) -> bool:
-    """A user's subclass may do anything in ``fit`` and ``predict``."""
-    is_ours = type(estimator).__module__.startswith("widemargin.")
-    return is_ours and isinstance(estimator, KernelEstimator)
+    return is_ours(estimator) and isinstance(estimator, KernelEstimator)
 
 
 def _joined(estimators: list[Any]) -> KernelExpansion | None:
@@ -275,6 +277,8 @@ def _joined(estimators: list[Any]) -> KernelExpansion | None:
     if not _is_exact(estimators[0]) or estimators[0]._machine.kernel is None:
         return None
     machines = [each._machine for each in estimators]
+    if isinstance(machines[0].support, FrameRows):  # Joining would lose the columns' types.
+        return None
     everyone = np.concatenate([machine.index for machine in machines])
     index, firsts, places = np.unique(everyone, return_index=True, return_inverse=True)
     starts = np.cumsum([0, *(len(machine.index) for machine in machines)])

@@ -37,6 +37,9 @@ POSITIVE = Interval(Real, 0, None, closed="neither")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 C_RANGE = [Interval(Real, 0, None, closed="right")]
 NU_RANGE = [Interval(Real, 0, 1, closed="right")]
+HINGE_LOSS_RANGE = [StrOptions(set(get_args(HingeLoss)))]
+TUBE_LOSS_RANGE = [StrOptions(set(get_args(TubeLoss)))]
+CLASS_WEIGHT_RANGE = [StrOptions({"balanced"}), dict, None]
 KERNEL_RANGES = {
     "kernel": [StrOptions(set(get_args(KernelName))), callable],
     "degree": [Interval(Integral, 0, None, closed="left")],
@@ -44,6 +47,15 @@ KERNEL_RANGES = {
     "coef0": [Interval(Real, None, None, closed="neither")],
     "cache_size": [StrOptions({"auto"}), POSITIVE],
 }
+
+
+def is_ours(machine: Any) -> bool:
+    """A user's subclass is not: it may do anything in ``fit`` and ``predict``."""
+    return type(machine).__module__.startswith("widemargin.estimators.")
+
+
+def has_squared_loss(machine: Any) -> bool:
+    return getattr(machine, "loss", "").startswith("squared")
 
 
 class Estimator(BaseEstimator):

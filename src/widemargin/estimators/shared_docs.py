@@ -45,7 +45,7 @@ class CommonDocs:
 
 
 class ExactDocs:
-    """Entries of the five estimators that use the dual solver. The shapes are for one problem.
+    """Entries of the estimators that use the dual solver. The shapes are for one problem.
 
     tol : float, default=1e-3
         The largest violation of the optimality (KKT) conditions that counts as converged.

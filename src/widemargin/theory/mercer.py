@@ -11,9 +11,11 @@ from scipy import linalg, sparse
 
 from widemargin.gram.base import require_finite
 from widemargin.kernels.base import BuiltIn, Kernel
+from widemargin.kernels.frames import as_kernel
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.samples.base import as_rows
+from widemargin.samples.frames import FrameRows
 
 _MOST_ROWS = 2000
 
@@ -72,7 +74,7 @@ def check_mercer(
     Parameters
     ----------
     kernel : Kernel, callable or "precomputed"
-        A callable takes two arrays of samples, and returns their kernel matrix.
+        A callable takes two sets of samples, as in a fit, and returns their kernel matrix.
     X : array-like, sparse matrix, data frame or list of str
         The samples, or the square matrix if precomputed. Of more than 2,000 samples, a fixed random
         2,000 are used.
@@ -103,6 +105,9 @@ def check_mercer(
         part = rows[chosen]
         if isinstance(X, pd.DataFrame) and isinstance(kernel, BuiltIn):  # OnColumns needs names.
             part = X.iloc[chosen]
+        elif hasattr(X, "columns") and not isinstance(kernel, Kernel):  # As in a fit.
+            part = FrameRows.of(X)[chosen]
+            kernel = as_kernel(kernel, part)
         matrix: Any = kernel(part, part)
     elif not (isinstance(kernel, str) and kernel == "precomputed"):
         raise TypeError(

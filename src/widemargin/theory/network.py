@@ -54,7 +54,7 @@ class Network:
         if not isinstance(estimator, KernelEstimator):
             raise TypeError(
                 f"A {type(estimator).__name__} has no support vectors to be hidden units. Use one "
-                "of widemargin's SVC, NuSVC, SVR, NuSVR and OneClassSVM."
+                "of widemargin's SVC, NuSVC, SVR, NuSVR, QuantileSVR and OneClassSVM."
             )
         self._estimator, machine = copy.copy(estimator), estimator._machine
         if machine.kernel is None:
@@ -112,9 +112,9 @@ def as_network(model: BaseEstimator) -> Network:
     Parameters
     ----------
     model : estimator
-        A fitted ``SVC``, ``NuSVC``, ``SVR``, ``NuSVR`` or ``OneClassSVM``. It may be inside a
-        search, a pipeline or a ``TableModel``. The hidden weights then apply to the rows that the
-        estimator itself gets.
+        A fitted ``SVC``, ``NuSVC``, ``SVR``, ``NuSVR``, ``QuantileSVR`` or ``OneClassSVM``. It may
+        be inside a search, a pipeline or a ``TableModel``. The hidden weights then apply to the
+        rows that the estimator itself gets.
 
     Returns
     -------

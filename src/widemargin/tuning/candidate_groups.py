@@ -16,6 +16,7 @@ from sklearn import config_context
 from widemargin.estimators.exact.base import KernelEstimator
 from widemargin.estimators.exact.unreached import has_unreached
 from widemargin.estimators.fitting.stored import is_plain
+from widemargin.estimators.parameters import is_ours
 from widemargin.kernels.featurewise import WITH_GAMMA
 from widemargin.runtime.compat import check_method_params, safe_indexing, safe_split
 from widemargin.runtime.memory import MEGABYTE, cache_bytes
@@ -25,7 +26,7 @@ from widemargin.solvers.control import Control, Progress
 from widemargin.tuning import scoring
 from widemargin.tuning.callbacks import CallbackTask
 from widemargin.tuning.paths import KernelPath, LinearPath, PreparedMachine, Step
-from widemargin.tuning.preprocessing import has_several_targets, is_ours, locate, weight_name
+from widemargin.tuning.preprocessing import has_several_targets, locate, weight_name
 from widemargin.tuning.splits import PreparedSplit, key_of, prepared_split
 from widemargin.tuning.study import Outcome, Params, Study
 from widemargin.tuning.sweeps import Sweep

@@ -19,7 +19,7 @@ from widemargin.runtime.arrays import Floats
 from widemargin.tuning import automatic
 from widemargin.tuning.automatic import LocalSearch, Move
 from widemargin.tuning.candidate_groups import in_parallel
-from widemargin.tuning.ranges import Axis
+from widemargin.tuning.ranges import Axis, Role
 from widemargin.tuning.results import SearchResults
 from widemargin.tuning.search import SVMSearchCV
 from widemargin.tuning.splits import prepared_split, preprocessing_key
@@ -112,7 +112,7 @@ class HalvingSearch(SVMSearchCV):
 
     def _limited(self, axis: Axis) -> Axis:
         """With a tiny cost or width, a machine may rank rows well, but gives them one label."""
-        if axis.role == 0:
+        if axis.role is Role.COST:
             return replace(axis, lowest=_LOWEST_COST_STEP)
         return replace(axis, highest=axis.last_smooth) if self.scoring == "roc_auc" else axis
 
@@ -160,8 +160,10 @@ class HalvingSearch(SVMSearchCV):
         for each in searches:
             each.move(results, 0)
         ranked = [s for e in self._ranking(results) for s in searches if s.given == kinds[e.kind]]
-        curved = [p for p, each in enumerate(ranked) if any(axis.role == 1 for axis in each.axes)]
-        return ranked[:count] + [ranked[place] for place in curved[:grows] if place >= count]
+        survivors = ranked[:count]
+        if grows and not any(map(_has_width, survivors)):
+            survivors += [each for each in ranked if _has_width(each)][:1]
+        return survivors
 
     def _set_results(self, results: SearchResults) -> None:
         chosen, *others = self._ranking(results)
@@ -170,6 +172,10 @@ class HalvingSearch(SVMSearchCV):
         outcomes = results.outcomes.items()
         results.outcomes = {n: o for n, o in outcomes if given <= results.candidates[n].items()}
         super()._set_results(results)
+
+
+def _has_width(search: LocalSearch) -> bool:
+    return any(axis.role is Role.WIDTH for axis in search.axes)
 
 
 def _try(results: SearchResults, searches: list[LocalSearch], moves: list[Move]) -> None:

@@ -15,6 +15,7 @@ from widemargin.estimators.exact.classification import wants_probabilities
 from widemargin.estimators.fitting.backend import Backend
 from widemargin.estimators.fitting.plan import FitPlan
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult, Training, assemble
+from widemargin.estimators.parameters import has_squared_loss
 from widemargin.gram.base import SubsetGram
 from widemargin.runtime.arrays import Indices
 from widemargin.solvers.control import Control, Progress, Stop
@@ -27,7 +28,7 @@ Listener = Callable[[Progress], object] | None
 
 @dataclass(frozen=True)
 class Step:
-    """One point of a path. ``machine`` has its parameters, and with ``fits`` is not yet adopted."""
+    """One point of a path. A kernel ``machine`` has its parameters, but not yet its ``fits``."""
 
     machine: Any
     fits: Sequence[Any]
@@ -156,7 +157,7 @@ def with_params(machine: Any, params: dict[str, Any]) -> Any:
 
 def is_looser(machine: Any, earlier: Any) -> bool:
     """Whether the only change to each problem is a wider box."""
-    if not machine._is_single_solve or "squared" in getattr(machine, "loss", ""):
+    if not machine._is_single_solve or has_squared_loss(machine):
         return False
     same = getattr(machine, "epsilon", None) == getattr(earlier, "epsilon", None)
     return bool(same and machine.C >= earlier.C)

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from widemargin.estimators.multi_target import MultiTarget
+from widemargin.estimators.multi_target import MultiTarget, target_columns
 from widemargin.tables.column_kernels import for_encoded_rows
 from widemargin.tables.encoding import TableEncoding
 from widemargin.tables.model import TableModel
@@ -38,11 +38,6 @@ def weight_name(model: Any) -> str:
     return "sample_weight"
 
 
-def is_ours(machine: Any) -> bool:
-    """A user's subclass is not: it may do anything in ``fit`` and ``predict``."""
-    return type(machine).__module__.startswith("widemargin.estimators.")
-
-
 @dataclass(frozen=True)
 class Preprocessing:
     """Fitted preprocessing, outermost first, and the rows and target that it hands the machine."""
@@ -53,8 +48,13 @@ class Preprocessing:
 
     @classmethod
     def fit(cls, model: Any, X: Any, y: Any, sample_weight: Any = None) -> "Preprocessing":
+        """Where each of several targets has preprocessing of its own, it is the first one's."""
         layers = []
-        while type(model) in (Pipeline, TableModel):
+        while type(model) in (Pipeline, TableModel, MultiTarget):
+            if type(model) is MultiTarget:
+                if type(model := model.estimator) in (Pipeline, TableModel):
+                    y = target_columns(y)[0]
+                continue
             layer = clone(model)
             if type(layer) is TableModel:
                 model, X, y = layer._prepare(X, y, sample_weight)

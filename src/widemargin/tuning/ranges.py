@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,26 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
 from widemargin.estimators import kernel_choice
+from widemargin.estimators.multi_target import target_columns
+from widemargin.estimators.parameters import has_squared_loss, is_ours
 from widemargin.kernels import RBF, Linear
 from widemargin.kernels.featurewise import BY_NAME, WITH_GAMMA, DistanceKernel
 from widemargin.runtime.compat import safe_indexing, safe_split
 from widemargin.samples.vectors import Vectors
-from widemargin.tuning.preprocessing import Preprocessing, is_ours, locate
+from widemargin.tuning.preprocessing import Preprocessing, has_several_targets, locate
 from widemargin.tuning.splits import prepared_split
 from widemargin.tuning.study import Params, Study
 
 _ENCODED_ROWS, _PROBES = 2000, 256
 _LARGEST_EXPONENT = 3  # Of a smooth kernel, between a typical row and its nearest neighbour.
+
+
+class Role(IntEnum):
+    """What a searched parameter sets. The value is its place in a move of the search."""
+
+    COST = 0  # C or nu.
+    WIDTH = 1
+    EPSILON = 2
 
 
 @dataclass(frozen=True)
@@ -36,9 +47,9 @@ class Axis:
     last_smooth: int = 7
 
     @property
-    def role(self) -> int:
-        """0 for the cost (C or nu), 1 for the width and 2 for epsilon."""
-        return {"C": 0, "nu": 0, "epsilon": 2}.get(self.name.rpartition("__")[2], 1)
+    def role(self) -> Role:
+        roles = {"C": Role.COST, "nu": Role.COST, "epsilon": Role.EPSILON}
+        return roles.get(self.name.rpartition("__")[2], Role.WIDTH)
 
     def value(self, step: int) -> float:
         return self.origin * self.factor**step
@@ -80,18 +91,19 @@ def find_axes(study: Study, params: Params, names: list[str]) -> list[Axis]:
         sample = safe_indexing(preprocessing.rows, probes)
     takes = kernel_choice.input_of(getattr(machine, "kernel", "linear"))
     rows = kernel_choice.checked_rows(machine, sample, takes, reset=True)
-    spread = float(np.std(np.asarray(target, float))) if is_regressor(machine) else 1.0
+    spread = float(np.asarray(target, float).std(axis=0).mean()) if is_regressor(machine) else 1.0
 
     axes = []
     for name in sorted(names, key=lambda name: name.removeprefix(prefix) == "C"):  # C needs gamma.
         own = name.removeprefix(prefix)
         if own == "C":
             # A squared loss grows with the target's units just as the regulariser does.
-            units = 1.0 if "squared" in getattr(machine, "loss", "") else spread
+            units = 1.0 if has_squared_loss(machine) else spread
             scale = _power_of_two(units) / _power_of_two(_kernel_scale(machine, rows))
             axes.append(Axis(name, scale, 4, -6, 8))
         elif own == "nu":
-            axes.append(_nu_axis(name, machine, study.y))
+            targets = target_columns(study.y) if has_several_targets(model) else [study.y]
+            axes.append(_nu_axis(name, machine, targets))
         elif own == "epsilon":
             axes.append(Axis(name, _power_of_two(spread) / 8, 0.25, -1, 2))
         else:
@@ -105,7 +117,7 @@ def _power_of_two(value: float) -> float:
 
 
 def _width_axis(name: str, rows: Vectors, kernel: Any) -> Axis:
-    """It begins where the kernel of a typical pair of rows is ``exp(-2)``, or a rough one's 1/e."""
+    """It begins where a typical pair of rows has ``exp(-2)``, or 1/e under a distance kernel."""
     kind = BY_NAME.get(kernel, RBF) if isinstance(kernel, str) else type(kernel)
     if issubclass(kind, DistanceKernel):
         distances = 2 * kind._distances(rows, rows)
@@ -133,12 +145,13 @@ def _kernel_scale(machine: Any, rows: Any) -> float:
     return float(matrix.diagonal().mean() - matrix.mean())
 
 
-def _nu_axis(name: str, machine: Any, y: Any) -> Axis:
+def _nu_axis(name: str, machine: Any, targets: list[Any]) -> Axis:
     """Halvings of the largest nu that every pair of classes can have."""
     limit = 1.0
     if is_classifier(machine) and machine.class_weight is None:
-        counts = np.unique(y, return_counts=True)[1]
         in_pairs = isinstance(machine.multi_class, str) and machine.multi_class == "ovo"
-        rival = counts.max() if in_pairs else counts.sum() - counts.min()
-        limit = 2 * counts.min() / (counts.min() + rival)
+        for y in targets:
+            counts = np.unique(y, return_counts=True)[1]
+            rival = counts.max() if in_pairs else counts.sum() - counts.min()
+            limit = min(limit, 2 * counts.min() / (counts.min() + rival))
     return Axis(name, float(f"{0.4 * limit:.1g}"), 0.5, -1, 7)

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from traceback import format_exc
 from typing import Any
 
+import numpy as np
+from sklearn.base import is_regressor
+
 from widemargin.runtime.arrays import Indices
 from widemargin.runtime.compat import check_method_params, checked_score, safe_split
 from widemargin.tuning.study import Outcome, Params, Study
@@ -31,8 +34,10 @@ def parts_to_score(study: Study, model: Any, train: Indices, test: Indices) -> d
 
 def needs_only_predictions(study: Study) -> bool:
     """A function of the user's may look at anything in the model, or give it other rows."""
+    if study.scoring is None:  # A TableModel's own score also reads targets such as "3 kg".
+        return not is_regressor(study.estimator) or np.asarray(study.y).dtype.kind in "biuf"
     scorers = (study.scorers or {"score": study.scorer}).values()
-    return study.scoring is None or all(type(scorer) is type(ACCURACY) for scorer in scorers)
+    return all(type(scorer) is type(ACCURACY) for scorer in scorers)
 
 
 def score_model(study: Study, model: Any, part: Part) -> Any:

@@ -18,6 +18,7 @@ from sklearn.utils import indexable
 from widemargin.estimators.fitting.feedback import fitting
 from widemargin.estimators.fitting.plan import current_plan, planning
 from widemargin.estimators.parameters import Estimator
+from widemargin.kernels import Kernel
 from widemargin.runtime import compat
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.notes import warn
@@ -195,8 +196,7 @@ class SVMSearchCV(GridSearchCV):
         routed = compat.route_params(self, compat.check_method_params(X, params), scorer)
         estimator = clone(self.estimator)
         if type(estimator) is TableModel and estimator.estimator is None:
-            # One kind for all folds.
-            estimator.estimator = clone(estimator)._learn_encoding(X, y)[0]
+            estimator.estimator = _default_machine(estimator, X, y)  # One kind for all folds.
         splitter = check_cv(self.cv, y, classifier=is_classifier(estimator))
         positions = np.arange(compat.num_samples(X))  # A split may come as masks or as lists.
         pairs = splitter.split(X, y, **routed.splitter.split)
@@ -225,6 +225,7 @@ class SVMSearchCV(GridSearchCV):
                 if grid is None:
                     # The user did not ask for the settings that this tries and rejects.
                     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                        warnings.filterwarnings("ignore", "With gamma=.* the kernel is nearly")
                         finished = self._search_without_grid(whole, kept)
                 else:
                     kept.append(whole)
@@ -286,3 +287,12 @@ class SVMSearchCV(GridSearchCV):
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(model, "feature_names_in_"):
             self.feature_names_in_ = model.feature_names_in_
+
+
+def _default_machine(model: TableModel, X: Any, y: Any) -> Any:
+    """The machine that ``model`` would choose for this table, as a user would have given it."""
+    machine = clone(model)._learn_encoding(X, y)[0]
+    if isinstance(getattr(machine, "kernel", None), Kernel):
+        # The string kernel has been spread over the encoded columns, and each fit does that again.
+        machine.kernel = next(part for part in machine.kernel._walk() if part._input == "strings")
+    return machine

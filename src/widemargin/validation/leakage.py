@@ -21,7 +21,7 @@ def warn_of_copies(
     are_classes: bool,
     are_shuffled: bool,
 ) -> None:
-    """A copy in another fold is scored from memory. A copy in another class is a slip."""
+    """A copy in another fold is scored from memory. One in another class has a wrong label."""
     used = {name: kind for name, kind in kinds.items() if kind != "drop"}
     has_strings = not {"sequence", "text"}.isdisjoint(used.values())
     if not used or not (are_shuffled or has_strings):
@@ -42,7 +42,8 @@ def warn_of_copies(
             f"{source}: {copies:,} of {len(X):,} rows repeat an earlier row. If they are copies, "
             "the score will be too good: remove them, or give `groups`."
         )
-    if are_classes and contrary.sum() > (not has_strings) * _MANY_CONTRARY * len(X):
+    by_chance = 0 if has_strings else _MANY_CONTRARY * len(X)
+    if are_classes and contrary.sum() > by_chance:
         place = row_name(X.index, int(contrary.argmax()))
         warn(
             f"{source}: {contrary.sum():,} of {len(X):,} rows, such as {place}, are also in "

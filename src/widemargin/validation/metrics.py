@@ -20,17 +20,22 @@ def regression_scores(truth: ArrayLike, predicted: ArrayLike) -> dict[str, float
 
 def pearson(truth: ArrayLike, predicted: ArrayLike, sample_weight: Any = None) -> float:
     """NaN if either is constant."""
-    if not (np.ptp(np.asarray(truth)) and np.ptp(np.asarray(predicted))):
+    truth, predicted = np.asarray(truth), np.asarray(predicted)
+    if not (np.ptp(truth) and np.ptp(predicted)):
         return np.nan
-    (a, both), (_, b) = np.cov(
-        np.asarray(truth), np.asarray(predicted), aweights=sample_weight, ddof=0
-    )
+    (a, both), (_, b) = np.cov(truth, predicted, aweights=sample_weight, ddof=0)
     return float(both / np.sqrt(a * b))
 
 
 def spearman(truth: ArrayLike, predicted: ArrayLike, sample_weight: Any = None) -> float:
-    first, second = (pd.Series(np.asarray(values)).rank() for values in (truth, predicted))
-    return pearson(first, second, sample_weight)
+    return pearson(_ranks(truth, sample_weight), _ranks(predicted, sample_weight), sample_weight)
+
+
+def _ranks(values: ArrayLike, sample_weight: Any) -> Floats:
+    """The weight below each value, and half of that at it: a weight of 2 counts a row twice."""
+    places = np.unique(values, return_inverse=True)[1]
+    totals = np.bincount(places, sample_weight)
+    return (np.cumsum(totals) - totals / 2)[places]
 
 
 CORRELATIONS = {"pearson": pearson, "spearman": spearman}

@@ -27,10 +27,11 @@ def make_splitter(
     n_splits: int, *, stratified: bool, grouped: bool = False, seed: int = 0
 ) -> model_selection.BaseCrossValidator:
     """Shuffled folds, with the classes' shares in each, and with each group in one."""
-    if stratified and grouped:
-        return _StratifiedGroups(n_splits, shuffle=True, random_state=seed)
-    name = "Stratified" * stratified + "Group" * grouped + "KFold"
-    return getattr(model_selection, name)(n_splits, shuffle=True, random_state=seed)
+    if stratified:
+        kind = _StratifiedGroups if grouped else model_selection.StratifiedKFold
+    else:
+        kind = model_selection.GroupKFold if grouped else model_selection.KFold
+    return kind(n_splits, shuffle=True, random_state=seed)
 
 
 def splits_of(

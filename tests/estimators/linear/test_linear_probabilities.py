@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 import widemargin as wm
@@ -50,3 +51,16 @@ def test_a_class_of_one_row_and_one_of_no_weight():
     found = wm.LinearSVC(probability=True).fit(X, y, y != 1).predict_proba(X)
     assert not found[:, 1].any()
     np.testing.assert_allclose(found.sum(axis=1), 1)
+
+
+def test_folds_that_a_limit_ended_are_left_out():
+    X, y = blobs(1500, 2)
+    reports = []
+    wm.LinearSVC(loss="hinge", callback=reports.append).fit(X, y)
+    model = wm.LinearSVC(loss="hinge", probability=True)
+    whole = clone(model).fit(X, y)
+    model.set_params(callback=lambda progress: progress.n_iter >= reports[-2].n_iter)
+    with pytest.warns(ConvergenceWarning) as caught:
+        model.fit(X, y)
+    assert any("calibration after 0 of 5 folds" in str(each.message) for each in caught)
+    np.testing.assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=0.02)

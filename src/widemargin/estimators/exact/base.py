@@ -1,4 +1,4 @@
-"""The course of a fit, and the fitted attributes, that the five kernel estimators share."""
+"""The course of a fit, and the fitted attributes, that the exact kernel estimators share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -52,9 +52,8 @@ class KernelEstimator(ExpansionEstimator, ABC):
     }
     _REQUIRED_RECORDS: tuple[str, ...] = ("shape_fit_", "fit_status_", "n_iter_", "n_support_")
     _coefficients_sum_to_zero = True
-    _is_single_solve = (
-        False  # Whether each problem is solved once, with one group that sums to zero.
-    )
+    # Whether each problem is solved once, with one group that sums to zero.
+    _is_single_solve = False
     _fits: list[SubproblemResult] | None = None  # Kept for a warm start.
 
     def _validate_params(self) -> None:

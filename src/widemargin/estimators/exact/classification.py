@@ -17,6 +17,7 @@ from widemargin.estimators.fitting.training import SubproblemResult, Training, s
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.labels import classes_and_labels, require_two_weighted
 from widemargin.estimators.multiclass import strategies
+from widemargin.estimators.parameters import CLASS_WEIGHT_RANGE
 from widemargin.estimators.probability import calibration
 from widemargin.estimators.probability.calibrator import Calibrator
 from widemargin.estimators.probability.tempering import fit_tempering
@@ -75,7 +76,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     _tempering: Floats | None = None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "class_weight": [StrOptions({"balanced"}), dict, None],
+        "class_weight": CLASS_WEIGHT_RANGE,
         "multi_class": [StrOptions({"ovo", "ovr", "ecoc"}), "array-like"],
         "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],  # scikit-learn's default.
         "decision_function_shape": [StrOptions({"ovr", "ovo"})],

@@ -13,11 +13,20 @@ from widemargin.estimators.exact.classification import KernelClassifier, wants_p
 from widemargin.estimators.exact.slack_power import solve_slack_power
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
 from widemargin.estimators.multiclass.strategies import side_totals
-from widemargin.estimators.parameters import C_RANGE, NU_RANGE, ClassWeight, Gamma, KernelLike
+from widemargin.estimators.parameters import (
+    C_RANGE,
+    HINGE_LOSS_RANGE,
+    NU_RANGE,
+    ClassWeight,
+    Gamma,
+    HingeLoss,
+    KernelLike,
+    has_squared_loss,
+)
 from widemargin.estimators.shared_docs import CommonDocs, ExactClassifierDocs, ExactDocs
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Mask
-from widemargin.runtime.compat import Interval, StrOptions
+from widemargin.runtime.compat import Interval
 from widemargin.runtime.docstrings import fill_docstring
 from widemargin.runtime.inputs import RandomState
 from widemargin.solvers.control import GRACE, Control, Progress
@@ -61,7 +70,7 @@ class SVC(KernelClassifier):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "C": C_RANGE,
-        "loss": [StrOptions({"hinge", "squared_hinge"})],
+        "loss": HINGE_LOSS_RANGE,
         "slack_power": [Interval(Real, 1, None, closed="left")],
     }
 
@@ -69,7 +78,7 @@ class SVC(KernelClassifier):
         self,
         *,
         C: float = 1.0,
-        loss: Literal["hinge", "squared_hinge"] = "hinge",
+        loss: HingeLoss = "hinge",
         slack_power: float = 1.0,
         kernel: KernelLike = "rbf",
         degree: int = 3,
@@ -99,7 +108,7 @@ class SVC(KernelClassifier):
         return self.slack_power == 1 and not wants_probabilities(self)
 
     def _solve(self, subproblem: Subproblem, targets: Mask, weights: Floats) -> SubproblemResult:
-        squared = self.loss == "squared_hinge"
+        squared = has_squared_loss(self)
         if self.slack_power == 1 or np.inf == self.C:
             return subproblem.solve(formulations.c_svc(targets, costs(self.C, weights), squared))
         if squared:

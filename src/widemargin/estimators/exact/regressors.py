@@ -15,14 +15,15 @@ from widemargin.estimators.parameters import (
     NOT_NEGATIVE,
     NU_RANGE,
     POSITIVE,
+    TUBE_LOSS_RANGE,
     Gamma,
     KernelLike,
     TubeLoss,
+    has_squared_loss,
 )
 from widemargin.estimators.shared_docs import CommonDocs, ExactDocs
 from widemargin.estimators.weights import costs
 from widemargin.runtime.arrays import Floats, Matrix
-from widemargin.runtime.compat import StrOptions
 from widemargin.runtime.docstrings import fill_docstring
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.notes import warn
@@ -101,7 +102,7 @@ class SVR(KernelRegressor):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "C": C_RANGE,
         "epsilon": [NOT_NEGATIVE],
-        "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
+        "loss": TUBE_LOSS_RANGE,
     }
     _is_single_solve = True
 
@@ -135,7 +136,7 @@ class SVR(KernelRegressor):
                 f"{self.epsilon:g} are free, so predictions will be constant. Lower epsilon, or "
                 "scale the targets."
             )
-        squared = self.loss == "squared_epsilon_insensitive"
+        squared = has_squared_loss(self)
         return formulations.svr(targets, costs(self.C, weights), self.epsilon, squared)
 
 

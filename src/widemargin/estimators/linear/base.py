@@ -17,10 +17,17 @@ from widemargin.estimators.fitting.plan import current_plan
 from widemargin.estimators.kernel_choice import checked_targets
 from widemargin.estimators.labels import classes_and_labels, require_two_weighted
 from widemargin.estimators.linear.calibration import Calibration, calibrate
-from widemargin.estimators.parameters import NOT_NEGATIVE, POSITIVE, Estimator
+from widemargin.estimators.parameters import (
+    CLASS_WEIGHT_RANGE,
+    HINGE_LOSS_RANGE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    TUBE_LOSS_RANGE,
+    Estimator,
+    has_squared_loss,
+)
 from widemargin.estimators.weights import class_weights, sample_weights
 from widemargin.runtime.arrays import Floats, Matrix
-from widemargin.runtime.compat import StrOptions
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.threads import serial_blas, using_threads
 from widemargin.solvers.certificate import Certificate
@@ -80,9 +87,8 @@ class BaseLinearSVM(Estimator, ABC):
             self._source = None
             self.__dict__.pop("_calibration", None)
             given = X, y, sample_weight, control
-            solutions = current_plan.get().backend.train_linear(self, *given) or self._fit_here(
-                *given
-            )
+            backend = current_plan.get().backend
+            solutions = backend.train_linear(self, *given) or self._fit_here(*given)
             self.certificate_ = Certificate._worst_of([each.certificate for each in solutions])
             self.n_iter_ = max(each.n_iter for each in solutions)
         warn_if_short(self, [each.stop for each in solutions], "duality_gap")
@@ -92,10 +98,8 @@ class BaseLinearSVM(Estimator, ABC):
         self, X: Any, y: Any, sample_weight: Any, control: Control
     ) -> Sequence[LinearSolution]:
         rows = self._checked_rows(X, reset=True)
-        weights, targets = (
-            sample_weights(sample_weight, rows.shape[0]),
-            checked_targets(self, y, rows),
-        )
+        weights = sample_weights(sample_weight, rows.shape[0])
+        targets = checked_targets(self, y, rows)
         solutions = self._solve_all(rows, targets, weights, control, warns=True)
         self._calibrate(rows, targets, weights, control)
         return solutions
@@ -126,7 +130,7 @@ class BaseLinearSVM(Estimator, ABC):
 
     def _needs_rows_at_hand(self) -> str:
         """The setting, if any, with which the rows cannot stay on a cluster's workers."""
-        return "probability=True" * bool(getattr(self, "probability", False))
+        return "probability=True" if getattr(self, "probability", False) else ""
 
     def _decision_values(self, X: SamplesLike) -> Floats:
         check_is_fitted(self)
@@ -145,8 +149,8 @@ def _has_probabilities(estimator: Any) -> bool:
 
 class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "loss": [StrOptions({"hinge", "squared_hinge"})],
-        "class_weight": [None, dict, StrOptions({"balanced"})],
+        "loss": HINGE_LOSS_RANGE,
+        "class_weight": CLASS_WEIGHT_RANGE,
         "probability": ["boolean"],
     }
     probability: bool = False  # Format 1 has neither of these.
@@ -162,7 +166,7 @@ class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
 
     def _class_problems(self, labels: Any, plain: Floats, weighted: Floats) -> Problems:
         """One class against the rest. ``weighted`` is the costs with the classes' weights."""
-        squared = self.loss == "squared_hinge"
+        squared = has_squared_loss(self)
         if len(self.classes_) == 2:
             return Problems(1, lambda _: Loss(2.0 * labels - 1, weighted, 0.0, squared, True))
 
@@ -276,15 +280,14 @@ class BaseLinearClassifier(ClassifierMixin, BaseLinearSVM):
 
 class BaseLinearRegressor(RegressorMixin, BaseLinearSVM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
+        "loss": TUBE_LOSS_RANGE,
         "epsilon": [NOT_NEGATIVE],
     }
 
     def _problems(self, y: Any, weights: Floats) -> Problems:
         targets = np.array(y, np.float64)
         assert_all_finite(targets, input_name="y")
-        squared = self.loss == "squared_epsilon_insensitive"
-        loss = Loss(targets, self.C * weights, float(self.epsilon), squared, False)
+        loss = Loss(targets, self.C * weights, float(self.epsilon), has_squared_loss(self), False)
         return Problems(1, lambda _: loss)
 
     def predict(self, X: SamplesLike) -> Floats:

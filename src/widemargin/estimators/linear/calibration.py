@@ -4,15 +4,16 @@ import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from widemargin.estimators.fitting.plan import current_plan
 from widemargin.estimators.multiclass.strategies import one_against_rest
 from widemargin.estimators.probability import calibration
 from widemargin.estimators.probability.held_out import draw_folds
 from widemargin.estimators.probability.tempering import Subsample, tempering_of
 from widemargin.estimators.weights import class_weights
 from widemargin.runtime.arrays import Floats, Indices, Mask, Matrix
-from widemargin.solvers.control import Control
+from widemargin.runtime.notes import warn
+from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.dual.folds import N_FOLDS
 
 _ENOUGH_OF_A_CLASS = 2000  # Once so many rows of each were held out, more folds add nothing.
@@ -55,19 +56,18 @@ def calibrate(
     factors = class_weights(machine.class_weight, machine.classes_, labels, weights)
     penalties = weights * factors[labels]
     used = np.flatnonzero(penalties)
-    folds = np.full(len(labels), -1)
-    shuffle, groups = machine._rng().random_sample(len(used)), current_plan.get().groups
-    folds[used] = draw_folds(labels[used], shuffle, None if groups is None else groups[used])
+    folds = draw_folds(labels, used, machine._rng())
     trained = machine._scores(rows)
     held_out = _held_out_values(machine, rows, labels, weights, folds, trained, control)
     present, sigmoids = np.bincount(labels[used], minlength=count) > 0, np.zeros((count, 2))
-    for label in np.flatnonzero(present)[count == 2 :]:
-        held, seen = (each[used, label % trained.shape[1]] for each in (held_out, trained))
+    # Two classes have one problem, whose positive side is the second.
+    for label in [1] if count == 2 else np.flatnonzero(present):
+        held, seen = (each[used, 0 if count == 2 else label] for each in (held_out, trained))
         sides = labels[used] == label, weights[used], penalties[used]
         sigmoids[label] = calibration.fit_sigmoid(held, seen, *sides)
     if count == 2:
         return Calibration(sigmoids[1:], present, None, factors)
-    sample = Subsample.of(used, labels[used], weights[used], folds[used], count)
+    sample = Subsample.of(used, labels, weights, folds, count)
     tempering = tempering_of(sample, held_out[sample.rows], sigmoids, one_against_rest(count))
     return Calibration(sigmoids, present, tempering, factors)
 
@@ -81,7 +81,7 @@ def _held_out_values(
     trained: Floats,
     control: Control,
 ) -> Floats:
-    """NaN for the folds that are not needed, or that ``max_time`` leaves no time for."""
+    """NaN for the folds that are not needed, or that ``max_time`` or the callback ended."""
     sizes = np.bincount(labels[folds >= 0], minlength=len(machine.classes_))
     # Without its only row, a class would teach the sigmoid that the machine is always wrong.
     is_alone = sizes[labels] == 1
@@ -89,9 +89,24 @@ def _held_out_values(
     other, quiet = copy.copy(machine), control.quiet(control.tol)
     other.warm_start = False
     for fold in range(N_FOLDS):
-        if control.is_overdue(0) or fold * sizes[sizes > 0].min() >= N_FOLDS * _ENOUGH_OF_A_CLASS:
+        if fold * sizes[sizes > 0].min() >= N_FOLDS * _ENOUGH_OF_A_CLASS:
             break
-        if (held := (folds == fold) & ~is_alone).any():
-            other._solve_all(rows, machine.classes_[labels], weights * ~held, quiet, warns=False)
-            values[held] = other._scores(rows)[held]
+        if not (held := (folds == fold) & ~is_alone).any():
+            continue
+        if not _fit_fold(other, rows, machine.classes_[labels], weights * ~held, quiet):
+            warn(
+                f"max_time or the callback ended the calibration after {fold} of {N_FOLDS} folds, "
+                "so the probabilities may be poor.",
+                ConvergenceWarning,
+            )
+            break
+        values[held] = other._scores(rows)[held]
     return values
+
+
+def _fit_fold(machine: Any, rows: Matrix, y: Any, weights: Floats, control: Control) -> bool:
+    """Say whether it finished. One that was cut short has values of another scale."""
+    if control.report(0, -1, 0, 0) is not None:
+        return False
+    solutions = machine._solve_all(rows, y, weights, control, warns=False)
+    return not any(each.stop in (Stop.MAX_TIME, Stop.CALLBACK) for each in solutions)

@@ -100,7 +100,7 @@ class LowRankEstimator(ExpansionEstimator, BaseLinearSVM):
 
     def _needs_rows_at_hand(self) -> str:
         takes_vectors = kernel_choice.input_of(self.kernel) == "vectors"
-        return super()._needs_rows_at_hand() or "this kernel" * (not takes_vectors)
+        return super()._needs_rows_at_hand() or ("" if takes_vectors else "this kernel")
 
     def _adopt_map(self, mapping: NystromMap, solutions: Sequence[LinearSolution]) -> None:
         coefficients, intercepts = mapping.expand(

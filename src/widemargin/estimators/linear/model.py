@@ -94,11 +94,11 @@ class LinearEstimator(BaseLinearSVM):
         return solutions
 
     def _variance_and_centre(self, vectors: Vectors) -> tuple[float, Floats]:
+        """The intercept costs ``b**2 / (2 * variance)``. A free one lets the rows be centred."""
         if self.fit_intercept and not self.penalize_intercept:
             return math.inf, vectors.centre()
-        return float(self.intercept_scaling) ** 2 * bool(self.fit_intercept), np.zeros(
-            vectors.width
-        )
+        variance = float(self.intercept_scaling) ** 2 if self.fit_intercept else 0.0
+        return variance, np.zeros(vectors.width)
 
     def _needs_rows_at_hand(self) -> str:
         for name, usual in ("penalty", "l2"), ("multi_class", "ovr"):

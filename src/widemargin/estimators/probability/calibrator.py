@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.random import RandomState
 
-from widemargin.estimators.fitting.plan import current_plan
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult, Training
 from widemargin.estimators.multiclass.strategies import side_totals
 from widemargin.estimators.probability.calibration import DEFAULT_SLOPE, fit_sigmoid
@@ -29,12 +28,10 @@ class Calibrator:
         self._gram, self._labels, self._code = training.gram, labels, code
         self._weights, self._penalties = weights, penalties
         used = np.flatnonzero(penalties)
-        self._folds = np.zeros(len(labels), np.int64)
-        groups = None if (known := current_plan.get().groups) is None else known[used]
-        self._folds[used] = folds = draw_folds(labels[used], rng.random_sample(len(used)), groups)
+        self._folds = draw_folds(labels, used, rng)
         self._sample = None
         if tempers:
-            self._sample = Subsample.of(used, labels[used], weights[used], folds, code.shape[0])
+            self._sample = Subsample.of(used, labels, weights, self._folds, code.shape[0])
 
     def calibrate(
         self, subproblem: Subproblem, fit: SubproblemResult, positive: Mask

@@ -4,7 +4,9 @@ import math
 from itertools import islice
 
 import numpy as np
+from numpy.random import RandomState
 
+from widemargin.estimators.fitting.plan import current_plan
 from widemargin.estimators.fitting.training import Subproblem, SubproblemResult
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.solvers.control import Stop
@@ -16,17 +18,24 @@ _DRIFT = 0.05  # In standard deviations of the decision values.
 _ENOUGH_SUPPORT = 1500  # Once so many support vectors were held out, more folds add nothing.
 
 
-def draw_folds(labels: Indices, shuffle: Floats, groups: Indices | None = None) -> Indices:
-    """Each row's fold. A class's rows go to the folds in turn, in the order of ``shuffle``.
+def draw_folds(labels: Indices, used: Indices, rng: RandomState) -> Indices:
+    """The fold of each of the ``used`` rows, and -1 for the others. They are stratified by class.
 
-    Whole ``groups`` go in their place, unless a class would then lie in one fold.
+    The plan's groups are kept whole, unless a class would then lie in one fold.
     """
-    if groups is not None:
-        _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
-        by_group = draw_folds(labels[firsts], shuffle[firsts])[places]
-        spans = np.bincount(np.unique(labels * N_FOLDS + by_group) // N_FOLDS)
-        if not (spans == 1).any():
-            return by_group
+    folds, labels, shuffle = np.full(len(labels), -1), labels[used], rng.random_sample(len(used))
+    folds[used] = _stratified(labels, shuffle)
+    if (groups := current_plan.get().groups) is not None:
+        _, firsts, places = np.unique(groups[used], return_index=True, return_inverse=True)
+        by_group = _stratified(labels[firsts], shuffle[firsts])[places]
+        folds_a_class = np.bincount(np.unique(labels * N_FOLDS + by_group) // N_FOLDS)
+        if not (folds_a_class == 1).any():
+            folds[used] = by_group
+    return folds
+
+
+def _stratified(labels: Indices, shuffle: Floats) -> Indices:
+    """A class's rows go to the folds in turn, in the order of ``shuffle``."""
     folds = np.empty(len(labels), np.int64)
     folds[np.lexsort((shuffle, labels))] = np.arange(len(labels)) % N_FOLDS
     return folds

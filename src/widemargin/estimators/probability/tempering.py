@@ -40,7 +40,8 @@ class Subsample:
     def of(
         cls, rows: Indices, labels: Indices, weights: Floats, folds: Indices, count: int
     ) -> "Subsample":
-        """From the first folds, as a large problem solves only those."""
+        """Of these ``rows``, those in the first folds, as a large problem solves only those."""
+        labels, weights, folds = labels[rows], weights[rows], folds[rows]
         ranks, most = ranks_in_class(labels, folds), _MOST_ENTRIES // count
         kept = np.flatnonzero(ranks < max(1, most // count))
         kept = kept[:: -(-len(kept) // max(1, most))]  # With very many classes, some get no row.
