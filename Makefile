@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := build/oldest/bin
 CORE := tests/solvers tests/gram tests/kmers
-ESTIMATOR_CHECKS := tests/estimators/exact/test_parity.py tests/estimators/linear/test_linear_behaviour.py
+ESTIMATOR_CHECKS := tests/estimators/test_estimator_checks.py tests/estimators/exact/test_parity.py tests/estimators/linear/test_linear_behaviour.py
 PACKAGE := pyproject.toml hatch_build.py $(shell find src -type f -not -path '*/__pycache__/*')
 IN_PARALLEL := -n auto --dist worksteal
 

@@ -143,6 +143,12 @@ class ResidueLabeler(BaseEstimator):
         """The classifier's evidence that its fit is optimal."""
         return best_of(self.estimator_).certificate_
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.one_d_array = False, True
+        tags.input_tags.string = tags.target_tags.required = True
+        return tags
+
     def _check_window(self) -> None:
         window: Any = self.window
         if not (isinstance(window, Integral) and 0 < window <= _WIDEST_WINDOW and window % 2):  # type: ignore[operator]

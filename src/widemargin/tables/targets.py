@@ -24,7 +24,7 @@ def infer_task(y: Any, encoded: Callable[[], Matrix] | None = None) -> tuple[Tas
     """The task that a target suggests, and why. The ``encoded`` rows settle a doubtful case."""
     if y is None:
         return "outliers", "there is no target"
-    cells = (y if isinstance(y, pd.Series) else pd.Series(np.ravel(y))).infer_objects()
+    cells = (y if isinstance(y, pd.Series) else pd.Series(np.asarray(y).ravel())).infer_objects()
     target = cells.dropna().infer_objects()
     counts = counted(target)
     if target.dtype.kind not in "iuf":

@@ -1,7 +1,6 @@
 """The five estimators beside scikit-learn's: values, attributes, layouts and signs."""
 
 import inspect
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import (
-    check_estimator,
     check_sample_weight_equivalence_on_dense_data,
     check_sample_weight_equivalence_on_sparse_data,
 )
@@ -30,19 +28,6 @@ WEIGHT_CHECKS = [
 def fitted_pair(name, X, y, sample_weight=None, **parameters):
     ours = getattr(wm, name)(tol=1e-6, **parameters).fit(X, y, sample_weight)
     return ours, getattr(svm, name)(tol=1e-8, **parameters).fit(X, y, sample_weight)
-
-
-@all_machines
-def test_check_estimator(name):
-    excused = set()
-    if name == "NuSVC":  # The default nu is infeasible on these checks' data.
-        excused = {"check_class_weight_classifiers", *(check.__name__ for check in WEIGHT_CHECKS)}
-    with warnings.catch_warnings(action="ignore"):
-        results = check_estimator(getattr(wm, name)(), on_fail=None)
-    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    assert set(failed) == excused, failed
-    assert all("infeasible" in str(error) for error in failed.values())
-    assert any("sample_weight_equivalence" in result["check_name"] for result in results)
 
 
 @pytest.mark.parametrize("check", WEIGHT_CHECKS)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from sklearn.metrics import mean_pinball_loss
-from sklearn.utils.estimator_checks import check_estimator
 
 import widemargin as wm
 from tests.estimators.cases import gaussian, task
@@ -42,7 +41,3 @@ def test_it_is_saved_and_searched(tmp_path):
     search = wm.SVMSearchCV(wm.QuantileSVR(quantile=0.3)).fit(X, y)
     wm.save(search, tmp_path / "m.wm")
     np.testing.assert_array_equal(wm.load(tmp_path / "m.wm").predict(X), search.predict(X))
-
-
-def test_scikit_learns_checks():
-    check_estimator(wm.QuantileSVR(), on_skip=None)

@@ -1,7 +1,6 @@
 """LinearSVC and LinearSVR as estimators: their interface, their limits and hard inputs."""
 
 import pickle
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils.estimator_checks import check_estimator
 
 import widemargin as wm
 
@@ -31,16 +29,6 @@ def blobs(rng, each=50, classes=2):
 def text_like(rng, n=600):
     X = sparse.random_array((n, 4000), density=0.01, random_state=rng, format="csr") / 3
     return X, (X @ rng.normal(size=(4000, 3))).argmax(axis=1)
-
-
-@pytest.mark.parametrize(
-    "model",
-    [wm.LinearSVC(), wm.LinearSVC(loss="hinge"), wm.LinearSVR(), wm.LowRankSVC(), wm.LowRankSVR()],
-    ids=repr,
-)
-def test_scikit_learns_checks(model):
-    with warnings.catch_warnings(action="ignore"):
-        check_estimator(model)
 
 
 @pytest.mark.parametrize("each", [30, 1000])
