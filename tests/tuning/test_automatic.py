@@ -17,7 +17,7 @@ from widemargin import kernels as K
 from widemargin.estimators.fitting.backend import Backend
 from widemargin.estimators.fitting.plan import planning
 from widemargin.tables.trials import Trials
-from widemargin.tuning import automatic, candidate_groups, search
+from widemargin.tuning import automatic, candidate_groups, path_search, search
 
 
 def moons(n=240):
@@ -183,7 +183,7 @@ def test_a_budget_that_ends_on_a_sample_reports_that_sample(sampled, monkeypatch
         now=time.time(), perf_counter=time.perf_counter, monotonic=time.monotonic
     )
     clock.time = lambda: clock.now
-    for module in (automatic, candidate_groups, search):
+    for module in (automatic, candidate_groups, path_search, search):
         monkeypatch.setattr(module, "time", clock)
     found = Watched(wm.SVC(), cv=3, n_jobs=1, max_time=4.5)
     found.after = lambda count: setattr(clock, "now", clock.now + 1)

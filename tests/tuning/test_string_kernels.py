@@ -9,7 +9,7 @@ from sklearn.preprocessing import FunctionTransformer
 import widemargin as wm
 from tests.tuning.test_grid import TIGHT, assert_same
 from widemargin import kernels as K
-from widemargin.tuning import tabulated
+from widemargin.tuning import automatic, tabulated
 
 GAPPED = K.Normalized(K.GappedSpectrum(8, 4, alphabet="protein"))
 GRID = {"estimator__C": [0.1, 10]}
@@ -48,6 +48,16 @@ def test_scores_are_those_of_separate_fits(proteins, built, machine, kernel):
 def test_the_rounds_of_an_automatic_search_share_one_matrix(proteins, built):
     wm.SVMSearchCV(wm.SVC(kernel=GAPPED)).fit(proteins[0]["sequence"].tolist(), proteins[1])
     assert built == [90]
+
+
+def test_a_sample_needs_only_its_own_rows(proteins, built, monkeypatch):
+    table, y = pd.concat([proteins[0] + tail for tail in "ACDE"]), np.tile(proteins[1], 4)
+    monkeypatch.setattr(automatic, "_FEWEST_ROWS", 80)
+    monkeypatch.setattr(automatic, "_FEWEST_A_CLASS", 40)
+    split = np.arange(300), np.arange(300, 360)
+    wm.SVMSearchCV(wm.TableModel(wm.SVC(kernel=GAPPED)), cv=[split]).fit(table, y)
+    assert built[0] < 150
+    assert built[1:] == [360]
 
 
 def test_nested_searches_share_it_too(proteins, built):

@@ -18,7 +18,6 @@ from widemargin.estimators.fitting.backend import Backend
 from widemargin.runtime.arrays import Floats
 from widemargin.tuning import automatic
 from widemargin.tuning.automatic import LocalSearch, Move
-from widemargin.tuning.candidate_groups import in_parallel
 from widemargin.tuning.ranges import Axis, Role
 from widemargin.tuning.results import SearchResults
 from widemargin.tuning.search import SVMSearchCV
@@ -213,4 +212,4 @@ def _prepare_splits(results: SearchResults, kinds: list[Params]) -> None:
                 prepared_split(study, study.model(job[0]), *job)
 
     if type(results.backend) is Backend:  # A cluster's workers prepare their own.
-        in_parallel(study, prepare, list(product(distinct.values(), range(len(study.splits)))))
+        study.in_parallel(prepare, list(product(distinct.values(), range(len(study.splits)))))

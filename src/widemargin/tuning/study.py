@@ -1,15 +1,17 @@
 """The data and the rules of one search."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.base import clone
 
 from widemargin.runtime.arrays import Indices
 from widemargin.runtime.compat import num_samples
+from widemargin.runtime.threads import run_parallel
 from widemargin.tuning.tabulated import Tabulated
 
 Params = dict[str, Any]
@@ -52,6 +54,15 @@ class Study:
 
     def model(self, params: Params) -> Any:
         return clone(self.estimator).set_params(**clone(params, safe=False))
+
+    def in_parallel(self, task: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        """``task`` of each item, in threads that see ``config``."""
+
+        def configured(index: int) -> Any:
+            with config_context(**self.config):
+                return task(items[index])
+
+        return run_parallel(configured, len(items))
 
     @cached_property
     def trained_rows(self) -> Indices:
