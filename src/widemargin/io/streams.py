@@ -1,4 +1,4 @@
-"""Opening data files, compressed or not, within a size limit."""
+"""Reading and writing files, compressed or not. What is read whole has a size limit."""
 
 import bz2
 import gzip
@@ -12,10 +12,11 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from widemargin.io.atomic import replacing
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.memory import MEGABYTE, machine_bytes
 
@@ -26,13 +27,17 @@ _CHUNK = 4 * MEGABYTE
 _LONGEST_LINE = 64 * MEGABYTE
 
 
+def _ignore(share: float) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Chunking:
     """Reading a file in parts, with no limit on its size. ``report`` gets the share done."""
 
     most_rows: int = 2**16
     most_cells: int = 2**22
-    report: Callable[[float], object] = float
+    report: Callable[[float], object] = _ignore
 
     def rows(self, width: int) -> int:
         return max(1, min(self.most_rows, self.most_cells // max(1, width)))
@@ -67,7 +72,8 @@ def reopenable(path: FilePath, is_whole: bool) -> Iterator[FilePath]:
         ):
             while block := source.read(_CHUNK):
                 file.write(block)
-                check_size(copy, file.tell() * is_whole)
+                if is_whole:
+                    check_size(copy, file.tell())
         yield copy
 
 
@@ -91,15 +97,33 @@ def check_size(path: FilePath, size: int) -> None:
         )
 
 
-def open_file(path: FilePath, mode: str, **settings: Any) -> Any:
-    """``open``, through the compression that the name's ending asks for."""
-    return _OPENERS.get(Path(path).suffix.lower(), open)(path, mode, **settings)
+@contextmanager
+def writing(path: FilePath, *, is_costly: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes ``path``'s place as in ``replacing``, compressed as its name asks."""
+    suffix = Path(path).suffix.lower()
+    with replacing(path, is_costly=is_costly) as scratch, scratch.open("wb") as file:
+        compressed: Any = nullcontext(file)
+        if suffix == ".gz":  # It stores a name to unpack under, by default the scratch file's.
+            compressed = gzip.GzipFile(Path(path).name, "wb", fileobj=file)
+        elif suffix in _OPENERS:
+            compressed = _OPENERS[suffix](file, "wb")
+        with compressed as opened:
+            yield opened
+
+
+def write_lines(path: FilePath, lines: Iterable[str], *, is_costly: bool = False) -> None:
+    """``writing``, of UTF-8 text. The ``lines`` have their own ends, which stay as they are."""
+    with (
+        writing(path, is_costly=is_costly) as file,
+        io.TextIOWrapper(file, "utf-8", newline="") as text,
+    ):
+        text.writelines(lines)
 
 
 @contextmanager
 def _unpacking(path: FilePath, encoding: str = "utf-8") -> Iterator[Any]:
     """Gives bytes, or text if they are not UTF-8."""
-    with open_file(path, "rb") as file:
+    with _OPENERS.get(Path(path).suffix.lower(), open)(path, "rb") as file:
         try:
             yield file if encoding == "utf-8" else io.TextIOWrapper(file, encoding, newline="")
         except (UnicodeError, LookupError) as error:
@@ -123,7 +147,8 @@ def read_chunks(
 ) -> Iterator[bytes]:
     """The file unpacked, as UTF-8, a few megabytes at a time. Each chunk ends where a line does."""
     size, total = os.stat(path).st_size, 0
-    check_size(path, 0 if chunking else size)
+    if chunking is None:
+        check_size(path, size)
     with _unpacking(path, encoding) as file:
         while chunk := file.read(_CHUNK):
             rest = file.readline(_LONGEST_LINE)

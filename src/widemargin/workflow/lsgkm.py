@@ -1,6 +1,6 @@
 """The jobs of LS-GKM's programs, from its input files to its output files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import clone
 
 from widemargin.estimators.exact.classifiers import SVC
-from widemargin.io.atomic import replacing
 from widemargin.io.data.fasta import stream_fasta
 from widemargin.io.foreign.libsvm_folds import fold_numbers
 from widemargin.io.foreign.lsgkm import (
@@ -17,7 +16,7 @@ from widemargin.io.foreign.lsgkm import (
     read_lsgkm_model,
     write_lsgkm_model,
 )
-from widemargin.io.streams import open_file
+from widemargin.io.streams import write_lines
 from widemargin.runtime.arrays import Indices
 from widemargin.runtime.notes import warn
 from widemargin.samples.strings import DNA, one_hot
@@ -47,7 +46,7 @@ def cross_validate(
             fitted = clone(model).fit(sequences[~held], labels[~held])
             scores[held] = fitted.decision_function(sequences[held])
     rows = np.flatnonzero(~np.isnan(scores))
-    _write((f"{names[i]}\t{scores[i]:g}\t{labels[i]}\t{folds[i]}\n" for i in rows), output)
+    write_lines(output, (f"{names[i]}\t{scores[i]:g}\t{labels[i]}\t{folds[i]}\n" for i in rows))
 
 
 def predict(data: Path, model: Path, output: Path) -> None:
@@ -57,7 +56,7 @@ def predict(data: Path, model: Path, output: Path) -> None:
         for names, sequences in _batches(data, scorer.shortest)
         for name, score in zip(names, scorer(sequences), strict=True)
     )
-    _write(lines, output)
+    write_lines(output, lines)
 
 
 def explain(data: Path, model: Path, mode: int, output: Path) -> None:
@@ -75,7 +74,7 @@ def explain(data: Path, model: Path, mode: int, output: Path) -> None:
                 cells = ";".join(["%g,%g,%g,%g"] * len(shares)) % tuple(values)
                 yield f"{name}\t{score:g}\t{cells}\n"
 
-    _write(lines(), output)
+    write_lines(output, lines())
 
 
 def _problem(model: SVC, files: Sequence[Path]) -> tuple[SVC, list[str], np.ndarray, Indices]:
@@ -110,11 +109,3 @@ def _records(path: Path, shortest: int) -> Iterator[tuple[str, str]]:
         warn(f"{path}: as in LS-GKM, {cut:,} sequences are cut to {LONGEST_SEQUENCE:,} bases.")
     if unknown:
         warn(f"{path}: {unknown:,} sequences have unknown letters, which LS-GKM reads as A.")
-
-
-def _write(lines: Iterable[str], output: Path) -> None:
-    with (
-        replacing(output) as scratch,
-        open_file(scratch, "wt", encoding="utf-8", newline="") as file,
-    ):
-        file.writelines(lines)

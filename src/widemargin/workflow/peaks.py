@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from widemargin.io.atomic import replacing
 from widemargin.io.data.bed import centred, place_names, read_bed
 from widemargin.io.data.fasta import FASTA_SUFFIXES, parse_fasta
 from widemargin.io.data.fasta_table import records_table
 from widemargin.io.data.genome import Genome, open_genome, other_strand
 from widemargin.io.data.written import WrittenTable
-from widemargin.io.streams import format_suffix, open_file, read_chunks
+from widemargin.io.streams import format_suffix, read_chunks, write_lines
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
 from widemargin.sequences.negatives import draw_negatives
@@ -67,8 +66,7 @@ def write_negatives(path: Path, options: NegativesOptions, output: Path) -> int:
             places = drawn[["chromosome", "start", "end"]].assign(id=place_names(drawn), score=0)
             places["strand"] = drawn.get("strand", ".")
             lines = ["\t".join(map(str, row)) + "\n" for row in places.itertuples(index=False)]
-    with replacing(output) as scratch, open_file(scratch, "wt", encoding="utf-8") as file:
-        file.writelines(lines)
+    write_lines(output, lines)
     return len(lines)
 
 

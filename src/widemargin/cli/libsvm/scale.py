@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from widemargin.cli.libsvm import flags
 from widemargin.cli.libsvm.flags import FILE, Flag
-from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import parse_libsvm
 from widemargin.io.data.output import check_output
 from widemargin.io.foreign.ranges import Ranges, scaled_lines
+from widemargin.io.streams import write_lines
 
 _FLAGS = {
     "l": Flag("LOWER", "What each feature's minimum becomes", default=-1.0),
@@ -36,6 +36,5 @@ def run(words: Sequence[str]) -> None:
         ranges = ranges.with_target(records.labels, *options["y"])
     lines = scaled_lines(ranges, records)
     if options["s"]:
-        with replacing(options["s"]) as scratch:
-            scratch.write_text(ranges.text())
+        write_lines(options["s"], [ranges.text()])
     sys.stdout.writelines(lines)

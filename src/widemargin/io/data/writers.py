@@ -16,9 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from widemargin.io.atomic import replacing
 from widemargin.io.data.output import printable
-from widemargin.io.streams import format_suffix, open_file
+from widemargin.io.streams import format_suffix, writing
 
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"(?![-+]?[0-9.]+([eE][-+]?[0-9]+)?$|[-+]$)[-=+@\t\r]")
@@ -47,21 +46,24 @@ def write_parts(parts: Iterable[pd.DataFrame], output: Path | None) -> int:
                 file.write(_json_lines(part))
             else:
                 separator = "\t" if suffix == ".tsv" else ","
-                header = [pd.DataFrame([list(map(str, part))], dtype=object)] * (number == 0)
-                file.writelines(_delimited(own, separator, is_shown) for own in [*header, part])
+                if number == 0:
+                    header = pd.DataFrame([list(map(str, part))], dtype=object)
+                    file.write(_delimited(header, separator, is_shown))
+                file.write(_delimited(part, separator, is_shown))
     return count
 
 
 @contextmanager
 def _whole_or_not_at_all(output: Path | None) -> Iterator[BinaryIO]:
     if output is not None:
-        with replacing(output) as scratch, open_file(scratch, "wb") as file:
+        with writing(output) as file:
             yield file
         return
     with TemporaryFile() as file:
         yield file
         file.seek(0)
-        shutil.copyfileobj(io.TextIOWrapper(file, "utf-8", newline=""), sys.stdout)
+        with io.TextIOWrapper(file, "utf-8", newline="") as text:
+            shutil.copyfileobj(text, sys.stdout)
 
 
 def _as_arrow(part: pd.DataFrame) -> pa.Table:

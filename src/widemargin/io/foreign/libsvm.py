@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from widemargin.estimators.multiclass.strategies import MOST_PAIRED_CLASSES
-from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import Records, parse_libsvm
 from widemargin.io.foreign.pairwise import (
     CLASSIFIERS,
@@ -23,7 +23,7 @@ from widemargin.io.foreign.pairwise import (
 from widemargin.io.foreign.ranges import MinMax, Ranges
 from widemargin.io.foreign.scaled import Encoding, boundary_for, exportable, with_ranges
 from widemargin.io.foreign.text import Lines, ModelHeader, are_ints, formatted
-from widemargin.io.streams import check_size, open_file
+from widemargin.io.streams import check_size, write_lines, writing
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.inputs import FilePath
@@ -283,11 +283,11 @@ def write_libsvm_model(
             "This model scales its features, which LIBSVM keeps in a second file. Give "
             "`range_path` a name for it, and pass that to svm-scale -r."
         )
-    with ExitStack() as stack:
+    with ExitStack() as stack:  # The old range file stays if the model cannot be written.
         if range_path is not None:
             ones = np.ones(len(indices))
             ranges = ranges or Ranges(indices, MinMax(-1.0, 1.0, -ones, ones))
-            stack.enter_context(replacing(range_path)).write_text(ranges.text())
+            stack.enter_context(writing(range_path)).write(ranges.text().encode())
         write_model(pairwise, indices, path)
 
 
@@ -339,15 +339,11 @@ def write_model(model: Pairwise, indices: Indices, path: FilePath) -> None:
     vectors = _formatted_rows(model.support, indices)
     if model.kernel is None:
         vectors = (f"0:{row + 1} " for row in model.index.tolist())
-    with (
-        replacing(path, is_costly=True) as scratch,
-        open_file(scratch, "wt", encoding="ascii", newline="") as file,
-    ):
-        file.write(f"svm_type {model.machine}\nkernel_type {name}\n")
-        file.writelines(f"{keyword} {formatted(*values)}\n" for keyword, values in numbers.items())
-        file.write("SV\n")
-        for coef, vector in zip(model.coef.T + 0.0, vectors, strict=True):  # + 0.0: never "-0".
-            file.write(f"{formatted(*coef)} {vector}\n")
+    header = [f"svm_type {model.machine}\n", f"kernel_type {name}\n"]
+    header += [f"{keyword} {formatted(*values)}\n" for keyword, values in numbers.items()]
+    rows = zip(model.coef.T + 0.0, vectors, strict=True)  # + 0.0: never "-0".
+    lines = (f"{formatted(*coef)} {vector}\n" for coef, vector in rows)
+    write_lines(path, chain(header, ["SV\n"], lines), is_costly=True)
 
 
 def _with_infinities(rho: Floats) -> Floats:

@@ -1,17 +1,18 @@
 """Predictions as ``svm-predict`` makes and writes them."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import Records
 from widemargin.io.foreign.libsvm import as_estimator, kernel_columns
 from widemargin.io.foreign.libsvm_probability import one_class_probability
 from widemargin.io.foreign.pairwise import REGRESSORS, Pairwise, in_faster_form
 from widemargin.io.foreign.text import formatted
+from widemargin.io.streams import write_lines
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.tables.encoding import on_columns
 
@@ -39,16 +40,10 @@ def predictions_of(model: Pairwise, path: Path, records: Records, probability: b
 
 
 def write_predictions(model: Pairwise, table: Floats, path: Path, probability: bool) -> None:
-    with replacing(path) as scratch, scratch.open("w", newline="") as file:
-        if probability:
-            title = (
-                f"labels {formatted(*model.labels)}"
-                if len(model.labels)
-                else "label normal outlier"
-            )
-            file.write(f"{title}\n")
-        form = "%.17g" if model.machine in REGRESSORS else "%.15g"
-        np.savetxt(file, table, [form] + ["%g"] * (table.shape[1] - 1))
+    title = f"labels {formatted(*model.labels)}" if len(model.labels) else "label normal outlier"
+    form = ("%.17g" if model.machine in REGRESSORS else "%.15g") + " %g" * (table.shape[1] - 1)
+    lines = (form % tuple(row) + "\n" for row in table)
+    write_lines(path, chain([f"{title}\n"] if probability else [], lines))
 
 
 def _on_shared_columns(model: Pairwise, path: Path, records: Records) -> tuple[Any, Matrix]:

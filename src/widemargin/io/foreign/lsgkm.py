@@ -9,11 +9,10 @@ from sklearn.base import BaseEstimator
 from widemargin.estimators.exact.classifiers import SVC
 from widemargin.estimators.exact.regressors import SVR
 from widemargin.fitted.unwrapping import unwrapped
-from widemargin.io.atomic import replacing
 from widemargin.io.data.libsvm_text import is_finite
 from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, Pairwise
 from widemargin.io.foreign.scaled import boundary_for
-from widemargin.io.streams import open_file, read_chunks
+from widemargin.io.streams import read_chunks, write_lines
 from widemargin.kernels.gapped import (
     CENTRED_KINDS,
     GAUSSIAN_KINDS,
@@ -148,9 +147,9 @@ def write_lsgkm_model(model: BaseEstimator, path: FilePath, *, norc_line: bool =
     }
     if is_classifier:
         header |= {"label": "1 -1", "nr_sv": f"{np.sum(coef > 0)} {np.sum(coef <= 0)}"}
-    with replacing(path) as scratch, open_file(scratch, "wt", encoding="ascii", newline="") as file:
-        file.writelines([*(f"{key} {value}\n" for key, value in header.items()), "SV\n"])
-        file.writelines(f"{coef[i]} {sequences[i]}\n" for i in np.argsort(coef <= 0, kind="stable"))
+    top = [f"{key} {value}\n" for key, value in header.items()]
+    vectors = [f"{coef[i]} {sequences[i]}\n" for i in np.argsort(coef <= 0, kind="stable")]
+    write_lines(path, [*top, "SV\n", *vectors], is_costly=True)
 
 
 def as_lsgkm_computes(kernel: GappedKmer) -> GappedKmer:
