@@ -111,3 +111,11 @@ def test_what_has_no_widths_to_learn(rng):
     model.set_params(estimator=wm.SVC(kernel=wm.kernels.Spectrum(2)), columns={"dna": "sequence"})
     with pytest.raises(ValueError, match="does not apply to sequences"):
         model.fit(pd.DataFrame({"dna": ["ACGT", "GGCA"] * 5}), [0, 1] * 5)
+
+
+def test_an_array_that_is_mostly_zeros_gets_the_widths_of_its_sparse_form(rng):
+    X = 1.0 * (rng.random((3000, 8)) < 0.15)
+    y = rng.random(3000) < np.where(X[:, 0] * X[:, 1] > 0, 0.9, 0.05)
+    model = wm.TableModel(wm.LinearSVC(), scale="none", learn_widths=True)
+    dense, stored = (list(model.fit(rows, y).widths_.values()) for rows in (X, sparse.csr_array(X)))
+    np.testing.assert_allclose(dense, stored, rtol=0.1)

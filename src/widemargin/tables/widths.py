@@ -73,7 +73,8 @@ def _learn(rows: Matrix, owners: Indices, answers: Floats) -> Floats:
     """
     from scipy.optimize import minimize
 
-    more, rows, answers = (rows, answers), rows[:_SAMPLE], answers[:_SAMPLE]
+    all_rows, all_answers = rows, answers
+    rows, answers = rows[:_SAMPLE].copy(), answers[:_SAMPLE]  # A copy, as it is divided in place.
     sample = Vectors(sparse.csr_array(rows) if sparse.issparse(rows) else rows)
     sample = sample.shifted(sample.centre())
     variances = sample.column_moments(np.ones(len(sample)))[1]
@@ -86,8 +87,10 @@ def _learn(rows: Matrix, owners: Indices, answers: Floats) -> Floats:
     units = np.sqrt(4 * len(spreads) * spreads)[owners]
     rows = divided(sample.matrix, units)
     # From equal widths, a column with only fine structure is widened before that structure shows.
-    more = more if len(more[1]) > _SAMPLE else (rows, answers)
-    relevance = _relevance(more[0], more[1], owners)
+    if len(all_answers) > _SAMPLE:
+        relevance = _relevance(all_rows, all_answers, owners)
+    else:
+        relevance = _relevance(rows, answers, owners)
     start = [-1, 0, *(_FIRST_FACTOR * np.sqrt(relevance / relevance.mean()))]
     bounds = [_LOG_NOISE, _LOG_SIGNAL] + [_FACTOR] * len(relevance)
     cost, options = _Posterior(rows, owners, answers).cost, {"maxfun": _EVALUATIONS}
