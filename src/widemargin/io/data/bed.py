@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from itertools import dropwhile
 
 import pandas as pd
 
@@ -10,13 +9,14 @@ from widemargin.io.data.genome import Genome
 from widemargin.io.streams import read_chunks
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note, warn
-from widemargin.tables.cells import with_text_inferred
+from widemargin.tables.cells import listed, with_text_inferred
 
 _COLUMNS = ("chromosome", "start", "end", "id", "score", "strand")
 _OF_PEAKS = ("signalValue", "pValue", "qValue", "peak")
 _COMMENT = re.compile(r"#|(track|browser)\s|[\s,;]*$")
 _POSITION = re.compile(r"[0-9]{1,15}")
-_HAS_NUMBERS = re.compile(r"[^\s,;]+[\s,;]+\"?-?[0-9][^\s,;]*[\s,;]+\"?-?[0-9]")
+_AS_FLOAT = re.compile(r"[0-9]{1,15}\.0|[1-9](\.[0-9]+)?e\+(0[0-9]|1[0-4])")
+_HAS_NUMBERS = re.compile(r"[^\s,;]+[\s,;]+\"?-?\d[^\s,;]*[\s,;]+\"?-?\d")
 
 
 def read_bed(path: FilePath, genome: Genome, encoding: str = "utf-8") -> pd.DataFrame:
@@ -46,14 +46,17 @@ def parse_bed(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
     if "\tabs_summit\t" in text[:10_000]:
         raise ValueError(f"{path} is MACS's table, which counts from 1. Give its narrowPeak file.")
     lines = enumerate(map(str.strip, re.split("\r\n|\r|\n", text)), 1)
-    content = ((number, line) for number, line in lines if not _COMMENT.match(line))
+    content = [(number, line) for number, line in lines if not _COMMENT.match(line)]
     # A title or a header has no two numbers after its first word.
-    rows = {
-        n: _cells(line) for n, line in dropwhile(lambda p: not _HAS_NUMBERS.match(p[1]), content)
-    }
-    if not rows:
+    top = next((n for n, (_, line) in enumerate(content) if _HAS_NUMBERS.match(line)), None)
+    if top is None:
         raise ValueError(f"{path} is not BED: no line has a chromosome, a start and an end.")
+    if top:
+        titles = listed(number for number, _ in content[:top])
+        note(f"{path}: skipped line {titles} as a title or a header.")
+    rows = {number: _cells(line) for number, line in content[top:]}
     for number, cells in rows.items():
+        cells[1:3] = map(_in_digits, cells[1:3])
         if len(cells) < 3 or not all(map(_POSITION.fullmatch, cells[1:3])):
             raise ValueError(
                 f"{path}, line {number}: expected a chromosome, a start and an end, in whole "
@@ -62,7 +65,8 @@ def parse_bed(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
         if int(cells[1]) >= int(cells[2]):
             raise ValueError(f"{path}, line {number}: the end must be greater than the start.")
     first = next(iter(rows.values()))
-    names = _COLUMNS if _has_thick_part(first) or len(first) < 9 else _COLUMNS + _OF_PEAKS
+    is_plain = len(first) < 9 or _has_thick_part(first) or _has_blocks(first)
+    names = _COLUMNS if is_plain else _COLUMNS + _OF_PEAKS
     frame = pd.DataFrame([row[: len(names)] for row in rows.values()], pd.Index(rows, name="line"))
     frame = with_text_inferred(frame.set_axis(names[: frame.shape[1]], axis=1).fillna(""))
     return frame.astype({"start": "int64", "end": "int64"})
@@ -73,6 +77,20 @@ def _has_thick_part(cells: list[str]) -> bool:
     if len(cells) < 8 or not all(map(_POSITION.fullmatch, cells[6:8])):
         return False
     return int(cells[1]) <= int(cells[6]) <= int(cells[7]) <= int(cells[2])
+
+
+def _has_blocks(cells: list[str]) -> bool:
+    """In BED12 and gappedPeak the tenth column is no summit: it counts the next two's items."""
+    lengths = {str(len(cell.rstrip(",").split(","))) for cell in cells[10:12]}
+    return len(cells) >= 12 and lengths == {cells[9]} and cells[11].partition(",")[0] == "0"
+
+
+def _in_digits(cell: str) -> str:
+    """pandas writes 100000.0. R writes 1e+05 where that is shorter, and so has lost no digit."""
+    if not _AS_FLOAT.fullmatch(cell) or not float(cell).is_integer():
+        return cell
+    digits = str(int(float(cell)))
+    return cell if "e" in cell and len(cell) >= len(digits) else digits
 
 
 def _cells(line: str) -> list[str]:

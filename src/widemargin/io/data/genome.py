@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 from widemargin.io.streams import format_suffix, is_compressed
 from widemargin.runtime.extras import import_extra
@@ -13,6 +14,7 @@ from widemargin.runtime.notes import note
 from widemargin.tables.cells import listed
 
 _COMPLEMENTS = str.maketrans("ACGTUacgtu", "TGCAAtgcaa")
+_FIRST_BASES = 10_000
 
 
 @dataclass
@@ -68,13 +70,36 @@ def open_genome(path: FilePath, with_masks: bool = False) -> Iterator[Genome]:
             may_rebuild = os.access(f"{path}.fai", os.W_OK)
             file = library.Faidx(os.fspath(path), as_raw=True, rebuild=may_rebuild)
             sizes = {name: record.rlen for name, record in file.index.items()}
-            genome = Genome(path, sizes, lambda name, start, end: file.fetch(name, start + 1, end))
+            genome = Genome(path, sizes, partial(_fetch_from_fasta, path, file))
     except Exception as error:  # They share no base class.
-        raise ValueError(f"{path} cannot be read as a genome in FASTA or 2bit. {error}") from None
+        cause = str(error)
+        if "Line length" in cause:
+            cause += " Wrap each record at one width, and remove any blank lines."
+        raise ValueError(f"{path} cannot be read as a genome in FASTA or 2bit. {cause}") from None
     try:
+        _check_first_lines(genome)
         yield genome
     finally:
         file.close()
+
+
+def _fetch_from_fasta(path: FilePath, file: Any, name: str, start: int, end: int) -> str:
+    """The index counts a space as a base, which would shift every position after it."""
+    bases: str = file.fetch(name, start + 1, end)
+    if " " in bases or "\t" in bases:
+        raise ValueError(f"{path} has spaces among the bases of {name}. Remove them.")
+    return bases
+
+
+def _check_first_lines(genome: Genome) -> None:
+    """A short stretch may lie between two spaces, and so not show that each line has one."""
+    name = next((name for name, size in genome.sizes.items() if size), None)
+    if name is None:
+        raise ValueError(
+            f"{genome.path} has no bases. If its lines end in a carriage return alone, save it "
+            "with Unix line ends."
+        )
+    genome.fetch(name, 0, min(genome.sizes[name], _FIRST_BASES))
 
 
 def other_strand(sequence: str) -> str:

@@ -25,7 +25,8 @@ def open_vcf(path: FilePath, with_samples: bool) -> Iterator[Any]:
     except Exception:  # It raises the base class.
         raise ValueError(
             f"{path} is not VCF. That starts with the line '##fileformat=VCFv4.2', has a line "
-            "'#CHROM POS ID REF ALT QUAL FILTER INFO' above its records, and separates by tabs."
+            "'#CHROM POS ID REF ALT QUAL FILTER INFO' above its records, and separates by tabs. "
+            "Its lines end in a line feed, with no space before it."
         ) from None
     try:
         yield reader
@@ -41,7 +42,10 @@ def records_of(path: FilePath, reader: Any) -> Iterator[Record]:
             if record.CHROM.strip():  # An empty line is a record to htslib.
                 yield record
     except Exception:
-        raise ValueError(f"{path}: record {count + 1:,} is malformed, or is cut short.") from None
+        raise ValueError(
+            f"{path}: record {count + 1:,} is malformed, or is cut short. VCF separates by tabs, "
+            "and has no blank lines."
+        ) from None
 
 
 @contextmanager
