@@ -46,7 +46,7 @@ def test_a_damaged_model_file_that_loads_is_the_same_model():
         assert Path("first").read_bytes() == Path("second").read_bytes()
 
 
-@pytest.mark.parametrize("name", ["libsvm_model", "liblinear_model"])
+@pytest.mark.parametrize("name", ["libsvm_model", "liblinear_model", "lsgkm_model"])
 def test_a_model_that_is_cut_anywhere_is_refused(name):
     content = TEXTS[name][0]
     for length in range(len(content)):

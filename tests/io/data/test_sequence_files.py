@@ -135,10 +135,10 @@ def test_an_ls_gkm_model_written_by_hand():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("-1 ACGGAC\n", "", "1 support vectors, of 2"),
-        ("rho 0.25", "rho -nan", "rho is '-nan'"),
+        ("-1 ACGGAC\n", "", "line 7: total_sv does not match the 1 vectors"),
+        ("rho 0.25", "rho -nan", "line 8: .* for rho, and found '-nan'"),
         ("L 4", "L 40", "at most 12"),
-        ("k 2\n", "", "no line 'k'"),
+        ("k 2\n", "", "it has no k"),
         ("2 ACGTAC", "2 AC", "too short"),
         ("2 ACGTAC", "2 1:0.5", "line 12"),
     ],

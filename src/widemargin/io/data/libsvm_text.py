@@ -171,7 +171,7 @@ def _fault(row: bytes) -> str | None:
     label, *pairs = row.split()
     if b":" in label:
         return f"the row starts with {shown(label)}, not with a label. Write 0 if it is unknown"
-    if not is_finite(label):
+    if not _is_finite(label):
         return f"the label {shown(label)} is not one finite number"
     for pair in pairs:
         index, colon, value = pair.partition(b":")
@@ -179,12 +179,12 @@ def _fault(row: bytes) -> str | None:
             return f"{shown(pair)} is not index:value with a whole index of 0 or more"
         if float(index) > LARGEST_INDEX:
             return f"index {shown(index)} is past the largest allowed, {LARGEST_INDEX:,}"
-        if not is_finite(value):
+        if not _is_finite(value):
             return f"the value in {shown(pair)} is not a finite number. Mend it or leave it out"
     return None
 
 
-def is_finite(field: bytes) -> bool:
+def _is_finite(field: bytes) -> bool:
     try:
         return bool(re.fullmatch(_NUMBER, field)) and math.isfinite(float(field))
     except ValueError:

@@ -158,10 +158,7 @@ def parse_model(path: FilePath) -> Pairwise:
     header = ModelHeader(lines, "LIBSVM", _KEYWORDS, "SV")
     machine, kernel = header.choice("svm_type", MACHINES), _kernel(header)
     limits = (1, MOST_PAIRED_CLASSES) if machine in CLASSIFIERS else (2, 2)
-    count, total = header.whole("nr_class", *limits), len(lines) - header.end
-    if header.whole("total_sv") != total:
-        cause = f"does not match the {total:,} vectors below: the file is cut short or altered"
-        raise header.fault("total_sv", cause)
+    count, total = header.whole("nr_class", *limits), header.total_sv()
     pairs, extras = count * (count - 1) // 2, {}
     if machine in CLASSIFIERS:
         counts = header.numbers("nr_sv", count)

@@ -9,22 +9,28 @@ from sklearn.base import BaseEstimator
 from widemargin.estimators.exact.classifiers import SVC
 from widemargin.estimators.exact.regressors import SVR
 from widemargin.fitted.unwrapping import unwrapped
-from widemargin.io.data.libsvm_text import is_finite
 from widemargin.io.foreign.pairwise import CLASSIFIERS, REGRESSORS, Pairwise
 from widemargin.io.foreign.scaled import boundary_for
-from widemargin.io.streams import read_chunks, write_lines
+from widemargin.io.foreign.text import Lines, ModelHeader
+from widemargin.io.streams import write_lines
 from widemargin.kernels.gapped import (
     CENTRED_KINDS,
     GAUSSIAN_KINDS,
     GappedKmer,
     OverflowingGappedKmer,
 )
+from widemargin.runtime.arrays import Floats
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
 
 KINDS = ("gkm_cnt", "gkm_estfull", "gkm_esttrunc", "gkmrbf", "wgkm", "wgkmrbf")
 
 LONGEST_SEQUENCE = 2047
+
+_KEYWORDS = (
+    *("svm_type", "kernel_type", "L", "k", "d", "norc", "gamma", "M", "H"),
+    *("nr_class", "total_sv", "rho", "label", "probA", "probB", "nr_sv"),
+)
 
 
 def read_lsgkm_model(path: FilePath) -> SVC | SVR:
@@ -46,54 +52,50 @@ def read_lsgkm_model(path: FilePath) -> SVC | SVR:
     Raises
     ------
     ValueError
-        The file is malformed or cut short.
+        The file is malformed or cut short. The message gives the line.
     """
-    lines = enumerate(b"".join(read_chunks(path)).decode("utf-8-sig", "replace").splitlines(), 1)
-    rows = [(number, line.split()) for number, line in lines if line.strip()]
-    end = next((place for place, (_, words) in enumerate(rows) if words == ["SV"]), None)
-    if end is None:
-        raise ValueError(f"{path} is not an LS-GKM model, or is cut short: it has no line 'SV'.")
-    header = {words[0]: words[1:] for _, words in rows[:end]}
-    for number, words in rows[end + 1 :]:
-        if len(words) != 2 or not is_finite(words[0].encode()) or not words[1].isalpha():
-            raise ValueError(f"{path}, line {number}: expected a coefficient and a sequence.")
-    try:
-        return _model(header, [words for _, words in rows[end + 1 :]])
-    except KeyError as error:
-        raise ValueError(f"{path} is not an LS-GKM model: it has no line {error}.") from None
-    except (ValueError, IndexError) as error:
-        raise ValueError(f"{path} is not a usable LS-GKM model. {error}") from None
-
-
-def _model(header: dict[str, list[str]], vectors: list[list[str]]) -> SVC | SVR:
-    def value(key: str, choices: tuple[str, ...] = ()) -> str:
-        text = " ".join(header[key])
-        if not (text in choices if choices else is_finite(text.encode())):
-            raise ValueError(f"Its {key} is {text!r}, not {' or '.join(choices) or 'a number'}.")
-        return text
-
-    kind = KINDS.index(value("kernel_type", KINDS))
-    kernel = GappedKmer(*(int(value(key)) for key in "Lkd"), kind=kind)
-    kernel.both_strands = "norc" not in header or value("norc", ("0", "1")) == "0"
-    if kind in GAUSSIAN_KINDS:
-        kernel.gamma = float(value("gamma"))
-    if kind in CENTRED_KINDS:
-        kernel.peak, kernel.half_life = int(value("M")), float(value("H"))
-    kernel = as_lsgkm_computes(kernel)
-    if not 0 < len(vectors) == int(value("total_sv")):
-        raise ValueError(f"It lists {len(vectors)} support vectors, of {value('total_sv')}.")
-    coef = np.array([float(words[0]) for words in vectors])
-    machine, rho = "epsilon_svr", np.array([float(value("rho"))])
-    order, classes = np.arange(len(vectors)), list[Any]()
-    if value("svm_type", CLASSIFIERS + REGRESSORS) in CLASSIFIERS:
-        labels = np.array(value("label", ("1 -1", "-1 1")).split(), int)
+    lines = Lines(path)
+    header = ModelHeader(lines, "LS-GKM", _KEYWORDS, "SV")
+    kernel, count = _kernel(header), header.total_sv()
+    if not count:
+        raise header.fault("total_sv", "is 0, and a model needs support vectors")
+    coef, support = _vectors(lines, header.end)
+    machine, order, classes = "epsilon_svr", np.arange(count), list[Any]()
+    if header.choice("svm_type", CLASSIFIERS + REGRESSORS) in CLASSIFIERS:
+        labels = np.array(header.choice("label", ("1 -1", "-1 1")).split(), int)
         machine, order = "c_svc", np.argsort(coef <= 0, kind="stable")
         classes = [labels, np.bincount(coef <= 0, minlength=2)]
-    support = np.array([words[1] for words in vectors], dtype=object)[order]
-    parts = Pairwise(machine, kernel._checked(), support, order, coef[None, order], rho, *classes)
-    model = parts.estimator({"kernel": kernel}, shape_fit_=(len(vectors),))
-    _ = model._machine.samples  # Refuses a support vector that is too short.
+    rest = support[order], order, coef[None, order], header.numbers("rho", 1), *classes
+    try:
+        parts = Pairwise(machine, kernel._checked(), *rest)
+        model = parts.estimator({"kernel": kernel}, shape_fit_=(count,))
+        _ = model._machine.samples  # Refuses a support vector that is too short.
+    except ValueError as error:
+        raise ValueError(f"{path} is not a usable LS-GKM model. {error}") from None
     return model
+
+
+def _kernel(header: ModelHeader) -> GappedKmer:
+    kind = KINDS.index(header.choice("kernel_type", KINDS))
+    kernel = GappedKmer(header.whole("L"), header.whole("k"), header.whole("d"), kind=kind)
+    kernel.both_strands = "norc" not in header or header.choice("norc", ("0", "1")) == "0"
+    if kind in GAUSSIAN_KINDS:
+        kernel.gamma = header.number("gamma")
+    if kind in CENTRED_KINDS:
+        kernel.peak, kernel.half_life = header.whole("M"), header.number("H")
+    return as_lsgkm_computes(kernel)
+
+
+def _vectors(lines: Lines, start: int) -> tuple[Floats, np.ndarray]:
+    """The coefficients and the sequences."""
+    coef, sequences = [], []
+    for place in range(start, len(lines)):
+        words = lines.texts[place].split()
+        if len(words) != 2 or not words[1].isalpha():
+            raise lines.fault(place, "expected a coefficient and a sequence")
+        coef += lines.parse(place, words[:1], 1, "the vector's coefficient")
+        sequences.append(words[1].decode())
+    return np.array(coef), np.array(sequences, dtype=object)
 
 
 def write_lsgkm_model(model: BaseEstimator, path: FilePath, *, norc_line: bool = True) -> None:
@@ -107,7 +109,7 @@ def write_lsgkm_model(model: BaseEstimator, path: FilePath, *, norc_line: bool =
         A fitted two-class or regression model with the kernel ``GappedKmer``. It may be inside a
         search or a ``TableModel``.
     path : str or path-like
-        The file. A name that ends in ``.gz`` is compressed.
+        The file. A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is compressed.
     norc_line : bool, default=True
         False leaves out the line that ``gkmexplain`` and old versions of LS-GKM refuse.
 

@@ -1,4 +1,4 @@
-"""What the files of LIBSVM and LIBLINEAR share: lines of numbers, under a header of keywords."""
+"""What the files of LIBSVM, LIBLINEAR and LS-GKM share: a header of keywords, then numbers."""
 
 import codecs
 import re
@@ -78,7 +78,7 @@ class ModelHeader:
             if text.startswith(b"PK\3\4"):
                 raise lines.fault(place, "this is widemargin's own format. Use widemargin convert")
             if keyword not in keywords:
-                raise lines.fault(place, f"{shown(text)} is no line of a {program} model")
+                raise lines.fault(place, f"{shown(text)} is no line of a model of {program}")
             if keyword in self._entries:
                 raise lines.fault(place, f"{keyword} is given twice")
             self._entries[keyword] = place, words
@@ -90,7 +90,7 @@ class ModelHeader:
     def _entry(self, keyword: str) -> tuple[int, list[bytes]]:
         if keyword not in self:
             raise ValueError(
-                f"{self._lines.path} is not a whole {self._program} model: it has no {keyword}."
+                f"{self._lines.path} is not a whole model of {self._program}: it has no {keyword}."
             )
         return self._entries[keyword]
 
@@ -119,6 +119,13 @@ class ModelHeader:
         if not ((value := self.number(keyword)).is_integer() and least <= value <= most):
             raise self.fault(keyword, f"must be a whole number from {least} to {most:,}")
         return int(value)
+
+    def total_sv(self) -> int:
+        """The number of support vectors, each of which has a line below the header."""
+        if self.whole("total_sv") != (total := len(self._lines) - self.end):
+            cause = f"does not match the {total:,} vectors below: the file is cut short or altered"
+            raise self.fault("total_sv", cause)
+        return total
 
     def labels(self, count: int) -> Any:
         labels = self.numbers("label", count)
