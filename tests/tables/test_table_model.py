@@ -206,3 +206,12 @@ def test_a_warning_points_at_the_users_own_line():
     with pytest.warns(UserWarning, match="count as one value") as caught:
         wm.train(X.assign(y=X["colour"] == "blue"), folds=0)
     assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_curly_apostrophe_makes_no_category_of_its_own():
+    curly = "O\N{RIGHT SINGLE QUOTATION MARK}Neil"
+    plain = pd.DataFrame({"name": ["O'Neil", "Lee"] * 6})
+    mixed = pd.DataFrame({"name": [curly, *plain["name"][1:]]})
+    for training in (plain, mixed):
+        model = wm.TableModel(wm.SVC()).fit(training, [0, 1] * 6)
+        assert model.encode(mixed).tolist() == [[0, 1], [1, 0]] * 6

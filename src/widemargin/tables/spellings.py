@@ -13,12 +13,14 @@ _PLAINLY_WHOLE = re.compile(
     r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.0*|,(?!000$)0+)?|[0-9]\.[0-9]+[eE]\+[01][0-9])"
 )
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+")
+# Word processors and phones replace quotes and hyphens as they are typed.
+_AS_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013", "''\"\"---")
 _RARE = 0.1  # The share of a value's rows that slips make at most.
 
 
 def written_key(text: str) -> str:
-    """A value as it is seen: only what does not show is left out."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """A value as it was typed, before any program changed its spaces, accents or quotes."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_AS_TYPED).split())
 
 
 def loose_key(text: str) -> str:
