@@ -76,6 +76,6 @@ def test_parquet_and_json_lines_hold_what_csv_does(run, fruit):
     pd.testing.assert_frame_equal(
         pd.DataFrame(rows), pd.read_parquet("p.parquet"), check_dtype=False
     )
-    written = pd.read_csv("p.csv", float_precision="round_trip")
+    written = pd.read_csv("p.csv", engine="pyarrow")  # It reads every digit.
     assert written.pop("tag")[0] == '\'=1+1,"é"'
     assert written.to_dict("records") == pd.DataFrame(rows).drop(columns="tag").to_dict("records")

@@ -75,7 +75,7 @@ def test_dates_are_read_or_the_run_fails(tmp_path, rng):
     days = pd.Timestamp("1890-01-01") + pd.to_timedelta(rng.integers(0, 80_000, 400), "D")
     X = pd.DataFrame({"day": days.strftime("%Y-%m-%d"), "x": rng.normal(size=400)})
     X.loc[::9, "day"] = None
-    model = wm.TableModel(wm.SVR()).fit(X, days.dayofweek + X.x)
+    model = wm.TableModel(wm.SVR()).fit(X, days.day_of_week + X.x)
     edges = pd.DataFrame({"day": ["2000-02-29", "1900-03-01", "2023-12-31", "NA"], "x": 0.0})
     assert_same(model, pd.concat([X, edges]), tmp_path / "m.onnx")
     with pytest.raises(Exception, match="Column 'day' takes dates such as"):
