@@ -5,14 +5,17 @@ import hashlib
 import io
 import json
 import pickle
+import re
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn import svm
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -20,6 +23,7 @@ from sklearn.model_selection import GridSearchCV
 import widemargin as wm
 from tests.estimators.cases import all_machines, blobs, gaussian, scores, task
 from widemargin import kernels as K
+from widemargin.sequences import ResidueLabeler
 
 COMPOSED = K.Normalized(K.Exp(0.1 * K.Linear()) ** 2 + K.OnColumns(K.RBF(sigma=2), slice(2)))
 
@@ -101,6 +105,56 @@ def test_a_search_saves_its_best_model(path):
     search = GridSearchCV(wm.SVC(), {"C": [1, 2]}, cv=2).fit(X, y)
     wm.save(search, path)
     assert_array_equal(wm.load(path).decision_function(X), search.decision_function(X))
+
+
+def test_a_search_inside_a_table_model_saves_its_best_model(path):
+    X, y = blobs(30)
+    model = wm.TableModel(GridSearchCV(wm.SVC(), {"C": [2, 3]}, cv=2)).fit(X, y)
+    assert model.estimator_.best_params_["C"] == assert_survives(model, X, path).estimator.C
+
+
+USERS_KEYS = ("held_out_scores", "settings", "dropped")  # Their own keys vary with the model.
+
+
+def stored_keys(node):
+    """Of what is fitted, and not of constructors' arguments."""
+    if isinstance(node, list):
+        return set().union(*map(stored_keys, node))
+    if not isinstance(node, dict):
+        return set()
+    fields = dict(node["items"]) if node["type"] == "dict" else node.get("fitted", {})
+    inside = [value for key, value in fields.items() if key not in USERS_KEYS]
+    return set(fields) | stored_keys(inside)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_manual_names_just_the_keys_that_are_stored(path, rng):
+    """Some keys are the names of attributes, so renaming one of those would change the format."""
+    x = rng.normal(size=60)
+    table = pd.DataFrame({"x": x, "kg": [f"{v:.1f} kg" for v in x], "town": ["a", "b", "c"] * 20})
+    table["day"], y = pd.date_range("2024-01-01", periods=60), x + rng.normal(size=60)
+    quick = {"tune": False, "folds": 2}
+    models = [
+        wm.train(table.assign(y=y), "y", interval=0.8, scale="rank", learn_widths=True, **quick),
+        wm.train(table.assign(y=y > 0), "y", threshold="f1", machine="linear", **quick),
+        wm.train(table.assign(y=y, z=-y), ["y", "z"], **quick),
+    ]
+    models = [result.model for result in models] + [
+        wm.SVMSearchCV(wm.TableModel(wm.SVC()), {"estimator__C": [1]}, cv=2).fit(x[:, None], y > 0),
+        wm.TableModel(columns={"1": "text"}).fit(["good film", "bad film"] * 3, [0, 1] * 3),
+        wm.LinearSVC(probability=True).fit(table[["x"]], y > 0),
+        wm.io.from_sklearn(svm.SVR().fit(x[:, None], y)),
+        ResidueLabeler(window=3).fit(["AGWAG", "GGWAA"], ["HCCHC", "CCCHH"]),
+    ]
+    stored = set()
+    for model in models:
+        wm.save(model, path)
+        with zipfile.ZipFile(path) as archive:
+            stored |= stored_keys(json.loads(archive.read("model.json"))["model"])
+    page = (Path(__file__).parents[2] / "docs" / "model-format.md").read_text("utf-8")
+    section = page.partition("## What `fitted` holds")[2].partition("\n## ")[0]
+    first_cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
+    assert set(re.findall(r"`(\w+)`", " ".join(first_cells))) == stored
 
 
 class Own(K.Kernel):

@@ -215,3 +215,8 @@ def test_a_curly_apostrophe_makes_no_category_of_its_own():
     for training in (plain, mixed):
         model = wm.TableModel(wm.SVC()).fit(training, [0, 1] * 6)
         assert model.encode(mixed).tolist() == [[0, 1], [1, 0]] * 6
+
+
+def test_too_many_targets_are_refused_before_the_task_is_guessed(rng):
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        wm.TableModel().fit(rng.normal(size=(40, 2)), np.arange(12).repeat(6))

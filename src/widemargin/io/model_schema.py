@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from widemargin.runtime.memory import MEGABYTE
 
@@ -63,9 +64,9 @@ _NUMBER_TYPES = {
 # comparing it with a number makes it dense.
 _SPARSE_FIELDS = ("machine", "coef_")
 _MOST_PADDING = 64 * MEGABYTE
-_MOST_NESTED_ESTIMATORS = 4  # Asking a wrapper for its tags takes several times its estimator's.
+_MOST_NESTED_ESTIMATORS = 4  # The time to get scikit-learn's tags multiplies at each level.
 _MOST_SHARED_HASHES = 64
-_EMPTY_ROW = 128  # Bytes that it takes whoever goes through an array of them.
+_EMPTY_ROW = 128  # Bytes that a loop over an array's rows may take for each, even if it is empty.
 
 
 def is_fitted(value: Any) -> bool:
@@ -164,6 +165,8 @@ class Encoder(_Limits):
             parameters["callback"] = None
         if isinstance(parameters.get("random_state"), np.random.RandomState):
             parameters["random_state"] = None
+        if hasattr(search := getattr(value, "estimator_", None), "best_estimator_"):
+            parameters["estimator"] = clone(search.best_estimator_)  # No search is ever stored.
         with self._inside(name):
             node = {"type": "object", "class": name, "parameters": self._fields(parameters)}
             if is_fitted(value):
@@ -228,9 +231,10 @@ class Decoder(_Limits):
 
     def _shaped(self, values: Any, shape: list[int]) -> Any:
         array = values.reshape(shape)
-        rows = math.prod(takewhile(bool, array.shape))
-        if array.size == 0 and not self._allows(rows * _EMPTY_ROW * bool(len(array))):
-            raise ValueError(f"it holds an array of {rows:,} rows with nothing in them")
+        if array.size == 0 and len(array):
+            rows = math.prod(takewhile(bool, array.shape))
+            if not self._allows(rows * _EMPTY_ROW):
+                raise ValueError(f"it holds an array of {rows:,} rows with nothing in them")
         return array
 
     def _object(self, name: str, node: dict[str, Any]) -> Any:

@@ -55,16 +55,26 @@ class DecisionRule:
         what = "probability" if self.on_probability else "score"
         return f"predict {classes[self.positive]} where its {what} is {self.threshold:.4g} or more"
 
-    def check(self, estimator: Any) -> None:
-        """For that of a model file."""
-        count, costs = len(estimator.classes_), self.costs
-        if self.threshold is None:
-            is_whole = costs is not None and self.on_probability
+    def export(self) -> dict[str, Any]:
+        return {
+            "threshold": self.threshold,
+            "positive_index": self.positive,
+            "on_probability": self.on_probability,
+            "costs": self.costs,
+        }
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any], estimator: Any) -> "DecisionRule":
+        threshold, positive, costs = saved["threshold"], saved["positive_index"], saved["costs"]
+        count, on_probability = len(estimator.classes_), saved["on_probability"]
+        if threshold is None:
+            is_whole = costs is not None and on_probability
         else:
-            is_whole = count == 2 and self.positive in (0, 1) and math.isfinite(self.threshold)
+            is_whole = count == 2 and positive in (0, 1) and math.isfinite(threshold)
         if not (
             is_whole
             and (costs is None or (costs.shape == (count, count) and np.isfinite(costs).all()))
-            and (not self.on_probability or hasattr(estimator, "predict_proba"))
+            and (not on_probability or hasattr(estimator, "predict_proba"))
         ):
             raise ValueError("its decision rule does not fit its classes")
+        return cls(threshold, positive, on_probability, costs)

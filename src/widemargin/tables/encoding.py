@@ -107,7 +107,9 @@ class TableEncoding:
         width = sum(block.shape[1] for block in blocks if sparse.issparse(block))
         is_sparse = "text" in used or (width > _WIDEST_DENSE and "sequence" not in used)
         scaling = Scaling.learn(scale, _measures(parts, len(frame)), centred)
-        encoding = cls(list(frame.columns), columns, dropped, scaling, is_sparse, [], True)
+        encoding = cls(
+            list(frame.columns), columns, dropped, scaling, is_sparse, reads_sheets_as_shown=True
+        )
         return encoding, encoding._assemble(parts, len(frame))
 
     def keep(self, features: Mask) -> None:
@@ -208,6 +210,13 @@ class TableEncoding:
         return encoding
 
 
+def column_numbers(encoding: "TableEncoding | MatrixEncoding") -> Indices:
+    """For each encoded feature, which of the columns in use it belongs to, counted from 0."""
+    if isinstance(encoding, MatrixEncoding):
+        return np.arange(len(encoding.scaling.scales))
+    return pd.factorize(np.array([column for column, _ in encoding.features()], object))[0]
+
+
 def is_bare_number(column: Column) -> TypeGuard[Number]:
     return type(column) is Number and not (column.unit or column.flags_missing)
 
@@ -292,6 +301,34 @@ class MatrixEncoding:
         if width != len(encoding.scaling.scales) or encoding.first_index not in (0, 1):
             raise ValueError("its scaling does not match its columns")
         return encoding
+
+
+def learn_encoding(
+    X: Any, chosen: Mapping[Any, str] | None, scale: str, centred: bool
+) -> tuple[TableEncoding | MatrixEncoding, Matrix]:
+    """The encoding that suits ``X``, given the kinds ``chosen`` for its columns, and its rows."""
+    if sparse.issparse(X) and chosen:
+        raise ValueError("Sparse rows have no named columns, so `columns` does not apply.")
+    if _is_matrix(X) and not chosen:
+        return MatrixEncoding.learn(X, scale, centred)
+    return TableEncoding.learn(X, chosen, scale, centred)
+
+
+def _is_matrix(X: Any) -> bool:
+    """Whether ``X`` holds numbers alone, none of them missing, under no names."""
+    if sparse.issparse(X):
+        return True
+    if hasattr(X, "columns"):
+        return False
+    # A list goes through objects: as an array of strings, each text would take the longest's room.
+    cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    if cells.dtype == object:
+        content = pd.api.types.infer_dtype(cells.ravel(), skipna=False)
+        if content not in ("integer", "floating", "mixed-integer-float"):
+            return False
+    elif cells.dtype.kind not in "biufc":
+        return False
+    return not pd.isna(cells).any()
 
 
 def _in_form(X: Matrix, used: Indices | None, is_sparse: bool) -> Matrix:

@@ -102,11 +102,22 @@ class Intervals:
         sizes = self.machine.predict(self._features(rows, predictions)).clip(LEAST_SIZE)
         return predictions[:, None] + np.outer(sizes, self.multiples)
 
-    def check(self) -> None:
-        """For those of a model file."""
-        numbers = [self.centre, self.scale, *self.multiples]
-        if not (type(self.machine) is LowRankSVR and len(numbers) == 4 and self.scale > 0):
+    def export(self) -> dict[str, Any]:
+        return {
+            "level": self.level,
+            "estimator": self.machine,
+            "centre": self.centre,
+            "scale": self.scale,
+            "multiples": self.multiples,
+        }
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any]) -> "Intervals":
+        level, machine = saved["level"], saved["estimator"]
+        centre, scale, multiples = saved["centre"], saved["scale"], saved["multiples"]
+        if not (type(machine) is LowRankSVR and len(multiples) == 2 and scale > 0):
             raise ValueError("its intervals are not whole")
-        check_is_fitted(self.machine)
-        if not (0 < self.level < 1 and np.isfinite(numbers).all()):
+        check_is_fitted(machine)
+        if not (0 < level < 1 and np.isfinite([centre, scale, *multiples]).all()):
             raise ValueError("its intervals are not made of numbers")
+        return cls(level, machine, centre, scale, multiples)

@@ -8,11 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import ClassifierTags, RegressorTags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from widemargin.estimators.fitting.plan import current_plan
 from widemargin.estimators.multi_target import MultiTarget, target_columns
@@ -21,7 +20,6 @@ from widemargin.runtime.compat import align_sparse
 from widemargin.runtime.inputs import SamplesLike, SparseMatrix
 from widemargin.runtime.notes import note, warn
 from widemargin.solvers.certificate import Certificate
-from widemargin.tables.cells import first_bad
 from widemargin.tables.column_kernels import (
     check_signs,
     for_encoded_rows,
@@ -30,19 +28,16 @@ from widemargin.tables.column_kernels import (
 )
 from widemargin.tables.decision_rule import DecisionRule, Respond
 from widemargin.tables.defaults import default_class, new_machine
-from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+from widemargin.tables.encoding import MatrixEncoding, TableEncoding, learn_encoding
 from widemargin.tables.intervals import Intervals
-from widemargin.tables.labels import rarer_class, without_nullable_type
-from widemargin.tables.numerals import numbers_and_unit, numbers_in
 from widemargin.tables.records import RecordEncoder
+from widemargin.tables.saving import export_fitted, restore_fitted
 from widemargin.tables.scaling import METHODS, Scaling
-from widemargin.tables.selection import check_count, select_columns
+from widemargin.tables.selection import check_selection, select_columns
+from widemargin.tables.target_encoding import encode_target, encode_targets, target_numbers
 from widemargin.tables.targets import infer_task
 from widemargin.tables.trials import Trials, best_of
-from widemargin.tables.widths import add_widths, check_widths
-
-# As a model file names them, and as attributes.
-_OF_A_TARGET = {"name": "target_name_", "unit": "_target_unit", "rarer_class": "_rarer_class"}
+from widemargin.tables.widths import add_widths
 
 
 def _estimator_has(method: str) -> Callable[["TableModel"], bool]:
@@ -112,19 +107,18 @@ class TableModel(BaseEstimator):
     ['large']
     """
 
-    # Format 1 has none of these.
+    # The defaults serve pickles of version 0.1, which have none of these.
     learn_widths: bool = False
     select: int | None = None
-    _rule: DecisionRule | None = None  # ``train`` adds these two, and a new fit drops them.
-    _intervals: Intervals | None = None
-    _targets: list[dict[str, Any]] | None = None  # Of several, each one's ``_OF_A_TARGET``.
-    _held_out_scores: dict[str, float] | None = (
-        None  # Those that ``train`` measured on held-out rows.
-    )
-    _records: RecordEncoder | None = None
+    _targets: list[dict[str, Any]] | None = None  # Of several, as ``encode_targets`` gives them.
     _target_unit: str | None = None
     _rarer_class: Any = None  # Of two. Precision and recall are about it, unless one was chosen.
+    _records: RecordEncoder | None = None
+    # ``train`` adds these, and a new fit drops them.
     _positive: Any = None  # The class that the user chose.
+    _rule: DecisionRule | None = None
+    _intervals: Intervals | None = None
+    _held_out_scores: dict[str, float] | None = None
 
     def __init__(
         self,
@@ -190,20 +184,25 @@ class TableModel(BaseEstimator):
         return estimator, rows, target
 
     def _learn_encoding(self, X: Any, y: Any) -> tuple[Any, Matrix, Any]:
+        """``_prepare``, before any columns are selected or given widths."""
         if not isinstance(self.learn_widths, bool | np.bool_):
             raise ValueError(f"learn_widths must be True or False, not {self.learn_widths!r}.")
         if self.scale not in METHODS:
             raise ValueError(f"scale must be one of {', '.join(METHODS)}, not {self.scale!r}.")
-        self._encoding: TableEncoding | MatrixEncoding
-        if sparse.issparse(X) and self.columns:
-            raise ValueError("Sparse rows have no named columns, so `columns` does not apply.")
+        if isinstance(y, str):
+            raise TypeError(f"y takes the targets, not a column's name: give table.pop({y!r}).")
         centred = takes_negatives(self.estimator)
-        if _is_matrix(X) and not self.columns:
-            self._encoding, rows = MatrixEncoding.learn(X, self.scale, centred)
-        else:
-            self._encoding, rows = TableEncoding.learn(X, self.columns, self.scale, centred)
+        self._encoding, rows = learn_encoding(X, self.columns, self.scale, centred)
         check_signs(self.estimator, self._encoding, rows)
+        estimator = self._new_estimator(rows, y)
+        self._positive = self._rule = self._intervals = self._held_out_scores = None
+        self._trials: Trials | None = None  # Left by a search that chose this model's settings.
+        return estimator, rows, self._learn_target(estimator, X, rows, y)
+
+    def _new_estimator(self, rows: Matrix, y: Any) -> Any:
+        """Unfitted, with its kernel made to suit the encoded rows."""
         if self.estimator is None:
+            check_consistent_length(rows, y)
             task, why = infer_task(y, lambda: rows)
             note(f"Task: {task}, as {why} (change it with `estimator`).")
             kinds = set(self.columns_.values())
@@ -217,77 +216,48 @@ class TableModel(BaseEstimator):
             )
         machine = estimator.estimator if has_several else estimator
         if self.select is not None:
-            check_count(self.select, self._encoding, rows, y)
+            check_selection(self.select, self._encoding, rows, y)
             if reads_columns(machine):
                 raise ValueError("`select` leaves columns out, and this kernel refers to some.")
         if isinstance(self._encoding, TableEncoding) and hasattr(machine, "kernel"):
             machine.kernel = for_encoded_rows(machine.kernel, self._encoding)
-        name = getattr(y, "name", None)
+        return estimator
+
+    def _learn_target(self, estimator: Any, X: Any, rows: Matrix, y: Any) -> Any:
+        """``y`` as the estimator takes it. None if it takes none."""
+        name, is_numeric = getattr(y, "name", None), is_regressor(estimator)
         self.target_name_ = None if name is None else str(name)
         self._target_scaling: Scaling | None = None
-        self._target_unit = self._rarer_class = self._positive = None
-        self._rule = self._intervals = self._targets = self._held_out_scores = None
-        self._trials: Trials | None = None  # Left by a search that chose this model's settings.
-        if y is None or not (is_classifier(estimator) or is_regressor(estimator)):
-            return estimator, rows, None
-        if isinstance(y, str):
-            raise TypeError(f"y takes the targets, not a column's name: give table.pop({y!r}).")
+        self._target_unit = self._rarer_class = self._targets = None
+        if y is None or not (is_classifier(estimator) or is_numeric):
+            return None
         check_consistent_length(rows, y)
-        if has_several:
-            return estimator, rows, self._learn_targets(y, is_regressor(estimator))
+        if type(estimator) is MultiTarget:
+            values, self._target_scaling, self._targets = encode_targets(y, is_numeric)
+            return values
         is_used = self.columns_.get(self.target_name_ or "", "drop") != "drop"
         if is_used and isinstance(X, pd.DataFrame) and pd.Series(y).equals(X.get(name)):
             warn(
                 f"The target, {name!r}, is also a column of X, so the model is given the answer. "
                 "Leave that column out."
             )
-        return estimator, rows, self._learn_target(y, is_regressor(estimator))
-
-    def _learn_targets(self, y: Any, is_numeric: bool) -> pd.DataFrame:
-        columns, scalings, self._targets = {}, list[Any](), []
-        for cells in target_columns(y):
-            single = copy.copy(self)
-            single.target_name_ = name = str(cells.name)
-            columns[name] = single._learn_target(cells, is_numeric)
-            scalings.append(single._target_scaling)
-            self._targets.append({key: getattr(single, at) for key, at in _OF_A_TARGET.items()})
-        if len(columns) < len(scalings):
-            raise ValueError("Two targets have one name. Give each a name of its own.")
-        if is_numeric:
-            centres, scales = np.hstack([(own.centres, own.scales) for own in scalings])
-            self._target_scaling = Scaling("standard", centres, scales)
-        return pd.DataFrame(columns)
+        target = encode_target(y, self.target_name_, is_numeric)
+        self._target_scaling, self._target_unit = target.scaling, target.unit
+        self._rarer_class = target.rarer_class
+        return target.values
 
     def _singles(self) -> dict[str, "TableModel"]:
         """Of several targets, a model for each by its name. Empty if there is only one."""
         singles = {}
         for number, facts in enumerate(self._targets or ()):
             single = singles[facts["name"]] = copy.copy(self)
-            single.__dict__.update({at: facts[key] for key, at in _OF_A_TARGET.items()})
+            single.target_name_, single._target_unit = facts["name"], facts["unit"]
+            single._rarer_class = facts["rarer_class"]
             single.estimator_ = self.estimator_.estimators_[number]
             single.estimator, single._targets = self.estimator_.estimator, None
             if (scaling := self._target_scaling) is not None:
                 single._target_scaling = scaling.keeping(np.arange(len(scaling.scales)) == number)
         return singles
-
-    def _learn_target(self, y: Any, is_numeric: bool) -> Any:
-        if isinstance(y, pd.Series):
-            y = without_nullable_type(y)
-        values = column_or_1d(y, warn=True)
-        cells = y if isinstance(y, pd.Series) else pd.Series(values)
-        cells = cells.rename(self.target_name_ or "y")
-        if is_numeric:
-            values, self._target_unit = numbers_and_unit(cells)
-        if (missing := pd.isna(values)).any():
-            raise ValueError(
-                f"{first_bad(cells, missing)} is NaN: every training row needs a target. Leave "
-                "out the rows that have none."
-            )
-        if not is_numeric:
-            self._rarer_class = rarer_class(values)
-            return values
-        self._target_scaling = Scaling.learn("standard", values[:, None])
-        return self._target_scaling.apply(values)
 
     def _unscale(self, predictions: Any) -> Any:
         """The estimator's predictions in the target's own units."""
@@ -370,7 +340,7 @@ class TableModel(BaseEstimator):
         """
         if not isinstance(record, Mapping):
             raise TypeError(f"predict_one takes a dict of cells, not a {type(record).__name__}.")
-        if not hasattr(self, "estimator_"):
+        if not hasattr(self, "estimator_"):  # Far quicker than the check itself.
             check_is_fitted(self)
         if isinstance(encoding := self._encoding, MatrixEncoding):
             raise TypeError("This model's columns have no names. Call predict([row]).")
@@ -400,7 +370,10 @@ class TableModel(BaseEstimator):
         return self._responses(self.encode(X))("predict_interval")
 
     def _responses(self, rows: Matrix, inner: Respond | None = None) -> Respond:
-        """What each method gives for encoded ``rows``, where the estimator's give ``inner``."""
+        """From a method's name to its answer for encoded ``rows``. Each is computed once.
+
+        ``inner`` stands in for the estimator, if its answers are already known.
+        """
         inner = cache(inner or (lambda method: getattr(self.estimator_, method)(rows)))
 
         def respond(method: str) -> Any:
@@ -468,14 +441,13 @@ class TableModel(BaseEstimator):
         if self._targets and not is_regressor(self):
             return self.estimator_.score(self.encode(X), y, sample_weight)
         predictions = self.predict(X)
-        if self._targets:
-            pairs = zip(self._targets, target_columns(y), strict=True)
-            y = np.column_stack([numbers_in(facts["unit"], cells) for facts, cells in pairs])
-            return float(r2_score(y, predictions, sample_weight=sample_weight))
         if not is_regressor(self):
             return float(accuracy_score(y, predictions, sample_weight=sample_weight))
-        cells = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y), name="y")
-        y = numbers_in(self._target_unit, cells)
+        if self._targets:
+            pairs = zip(self._targets, target_columns(y), strict=True)
+            y = np.column_stack([target_numbers(cells, facts["unit"]) for facts, cells in pairs])
+        else:
+            y = target_numbers(y, self._target_unit)
         return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     @property
@@ -542,64 +514,7 @@ class TableModel(BaseEstimator):
         return tags
 
     def _export(self) -> dict[str, Any]:
-        form = "table" if isinstance(self._encoding, TableEncoding) else "matrix"
-        return {
-            form: self._encoding.export(),
-            "estimator": best_of(self.estimator_),
-            "target_name": self.target_name_,
-            "target_scaling": self._target_scaling and self._target_scaling.export(),
-            "target_unit": self._target_unit,
-            "rarer_class": self._rarer_class,
-            "positive": self._positive,
-            "trials": (trials := Trials.of(self)) and vars(trials),
-            "rule": self._rule and vars(self._rule),
-            "intervals": self._intervals and vars(self._intervals),
-            "targets": self._targets,
-            "scores": self._held_out_scores,
-        }
+        return export_fitted(self)
 
     def _restore(self, fitted: dict[str, Any]) -> None:
-        if "table" in fitted:
-            self._encoding = TableEncoding.restore(fitted["table"])
-        else:
-            self._encoding = MatrixEncoding.restore(fitted["matrix"])
-        check_widths(self._encoding)
-        self.estimator_ = fitted["estimator"]
-        check_is_fitted(self.estimator_)
-        self.target_name_ = fitted["target_name"]
-        self._target_scaling = fitted["target_scaling"] and Scaling(**fitted["target_scaling"])
-        self._target_unit = fitted.get("target_unit")
-        self._rarer_class, self._positive = fitted.get("rarer_class"), fitted.get("positive")
-        self._trials = fitted.get("trials") and Trials(**fitted["trials"])
-        self._targets = fitted.get("targets")
-        self._held_out_scores = {
-            str(n): float(v) for n, v in (fitted.get("scores") or {}).items()
-        } or None
-        count = len(self.estimator_.estimators_) if type(self.estimator_) is MultiTarget else 0
-        if not count == len(self._targets or ()) == len(self._singles()):
-            raise ValueError("its targets do not match its machines")
-        if self._target_scaling and len(self._target_scaling.scales) != max(1, count):
-            raise ValueError("its target has more than one scale")
-        if rule := fitted.get("rule"):
-            self._rule = DecisionRule(**rule)
-            self._rule.check(self.estimator_)
-        if intervals := fitted.get("intervals"):
-            self._intervals = Intervals(**intervals)
-            self._intervals.check()
-
-
-def _is_matrix(X: Any) -> bool:
-    """Whether ``X`` holds numbers alone, none of them missing, under no names."""
-    if sparse.issparse(X):
-        return True
-    if hasattr(X, "columns"):
-        return False
-    # A list goes through objects: as an array of strings, each text would take the longest's room.
-    cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
-    if cells.dtype == object:
-        content = pd.api.types.infer_dtype(cells.ravel(), skipna=False)
-        if content not in ("integer", "floating", "mixed-integer-float"):
-            return False
-    elif cells.dtype.kind not in "biufc":
-        return False
-    return not pd.isna(cells).any()
+        restore_fitted(self, fitted)

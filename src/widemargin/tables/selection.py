@@ -8,17 +8,18 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from widemargin.estimators.linear.machines import LinearSVC, LinearSVR
 from widemargin.runtime.arrays import Indices, Mask, Matrix
 from widemargin.samples.vectors import Vectors
-from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+from widemargin.tables.encoding import MatrixEncoding, TableEncoding, column_numbers
 
 _HALVED_FROM = 4  # Times the number to keep. Below that, each step drops a tenth.
 
 
-def check_count(count: Any, encoding: TableEncoding | MatrixEncoding, rows: Matrix, y: Any) -> None:
+def check_selection(
+    count: Any, encoding: TableEncoding | MatrixEncoding, rows: Matrix, y: Any
+) -> None:
     if not isinstance(count, Integral) or int(count) < 1:
         raise ValueError(f"`select` must be a number of columns, 1 or more, not {count!r}.")
     if y is None:
@@ -39,14 +40,11 @@ def select_columns(
     count: int,
 ) -> Matrix:
     """Leave ``count`` columns in ``encoding``, and return what is then left of its ``rows``."""
-    owners = np.arange(rows.shape[1])
-    if isinstance(encoding, TableEncoding):
-        owners = pd.factorize(np.array([column for column, _ in encoding.features()], object))[0]
     ranker: Any = LinearSVC(class_weight="balanced")
     if is_numeric:
         ranker = LinearSVR(loss="squared_epsilon_insensitive")
     ranker.set_params(penalize_intercept=False, tol=1e-3)
-    kept = _eliminate(ranker, rows, target, sample_weight, owners, count)
+    kept = _eliminate(ranker, rows, target, sample_weight, column_numbers(encoding), count)
     encoding.keep(kept)
     return encoding.scaling.finish(rows[:, kept])
 
@@ -54,13 +52,12 @@ def select_columns(
 def _eliminate(
     ranker: Any, rows: Matrix, target: Any, sample_weight: Any, owners: Indices, count: int
 ) -> Mask:
-    """Which features are left. Those of one owner stay or go together."""
+    """Which features are left. Those of one column, their ``owners``, stay or go together."""
     variances = Vectors.of(rows).column_moments(np.ones(rows.shape[0]))[1]
     features = np.arange(len(owners))
     while (left := len(columns := np.unique(owners[features]))) > count:
-        squares = np.square(np.atleast_2d(ranker.fit(rows, target, sample_weight).coef_)).sum(
-            axis=0
-        )
+        weights = np.atleast_2d(ranker.fit(rows, target, sample_weight).coef_)
+        squares = np.square(weights).sum(axis=0)
         # Times its variance, a squared weight does not depend on the feature's unit.
         worth = np.bincount(owners[features], squares * variances[features])[columns]
         size = left // 2 if left > _HALVED_FROM * count else left - max(1, left // 10)

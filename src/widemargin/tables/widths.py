@@ -17,7 +17,7 @@ from sklearn.utils import check_consistent_length
 from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
 from widemargin.runtime.threads import check_abandoned, serial_blas
 from widemargin.samples.vectors import Vectors
-from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+from widemargin.tables.encoding import MatrixEncoding, TableEncoding, column_numbers
 from widemargin.tables.scaling import divided
 
 _SAMPLE = 1000
@@ -44,7 +44,6 @@ def add_widths(
         raise ValueError("`learn_widths` needs a target to learn from, and outliers have none.")
     if rows.dtype == object:
         raise ValueError("`learn_widths` does not apply to sequences. Leave it out, or drop them.")
-    owners = pd.factorize(np.array([column for column, _ in encoding.features()], object))[0]
     used = np.arange(len(target))
     if np.ndim(sample_weight):
         check_consistent_length(rows, sample_weight)
@@ -54,7 +53,7 @@ def add_widths(
     places = _balanced_order(labels)[: count if min(count, len(used)) >= _MORE_ROWS else _SAMPLE]
     chosen = used[places]
     answers = target[chosen, None] if is_numeric else pd.get_dummies(labels[places]).to_numpy(float)
-    encoding.scaling.widths = _learn(rows[chosen], owners, answers)
+    encoding.scaling.widths = _learn(rows[chosen], column_numbers(encoding), answers)
     return divided(rows, encoding.scaling.widths)
 
 
