@@ -1,4 +1,4 @@
-"""Writing files through the compression that their names ask for."""
+"""What all readers and writers share: compression and the encoding."""
 
 import bz2
 import gzip
@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import widemargin as wm
+from tests.io.parsers import TEXTS, USES
 from widemargin.io.streams import write_lines
 
 UNPACK = {"": bytes, ".gz": gzip.decompress, ".BZ2": bz2.decompress, ".xz": lzma.decompress}
@@ -37,3 +38,12 @@ def test_a_compressed_range_file_is_read_back(rng, tmp_path):
     wm.io.write_libsvm_model(model, tmp_path / "m.gz", range_path=tmp_path / "r.gz")
     again = wm.io.read_libsvm_model(tmp_path / "m.gz", range_path=tmp_path / "r.gz")
     np.testing.assert_allclose(again.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "name", ["libsvm_text", "libsvm_model", "lsgkm_model", "range_file", "bed", "residue_list"]
+)
+def test_utf16_is_named_as_the_cause(name, tmp_path):
+    (path := tmp_path / "file").write_bytes(TEXTS[name][0].decode().encode("utf-16"))
+    with pytest.raises(ValueError, match="line 1: this is not utf-8 text"):
+        USES[name](path)

@@ -195,3 +195,8 @@ def checked_utf8(path: FilePath, line: int, chunk: bytes) -> bytes:
             "for its Unicode text."
         ) from None
     return chunk.replace("\ufeff".encode(), b"")
+
+
+def whole_utf8(path: FilePath, chunks: Chunks) -> bytes:
+    """All the chunks, each as ``checked_utf8`` gives it."""
+    return b"".join(checked_utf8(path, line, chunk) for line, chunk in numbered(chunks))

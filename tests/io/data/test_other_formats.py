@@ -133,3 +133,14 @@ def test_errors_name_the_file_and_the_place(name, content, message, tmp_path):
 )
 def test_real_files(name, least, data_dir):
     assert wm.train(data_dir / "as-saved" / name, tune=False).scores["accuracy"] > least
+
+
+def test_an_arff_integer_keeps_its_fraction_as_in_weka(tmp_path):
+    (path := tmp_path / "t.arff").write_text("@relation t\n@ATTRIBUTE\tn INTEGER\n@data\n3\n2.7\n")
+    assert wm.io.read_table(path)["n"].tolist() == [3, 2.7]
+
+
+def test_rows_wrapped_in_one_object_are_not_taken_for_one_row(tmp_path):
+    (path := tmp_path / "t.json").write_text('{"data": [{"a": 1}, {"a": 2}]}')
+    with pytest.raises(ValueError, match="only the array of its rows"):
+        wm.io.read_table(path)

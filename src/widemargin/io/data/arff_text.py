@@ -4,12 +4,12 @@ import re
 
 import pandas as pd
 
-from widemargin.io.streams import Chunks, check_size, checked_utf8, numbered
+from widemargin.io.streams import Chunks, check_size, whole_utf8
 from widemargin.runtime.compat import text_dtype
 from widemargin.runtime.inputs import FilePath
 
 _START = re.compile(rb"(\xef\xbb\xbf)?(\s*+%[^\r\n]*+)*+\s*+@relation\b", re.IGNORECASE)
-_DATE = re.compile(r"""(?i)^(@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*""")
+_TYPED = re.compile(r"""(?i)(@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)(date|integer)\b""")
 
 
 def looks_like_arff(start: bytes) -> bool:
@@ -20,13 +20,11 @@ def parse_arff(path: FilePath, chunks: Chunks) -> pd.DataFrame:
     """Nominal attributes are categories, whatever their values look like."""
     import arff
 
-    content = b"".join(checked_utf8(path, *each) for each in numbered(chunks))
-    lines = [line.decode().strip() for line in content.splitlines()]
+    lines = [line.decode().strip() for line in whole_utf8(path, chunks).splitlines()]
+    if not any(lines):
+        raise ValueError(f"{path} is empty.")
     start = next((n for n, line in enumerate(lines, 1) if line[:5].lower() == "@data"), len(lines))
-    # The library has no dates, and wants a space after each keyword.
-    lines[:start] = [
-        _DATE.sub(r"\1string", re.sub(r"^(@\w+)\s+", r"\1 ", s)) for s in lines[:start]
-    ]
+    lines[:start] = map(_for_the_library, lines[:start])
     numbers = [n for n, line in enumerate(lines[start:], start + 1) if line[:1] not in ("", "%")]
     check_size(path, 32 * len(numbers) * sum(line.startswith("@") for line in lines[:start]))
     try:
@@ -42,6 +40,17 @@ def parse_arff(path: FilePath, chunks: Chunks) -> pd.DataFrame:
         else:
             frame[place] = frame[place].astype(text_dtype() if kind == "STRING" else float)
     return frame.set_axis([name for name, _ in found["attributes"]], axis=1)
+
+
+def _for_the_library(line: str) -> str:
+    """It wants one space after a keyword, and has no dates.
+
+    It also cuts the fraction off an ``integer``, which to Weka is any number.
+    """
+    line = re.sub(r"^(@\w+)\s+", r"\1 ", line)
+    if typed := _TYPED.match(line):
+        return typed[1] + ("string" if typed[2].lower() == "date" else "numeric")
+    return line
 
 
 def _cause(error: Exception) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from widemargin.io.data.genome import Genome
-from widemargin.io.streams import read_chunks
+from widemargin.io.streams import read_chunks, whole_utf8
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import note, warn
 from widemargin.tables.cells import listed, with_text_inferred
@@ -42,7 +42,7 @@ def read_bed(path: FilePath, genome: Genome, encoding: str = "utf-8") -> pd.Data
 
 def parse_bed(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
     """``start`` and ``end`` are numbers, and the other columns text."""
-    text = b"".join(chunks).decode("utf-8-sig", "replace")
+    text = whole_utf8(path, chunks).decode()
     if "\tabs_summit\t" in text[:10_000]:
         raise ValueError(f"{path} is MACS's table, which counts from 1. Give its narrowPeak file.")
     lines = enumerate(map(str.strip, re.split("\r\n|\r|\n", text)), 1)

@@ -60,15 +60,23 @@ def _frame(path: FilePath, records: dict[int, Any], unit: str) -> pd.DataFrame:
                 f'{path}, {unit} {number}: each row must be an object, such as {{"age": 31}}, and '
                 f"this is {str(record)[:40]!r}."
             )
-    first: dict[str, Any] = next(iter(records.values()), {})
-    is_by_column = all(isinstance(own, dict) and "0" in own for own in first.values())
-    if len(records) == 1 and first and (is_by_column or {"columns", "data"} <= first.keys()):
+    if len(records) == 1 and _is_whole_table(*records.values()):
         raise ValueError(
-            f"{path} is one object for the whole table. Save it with orient='records'."
+            f"{path} is one object for the whole table. Save only the array of its rows, as "
+            "pandas does with orient='records'."
         )
     rows = [dict(_flat(r)) if dict in map(type, r.values()) else r for r in records.values()]
     _check_shape(path, len(rows), len(set().union(*rows)))
     return _typed(pd.DataFrame(rows, pd.Index(list(records), name=unit), dtype=object))
+
+
+def _is_whole_table(record: dict[str, Any]) -> bool:
+    """As pandas writes one by default or with orient='split', or as a web service wraps rows."""
+    values = record.values()
+    is_by_column = bool(record) and all(isinstance(own, dict) and "0" in own for own in values)
+    lists = [own for own in values if isinstance(own, list) and len(own) > 1]
+    has_rows = len(lists) == len(values) == 1 and all(isinstance(row, dict) for row in lists[0])
+    return is_by_column or has_rows or {"columns", "data"} <= record.keys()
 
 
 def _flat(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from widemargin.io.streams import Chunks, numbered, read_chunks
+from widemargin.io.streams import Chunks, checked_utf8, numbered, read_chunks
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.compat import align_sparse
 from widemargin.runtime.inputs import FilePath, SparseMatrix
@@ -148,6 +148,7 @@ def _parse(path: FilePath, rows: dict[int, bytes]) -> tuple[Indices, ...]:
     except ValueError:
         for line, row in rows.items():
             if cause := _fault(row):
+                checked_utf8(path, line, row)  # PowerShell's > writes UTF-16.
                 raise ValueError(f"{path}, line {line}: {cause}.") from None
         raise
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from widemargin.io.streams import read_chunks
+from widemargin.io.streams import read_chunks, whole_utf8
 from widemargin.runtime.inputs import FilePath
 from widemargin.tables.cells import with_text_inferred
 
@@ -41,7 +41,7 @@ def read_residue_list(path: FilePath) -> pd.DataFrame:
 def parse_residue_list(path: FilePath, chunks: Iterable[bytes]) -> pd.DataFrame:
     chains: dict[int, list[list[str]]] = {}
     chain = None
-    for number, line in enumerate(b"".join(chunks).decode("utf-8-sig").splitlines(), start=1):
+    for number, line in enumerate(whole_utf8(path, chunks).decode().splitlines(), start=1):
         words = line.split()
         if line.strip().lower() in _MARKS:
             chain = chains[number] = []

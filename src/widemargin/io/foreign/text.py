@@ -1,6 +1,5 @@
 """What the files of LIBSVM, LIBLINEAR and LS-GKM share: a header of keywords, then numbers."""
 
-import codecs
 import re
 from collections.abc import Collection
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.io.data.libsvm_text import shown
-from widemargin.io.streams import read_chunks
+from widemargin.io.streams import checked_utf8, read_chunks
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.inputs import FilePath
 
@@ -22,8 +21,10 @@ class Lines:
     """A file's lines that are not blank. ``place`` counts those; messages give the true line."""
 
     def __init__(self, path: FilePath) -> None:
-        content = b"".join(read_chunks(path)).removeprefix(codecs.BOM_UTF8)
-        lines = content.splitlines()
+        content = b"".join(read_chunks(path))
+        if content.startswith(b"PK\3\4"):
+            raise ValueError(f"{path} is in widemargin's own format. Use widemargin convert.")
+        lines = checked_utf8(path, 1, content).splitlines()
         self.path = path
         self.numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
         self.texts = [lines[number - 1].strip() for number in self.numbers]
@@ -75,8 +76,6 @@ class ModelHeader:
                 return
             first, *words = text.split()
             keyword = first.decode("latin-1")
-            if text.startswith(b"PK\3\4"):
-                raise lines.fault(place, "this is widemargin's own format. Use widemargin convert")
             if keyword not in keywords:
                 raise lines.fault(place, f"{shown(text)} is no line of a model of {program}")
             if keyword in self._entries:
