@@ -57,11 +57,17 @@ def as_text(cells: pd.Series, missing: Iterable[str] = MISSING) -> pd.Series:
     return text.mask(text.isin(list(missing)))
 
 
+def missing_numbers(words: Iterable[str]) -> list[float]:
+    """Those of the words for "no value" that are numbers, such as -999."""
+    stripped = pd.Series([word.strip() for word in words], dtype=object)
+    return pd.to_numeric(stripped, errors="coerce").dropna().astype(float).tolist()
+
+
 def blanked(frame: pd.DataFrame, words: Iterable[str]) -> pd.DataFrame:
     """``frame`` with NaN for ``words``. In a column of numbers, "-999" also matches -999.0."""
     if not (words := [word.strip() for word in words]):
         return frame
-    numbers = pd.to_numeric(pd.Series(words), errors="coerce").dropna()
+    numbers = missing_numbers(words)
     frame = frame.copy(deep=False)
     plain = frame.select_dtypes(["float64", "int64"])
     clean = plain.columns[~np.isin(plain.to_numpy(np.float64), numbers).any(axis=0)]

@@ -340,7 +340,7 @@ class TableModel(BaseEstimator):
         """
         if not isinstance(record, Mapping):
             raise TypeError(f"predict_one takes a dict of cells, not a {type(record).__name__}.")
-        if not hasattr(self, "estimator_"):  # Far quicker than the check itself.
+        if not hasattr(self, "estimator_"):  # The check looks at every attribute.
             check_is_fitted(self)
         if isinstance(encoding := self._encoding, MatrixEncoding):
             raise TypeError("This model's columns have no names. Call predict([row]).")

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.tables.cells import blanked, with_text_inferred
+from widemargin.tables.cells import blanked, missing_numbers, with_text_inferred
 from widemargin.tables.column import Column
 from widemargin.tables.columns import Category
 from widemargin.tables.encoding import TableEncoding
@@ -51,10 +51,11 @@ class RecordEncoder:
         return scaling.finish(sparse.csr_matrix(row) if self.encoding.is_sparse else row)
 
     def _reader(self, column: Column) -> Callable[[Any], Features]:
-        words = [word.strip() for word in self.encoding.missing]
+        words = self.encoding.missing
         by_column = partial(_by_column, column, words)
         remembered = lru_cache(_REMEMBERED, typed=True)(by_column)
-        blanks = set(pd.to_numeric(pd.Series(words), errors="coerce")) if words else set()
+        blanks = set(missing_numbers(words))
+        # A bare number in a column of percentages needs the warning that the column gives.
         is_number = column.kind == "number" and getattr(column, "unit", "") != "%"
         known = {}
         if isinstance(column, Category):

@@ -32,10 +32,10 @@ def read_file(
         return parse_table(path, dialect, expected, chunking=chunking)
     rest: Any = iter(read_chunks(path, dialect.encoding, chunking) if chunks is None else chunks)
     start, suffix = next(rest, b""), format_suffix(path)
-    chunks = chain([start], rest)
+    content: Any = chain([start], rest)
     if fasta.looks_like_fasta(start) or suffix in fasta.FASTA_SUFFIXES:
         check_size(path, os.stat(path).st_size)
-        records = fasta.parse_fasta(path, chain([start], rest))
+        records = fasta.parse_fasta(path, content)
         return iter([fasta_table(path, records, negatives, dialect)])
     if suffix in _UNREAD_GENOMICS:
         remedy = "Score it with sequences variants" if suffix == ".vcf" else "Make FASTA from it"
@@ -45,8 +45,8 @@ def read_file(
     if negatives is not None:
         raise ValueError(f"`negatives` goes with a FASTA file of positives, and {path} is not one.")
     if looks_like_residue_list(start):
-        chains = parse_residue_list(path, chain([start], rest))
+        chains = parse_residue_list(path, content)
         return iter([WrittenTable(path, chains, is_typed=True)])
     if dialect.separator is None and suffix not in (".csv", ".tsv") and looks_like_libsvm(start):
-        return libsvm_parts(path, chunks) if chunking else iter([parse_libsvm(path, chunks)])
-    return parse_table(path, dialect, expected, chunks, chunking)
+        return libsvm_parts(path, content) if chunking else iter([parse_libsvm(path, content)])
+    return parse_table(path, dialect, expected, content, chunking)

@@ -32,7 +32,8 @@ def read_arrays(path: FilePath, chunking: Chunking | None) -> Iterator[pd.DataFr
     width = sum(math.prod(array.shape[1:]) for array in arrays.values())
     if width > MOST_COLUMNS:
         raise ValueError(f"{path} has {width:,} columns, and a table may have {MOST_COLUMNS:,}.")
-    check_size(path, 0 if chunking else 8 * count * width)
+    if chunking is None:
+        check_size(path, 8 * count * width)
     for rows in slices(count, chunking.rows(width) if chunking else count):
         frame = pd.concat([_columns(name, a[rows]) for name, a in arrays.items()], axis=1)
         if chunking:
@@ -139,8 +140,8 @@ def _columns(name: str, array: Any) -> pd.DataFrame:
     array = np.array(array, array.dtype.newbyteorder("=")).reshape(len(array), -1)
     if array.dtype.kind in "fS":
         array = array.astype(float) if array.dtype.kind == "f" else np.char.decode(array, "utf-8")
-    places = range(1, array.shape[1] + 1)
-    names = (
-        [name] if name and len(places) == 1 else [f"{name}{'_' * bool(name)}{n}" for n in places]
-    )
+    if name and array.shape[1] == 1:
+        names = [name]
+    else:
+        names = [f"{name}_{n}" if name else str(n) for n in range(1, array.shape[1] + 1)]
     return with_text_inferred(pd.DataFrame(array, columns=names, copy=False))

@@ -51,12 +51,13 @@ class DelimitedText:
         line, top = next(self._chunks, (1, b""))
         hint = re.fullmatch(r"sep=(.)\s*", first := next(_lines(top), ""))  # Written for Excel.
         self._hinted = hint[1] if hint and not skip_lines else None
-        self._line, self._top = (
-            (line + 1, top[len(first.encode()) :]) if self._hinted else (line, top)
-        )
-        self._earlier: deque[list[str]] = deque(maxlen=20)
+        if self._hinted:
+            line, top = line + 1, top[len(first.encode()) :]
+        self._line, self._top = line, top
+        self._earlier: deque[list[str]] = deque(maxlen=20)  # The latest rows.
+        self._long_cells = 0  # How many rows have a cell of several lines.
+        # The first and last line of each such row whose lines look like rows themselves.
         self._suspects: list[tuple[int, int]] = []
-        self._long_cells = 0
 
     def find_separator(self) -> str:
         """The separator that gives the most rows the same number of cells. " " is any space."""
@@ -112,7 +113,8 @@ class DelimitedText:
                     filled += 1
                 width = len(cells) if len(cells) > 1 or not width else width
                 yield last, cells
-        if self._suspects and self._long_cells <= max(2, last / 100):  # Or they are its habit.
+        # Where many cells have several lines, a few look like rows by chance.
+        if self._suspects and self._long_cells <= max(2, last / 100):
             warn(self._swallowed(*self._suspects[0]))
 
     def _quoted_rows(
@@ -137,7 +139,8 @@ class DelimitedText:
                     next(_reader([first, *others], separator, strict=True))
                     rows = _rows_among(others, len(cells), separator)
                     self._long_cells += 1
-                    self._suspects += [(line, line + len(others))] * bool(rows)
+                    if rows:
+                        self._suspects.append((line, line + len(others)))
                     if len(rows) >= _SURELY_ROWS and _are_like(rows, cells, self._earlier):
                         raise ValueError(self._swallowed(*self._suspects[-1]))
                 yield line, [] if first.isspace() else cells
@@ -160,6 +163,7 @@ class DelimitedText:
 
 
 def _cleaned(path: FilePath, chunks: Chunks, skip_lines: int) -> Iterator[tuple[int, bytes]]:
+    """Numbered chunks of checked UTF-8, without zero bytes and the lines to skip."""
     held: list[tuple[int, bytes]] = []
     for line, chunk in numbered(chunks):
         if line == 1 and chunk.count(b"\0", 0, 4096) > len(chunk[:4096]) / 4:
@@ -173,7 +177,8 @@ def _cleaned(path: FilePath, chunks: Chunks, skip_lines: int) -> Iterator[tuple[
         if held and held[-1][0] + count_lines(held[-1][1]) != line:  # Lines were left out.
             yield held[0][0], b"".join(part for _, part in held)
             held = []
-        held += [(max(line, skip_lines + 1), chunk)] * bool(chunk)
+        if chunk:
+            held.append((max(line, skip_lines + 1), chunk))
         # A chunk that may end inside a quoted cell is taken with the next.
         if held and (len(held) > 3 or not _ends_with_open_quote(chunk)):
             yield held[0][0], b"".join(part for _, part in held)
@@ -231,8 +236,10 @@ def _reader(lines: Iterable[str], separator: str, **settings: Any) -> Any:
 
 
 def _regular_share(head: list[str], separator: str) -> float:
+    """The largest share of the rows that have one number of cells, two or more."""
     shares = [0.0]
-    for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE)[: 1 + (separator == "\t")]:
+    ways = [csv.QUOTE_MINIMAL, csv.QUOTE_NONE] if separator == "\t" else [csv.QUOTE_MINIMAL]
+    for quoting in ways:
         with suppress(csv.Error):
             widths = Counter(map(len, _reader(head, separator, quoting=quoting)))
             shares += [rows / widths.total() for width, rows in widths.items() if width > 1]

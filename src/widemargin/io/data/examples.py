@@ -22,6 +22,7 @@ from widemargin.tables.cells import as_strings, with_text_inferred
 Part = WrittenTable | Records
 
 MOST_FORMS = 300  # Of a column. Prose has many more, and none of them matters.
+# Applied in turn, these give a cell's form: 1,234.5 and 9,876.0 both become 9,999.9.
 _RULES = (
     (r"(?s)^.{40,}$", "long"),
     ("[0-9]{16,}", "#"),

@@ -43,7 +43,10 @@ def is_header(head: list[list[str]], width: int, expected: Collection[str]) -> b
     counts_from_0 = len(numbered) >= 3 and numbered == list(map(str, range(len(numbered))))
     if counts_from_0 and (first[:3] == numbered[:3] or not first[0]):  # As pandas names columns.
         return True
-    names, recurring, values, lone_words, usual_words = 0, 0, [], 0, 0
+    names = 0  # Words above numbers or dates.
+    recurring = usual_words = 0  # Cells that are also found below, and the words among them.
+    lone_words = 0  # Words above a column of a few other words.
+    values = []  # Where the row has a number or a date.
     places = range(min(width, len(first)))
     for place in sorted({*places[:_COLUMNS], *places[-_COLUMNS:]}):
         top, below = first[place], [row[place] for row in body if row[place] not in NO_NUMBER]
@@ -60,7 +63,7 @@ def is_header(head: list[list[str]], width: int, expected: Collection[str]) -> b
         return names > recurring or not values
     if values:
         numbers = np.array([[_number(row[place]) for place in values] for row in [first, *body]])
-        return not usual_words and _is_scale(numbers, bool(lone_words))
+        return not usual_words and _is_axis(numbers, bool(lone_words))
     return not recurring and all(len(cell) <= 30 for cell in first)
 
 
@@ -71,11 +74,11 @@ def _number(cell: str) -> float:
         return float(re.sub("[^0-9]", "", cell)) if DATE.fullmatch(cell) else np.nan
 
 
-def _is_scale(numbers: Floats, has_lone_word: bool) -> bool:
+def _is_axis(numbers: Floats, has_lone_word: bool) -> bool:
     """Whether the first row's numbers, such as wavelengths or years, run in a way the rest do not.
 
-    A lone word is one that stands above a column of a few other words. The less else speaks for a
-    header, the more numbers it takes: a row of data may rise by chance.
+    A row of data may rise by chance. So the fewer other signs of a header there are (a lone word,
+    or numbers far from those below), the more numbers it takes.
     """
     rows, count = numbers.shape
     if rows < 2 or count < 2 or not np.isfinite(numbers[0]).all():

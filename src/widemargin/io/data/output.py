@@ -12,21 +12,9 @@ _FORMATS = {
     *(".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow"),
     *(".json", ".jsonl", ".xml", ".npy", ".npz", ".h5", ".hdf5", ".mat", ".sqlite", ".arff"),
     *(".html", ".htm", ".pdf", ".docx", ".png", ".svg", ".jpg", ".jpeg", ".wm", ".onnx"),
-    *(
-        ".fa",
-        ".fasta",
-        ".vcf",
-        ".bcf",
-        ".bam",
-        ".bw",
-        ".bigwig",
-        ".bb",
-        ".bigbed",
-        ".wig",
-        ".gff",
-        ".gtf",
-    ),
-    *(".bed", ".bedgraph", ".pkl", ".pickle", ".joblib"),
+    *(".fa", ".fasta", ".vcf", ".bcf", ".bam", ".gff", ".gtf"),
+    *(".bed", ".bedgraph", ".bw", ".bigwig", ".bb", ".bigbed", ".wig"),
+    *(".pkl", ".pickle", ".joblib"),
 }
 
 
@@ -61,7 +49,8 @@ def check_table_output(output: Path | None, *inputs: Path | None, name: str = "`
 def check_model_output(output: Path, *inputs: Path | None) -> None:
     """``check_output``, for a model file."""
     check_output(output, *inputs)
-    habits = (".pkl", ".pickle", ".joblib", ".json", ".h5", ".npz")  # Our commands open these too.
+    # People name models so out of habit, and our commands open one whatever its name.
+    habits = (".pkl", ".pickle", ".joblib", ".json", ".h5", ".npz")
     check_format(output, "A model is written in widemargin's format", ".wm", *habits)
     if output.suffix.lower() in habits:
         note(f"{output} will be in widemargin's format, whatever its name. Open it with wm.load.")

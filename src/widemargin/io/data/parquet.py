@@ -100,14 +100,14 @@ def row_groups(path: FilePath, most_bytes: float = float("inf")) -> list[RowGrou
         with _opened(file) as (_, source):
             facts, names = source.metadata, set(source.schema_arrow.names) | set(keys)
         names = {name for name in names if not re.fullmatch("__.*index.*__", name)}
-        if facts.num_rows and (odd := names ^ (columns := columns or names)):
-            raise ValueError(f"{file} and the files before it differ in the column {listed(odd)}.")
+        if facts.num_rows:
+            columns = columns or names
+            if odd := listed(sorted(names ^ columns)):
+                raise ValueError(f"{file} and the files before it differ in the column {odd}.")
         start = first
         for number, group in enumerate(map(facts.row_group, range(facts.num_row_groups))):
-            count, size = (
-                group.num_rows,
-                max(group.total_byte_size, 8 * group.num_rows * len(names)),
-            )
+            count = group.num_rows
+            size = max(group.total_byte_size, 8 * count * len(names))
             if first > start and runs[-1].size + size <= most_bytes:
                 last = runs.pop()
                 more = {"n_rows": last.n_rows + count, "size": last.size + size}
@@ -174,7 +174,8 @@ def _check_unpacked_size(part: RowGroups, file: BinaryIO, facts: Any, is_whole: 
         sum(chunk.total_uncompressed_size for chunk in chunks),
         8 * max(part.n_rows * facts.num_columns, sum(chunk.num_values for chunk in chunks)),
     )
-    check_size(path, stored * is_whole)
+    if is_whole:
+        check_size(path, stored)
     texts = [chunk for chunk in chunks if chunk.physical_type.endswith("BYTE_ARRAY")]
     names = {chunk.path_in_schema for chunk in texts}
     # Strings that share their starts cannot be read as a dictionary, so few are read at once.
@@ -185,7 +186,8 @@ def _check_unpacked_size(part: RowGroups, file: BinaryIO, facts: Any, is_whole: 
     size = 0
     for batch in source.iter_batches(rows, part.groups, sorted(names)) if names else ():
         size += sum(map(_unpacked_size, batch.columns))
-        check_size(path, size * is_whole)
+        if is_whole:
+            check_size(path, size)
         if size > max(_HARMLESS, _MOST_GROWTH * stored):
             raise ValueError(
                 f"{path} repeats text so often that it unpacks to over {_MOST_GROWTH} times its "

@@ -31,15 +31,15 @@ def pieces_of(path: FilePath, dialect: Dialect, expected: Collection[str]) -> li
     if is_binary(path) or is_compressed(path) or dialect.encoding != "utf-8":
         return None
     first = next(read_file(path, dialect, expected, chunking=Chunking(most_rows=_HEAD_LINES)))
-    if isinstance(first, WrittenTable) and not (first.text or first.cells.index.name == "line"):
-        return None
-    if getattr(first, "is_fasta", False) or getattr(first, "ends_with_target", False):
-        return None
-    if not isinstance(first, WrittenTable) or first.text:
-        has_quotes = getattr(first, "separator", None) not in (None, " ")
-        cuts = list(_cuts(path, dialect.skip_lines + _HEAD_LINES, has_quotes))
+    head_lines = dialect.skip_lines + _HEAD_LINES
+    if not isinstance(first, WrittenTable):  # LIBSVM text.
+        cuts = list(_cuts(path, head_lines, has_quotes=False))
+    elif first.text:  # CSV or TSV.
+        cuts = list(_cuts(path, head_lines, has_quotes=first.separator != " "))
+    elif first.cells.index.name == "line" and not first.ends_with_target:  # JSON Lines, not ARFF.
+        cuts = list(_cuts(path, 1, has_quotes=False))
     else:
-        cuts = list(_cuts(path, 1, False))
+        return None
     read = partial(_read_text, absolute, dialect, expected, *cuts[0])
     spans = pairwise(cuts)
     pieces = [partial(read, start, stop, line) for (start, line), (stop, _) in spans]

@@ -99,28 +99,32 @@ def lay_out(
     for part, following in pairwise(chain(parts, [None])):
         assert part is not None
         start, last = part.index[0], part.index[-1]
-        is_due = following is None and len(names) == 1
-        if is_due and (gaps := listed(line for line in blanks if head[0][0] < line < last)):
+        is_last = following is None
+        # In a table of one column, a blank line may have been meant as an empty cell.
+        may_hide_cells = is_last and len(names) == 1
+        if may_hide_cells and (gaps := listed(n for n in blanks if head[0][0] < n < last)):
             warn(f'{path}: skipped line {gaps} as blank. Write "" for a cell that is empty.')
         stop = last if following is None else following.index[0]
-        own = [end for end in ends if start < end < stop] + [last] * (following is None)
-        totals += (found := _totals(part := replace(part, names=names), own))
-        if following is None and totals:
+        own_ends = [end for end in ends if start < end < stop] + ([last] if is_last else [])
+        part = replace(part, names=names)
+        found = _totals(part, own_ends)
+        totals += found
+        if is_last and totals:
             warn(f"{path}: skipped line {listed(totals)} as a row of totals.")
         yield part.without(found) if found else part
 
 
 def _without_blanks(path: FilePath, rows: Iterator[Any], blanks: "array[int]") -> Iterator[Any]:
     """Adds to ``blanks`` the lines that have nothing on them. A lone ``""`` is a row."""
-    hollow: list[int] = []
+    of_empty_cells: list[int] = []
     for row in rows:
         line, cells = row
         if type(row) is Block or any(map(str.strip, cells)) or cells == [""]:
             yield row
         else:
-            (hollow if len(cells) > 1 else blanks).append(line)
-    if hollow:
-        warn(f"{path}: skipped line {listed(hollow)}, in which every cell is empty.")
+            (of_empty_cells if len(cells) > 1 else blanks).append(line)
+    if of_empty_cells:
+        warn(f"{path}: skipped line {listed(of_empty_cells)}, in which every cell is empty.")
 
 
 def _count_titles(head: list[list[str]], width: int, expected: Collection[str]) -> int:

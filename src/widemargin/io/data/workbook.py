@@ -49,7 +49,8 @@ def read_sheet(
     rows = {line: (row + [""] * (margin + width - len(row)))[margin:] for line, row in rows.items()}
     (table,) = lay_out((line, list(map(str, row))) for line, row in rows.items())
     grid = np.array([rows[line] for line in table.index], object)[:, : len(table.names)]
-    _fill_merged(path, grid, table.index, margin, merged * as_shown)
+    if as_shown:
+        _fill_merged(path, grid, table.index, margin, merged)
     grid[grid == ""] = None
     columns = (pd.Series(cells, table.index, object) for cells in grid.T)
     columns = (as_strings(c) if set(map(type, c.dropna())) <= {str} else c for c in columns)
@@ -150,6 +151,7 @@ def _fill_merged(
             if (filled := filled + cells.size) > grid.size:
                 raise ValueError(f"{path} is damaged: its merged cells overlap.")
             cells[:] = cells[:1]
-            across += [f"{get_column_letter(left)}{top}"] * (right > left)
+            if right > left:
+                across.append(f"{get_column_letter(left)}{top}")
     if across:
         warn(f"{path}: {listed(across)}, merged across columns, counts in its first column alone.")

@@ -92,7 +92,7 @@ class WrittenTable:
         decimal mark the file has. Other text is missing where it is one of ``blanks``.
         """
         numbers: dict[str, Floats] = {}
-        words = {*words, *("name", "sequence") * self.is_fasta}
+        words = {*words, "name", "sequence"} if self.is_fasta else set(words)
         types = zip(self.cells.columns.tolist(), self.cells.dtypes.tolist(), strict=True)
         # The others are numbers already, and are not taken one by one: there may be thousands.
         names = [name for name, kind in types if type(kind) not in _PLAIN or name in words]
@@ -177,6 +177,7 @@ def _blanked(text: pa.Array, blanks: pa.Array) -> pa.Array:
 
 
 def _plain_numbers(cells: pd.Series, blanks: pa.Array) -> Floats | None:
+    """None unless every cell is blank, or is a number as Python writes one and no code."""
     if cells.dtype == object:
         return None
     numbers = np.empty(len(cells))
@@ -191,9 +192,11 @@ def _plain_numbers(cells: pd.Series, blanks: pa.Array) -> Floats | None:
             ):
                 return None
             are_digits = (firsts - ord("0") < 10) & (lengths > 0)
-            are_odd = not are_digits.all() and pc.is_in(text.filter(~are_digits), blanks).true_count
-            are_odd = are_odd or len(blanks) > len(MISSING)
-            numbers[rows] = (_blanked(text, blanks) if are_odd else text).cast(pa.float64())
+            # Only the user's own words for "no value", such as 999, can start with a digit.
+            has_blanks = len(blanks) > len(MISSING) or (
+                not are_digits.all() and pc.is_in(text.filter(~are_digits), blanks).true_count
+            )
+            numbers[rows] = (_blanked(text, blanks) if has_blanks else text).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
     return numbers

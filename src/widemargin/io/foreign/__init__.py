@@ -1,1 +1,1 @@
-"""Models of other programs: LIBSVM, LIBLINEAR, scikit-learn and ONNX."""
+"""Models of other programs: LIBSVM, LIBLINEAR, LS-GKM, scikit-learn and ONNX."""

@@ -20,7 +20,7 @@ _WIDEST_WRAPPED = 2**20  # A TableModel stores two numbers for each feature, use
 
 
 def model_format(path: Path, trust_pickle: bool) -> str:
-
+    """Which program wrote the file, by its first bytes."""
     with closing(read_blocks(path)) as blocks:  # type: ignore[type-var]
         start = next(blocks, b"")[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
     if start.startswith(b"PK"):
@@ -38,7 +38,7 @@ def model_format(path: Path, trust_pickle: bool) -> str:
 
 
 def read_model(path: Path, source: str, features: int | None, range_path: Path | None) -> Any:
-
+    """``source`` is what ``model_format`` gives."""
     if source not in ("libsvm", "liblinear"):
         readers = {"widemargin": load, "lsgkm": read_lsgkm_model, "pickle": _unpickled}
         return readers[source](path)
@@ -54,7 +54,6 @@ def read_model(path: Path, source: str, features: int | None, range_path: Path |
 
 
 def _unpickled(path: Path) -> Any:
-
     try:
         model = joblib.load(path)
     except Exception as error:  # A pickle can fail in any way.

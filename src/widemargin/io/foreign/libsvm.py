@@ -27,6 +27,7 @@ from widemargin.io.streams import check_size, write_lines, writing
 from widemargin.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.inputs import FilePath
+from widemargin.tables.cells import listed
 from widemargin.tables.encoding import on_columns
 
 # In the order of svm-train's -t: the file's name, the estimators' name, the class, its parameters.
@@ -297,7 +298,7 @@ def _as_ints(labels: Any) -> Any:
         pass
     raise ValueError(
         "LIBSVM's files hold only whole numbers as labels, and this model's are "
-        f"{', '.join(map(repr, labels[:6].tolist()))}. Train it on numbered classes."
+        f"{listed(labels.tolist(), 6)}. Train it on numbered classes."
     )
 
 

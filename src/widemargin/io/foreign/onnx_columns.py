@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from widemargin.io.foreign.onnx_graph import Graph, Tensor
-from widemargin.io.foreign.plain_columns import TRUTHS, missing_numbers, places_by_spelling
+from widemargin.io.foreign.plain_columns import TRUTHS, places_by_spelling
+from widemargin.tables.cells import missing_numbers
 from widemargin.tables.columns import CYCLES, Date
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.numerals import NO_NUMBER
@@ -64,7 +65,7 @@ def _check(column: Any) -> None:
 
 def _numbers(cells: Tensor, columns: list[Any], words: list[str]) -> tuple[Tensor, list[Tensor]]:
     graph, missing = cells.graph, cells.graph("IsNaN", cells)
-    for number in missing_numbers(words):
+    for number in filter(np.isfinite, missing_numbers(words)):
         missing = graph("Or", missing, graph("Equal", cells, number))
     return _filled(cells, missing, columns)
 

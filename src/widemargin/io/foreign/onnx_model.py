@@ -233,7 +233,7 @@ def _probabilities(
 
 
 def _coupled(wins: Tensor, count: int) -> Tensor:
-    """Solves the system of ``calibration._couple``. It is positive definite: no pivoting."""
+    """Solves the system of ``coupling.couple``. It is positive definite: no pivoting."""
     graph, (first, second) = wins.graph, np.triu_indices(count, 1)
     places = np.full((count, count), 2 * len(first))
     places[first, second], places[second, first] = np.arange(2 * len(first)).reshape(2, -1)

@@ -31,9 +31,3 @@ def places_by_spelling(column: Column, missing: list[str]) -> dict[str, int]:
     else:
         places = np.where(features[:, 0] == 0.5, -1, features[:, 0])
     return dict(zip(spellings, places.astype(int).tolist(), strict=True))
-
-
-def missing_numbers(missing: list[str]) -> list[float]:
-    """Those of the words for "no value" that are numbers, such as -999."""
-    numbers = pd.to_numeric(pd.Series(missing, dtype=object).str.strip(), errors="coerce")
-    return [float(number) for number in numbers if np.isfinite(number)]

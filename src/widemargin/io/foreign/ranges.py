@@ -12,6 +12,7 @@ from widemargin.io.foreign.text import Lines, formatted
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.inputs import FilePath
 from widemargin.runtime.notes import warn
+from widemargin.tables.cells import listed
 from widemargin.tables.encoding import on_columns
 
 _VALUES_AT_ONCE = 2**18
@@ -99,8 +100,7 @@ class Ranges:
 
     def warn_of_other_features(self, matrix: Matrix, path: FilePath) -> None:
         if len(new := np.setdiff1d(Ranges.learn(matrix, 0, 1).indices, self.indices)):
-            listed = ", ".join(map(str, new[:5])) + ", ..." * (len(new) > 5)
-            warn(f"Left out the features that {path} does not have: {listed}.")
+            warn(f"Left out the features that {path} does not have: {listed(new.tolist(), 5)}.")
 
     def text(self) -> str:
         lines, x, y = [], self.features, self.target

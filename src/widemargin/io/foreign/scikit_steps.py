@@ -13,9 +13,9 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder, StandardScaler
 
-from widemargin.io.foreign.plain_columns import TRUTHS, missing_numbers, places_by_spelling
+from widemargin.io.foreign.plain_columns import TRUTHS, places_by_spelling
 from widemargin.runtime.arrays import Floats
-from widemargin.tables.cells import MISSING
+from widemargin.tables.cells import MISSING, missing_numbers
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
 from widemargin.tables.scaling import Scaling
 from widemargin.tables.tokens import pattern_for
