@@ -165,8 +165,8 @@ class Encoder(_Limits):
             parameters["callback"] = None
         if isinstance(parameters.get("random_state"), np.random.RandomState):
             parameters["random_state"] = None
-        if hasattr(search := getattr(value, "estimator_", None), "best_estimator_"):
-            parameters["estimator"] = clone(search.best_estimator_)  # No search is ever stored.
+        if hasattr(getattr(value, "estimator_", None), "best_estimator_"):  # No search is stored.
+            parameters["estimator"] = clone(value.estimator_.best_estimator_)
         with self._inside(name):
             node = {"type": "object", "class": name, "parameters": self._fields(parameters)}
             if is_fitted(value):

@@ -137,10 +137,15 @@ def test_real_files(name, least, data_dir):
 
 def test_an_arff_integer_keeps_its_fraction_as_in_weka(tmp_path):
     (path := tmp_path / "t.arff").write_text("@relation t\n@ATTRIBUTE\tn INTEGER\n@data\n3\n2.7\n")
-    assert wm.io.read_table(path)["n"].tolist() == [3, 2.7]
+    assert read_table(path)["n"].tolist() == [3, 2.7]
 
 
 def test_rows_wrapped_in_one_object_are_not_taken_for_one_row(tmp_path):
     (path := tmp_path / "t.json").write_text('{"data": [{"a": 1}, {"a": 2}]}')
     with pytest.raises(ValueError, match="only the array of its rows"):
         wm.io.read_table(path)
+
+
+def test_an_arff_name_may_end_in_the_name_of_a_type(tmp_path):
+    (path := tmp_path / "t.arff").write_text("@relation t\n@attribute 'due date' real\n@data\n3\n")
+    assert read_table(path).to_dict("list") == {"due date": [3]}

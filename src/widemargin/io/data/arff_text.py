@@ -9,7 +9,7 @@ from widemargin.runtime.compat import text_dtype
 from widemargin.runtime.inputs import FilePath
 
 _START = re.compile(rb"(\xef\xbb\xbf)?(\s*+%[^\r\n]*+)*+\s*+@relation\b", re.IGNORECASE)
-_TYPED = re.compile(r"""(?i)(@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)(date|integer)\b""")
+_TYPED = re.compile(r"""(?i)(@attribute\s+(?>'[^']*'|"[^"]*"|\S+)\s+)(date|integer)\b""")
 
 
 def looks_like_arff(start: bytes) -> bool:
