@@ -17,7 +17,7 @@ from sklearn.utils import check_consistent_length
 from widemargin.runtime.arrays import Floats, Indices, Matrix, slices
 from widemargin.runtime.threads import check_abandoned, serial_blas
 from widemargin.samples.vectors import Vectors
-from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+from widemargin.tables.encoding import MatrixEncoding, TableEncoding, column_numbers
 from widemargin.tables.scaling import divided
 
 _SAMPLE = 1000
@@ -44,7 +44,6 @@ def add_widths(
         raise ValueError("`learn_widths` needs a target to learn from, and outliers have none.")
     if rows.dtype == object:
         raise ValueError("`learn_widths` does not apply to sequences. Leave it out, or drop them.")
-    owners = pd.factorize(np.array([column for column, _ in encoding.features()], object))[0]
     used = np.arange(len(target))
     if np.ndim(sample_weight):
         check_consistent_length(rows, sample_weight)
@@ -54,7 +53,7 @@ def add_widths(
     places = _balanced_order(labels)[: count if min(count, len(used)) >= _MORE_ROWS else _SAMPLE]
     chosen = used[places]
     answers = target[chosen, None] if is_numeric else pd.get_dummies(labels[places]).to_numpy(float)
-    encoding.scaling.widths = _learn(rows[chosen], owners, answers)
+    encoding.scaling.widths = _learn(rows[chosen], column_numbers(encoding), answers)
     return divided(rows, encoding.scaling.widths)
 
 
@@ -73,7 +72,8 @@ def _learn(rows: Matrix, owners: Indices, answers: Floats) -> Floats:
     """
     from scipy.optimize import minimize
 
-    more, rows, answers = (rows, answers), rows[:_SAMPLE], answers[:_SAMPLE]
+    all_rows, all_answers = rows, answers
+    rows, answers = rows[:_SAMPLE].copy(), answers[:_SAMPLE]  # A copy, as it is divided in place.
     sample = Vectors(sparse.csr_array(rows) if sparse.issparse(rows) else rows)
     sample = sample.shifted(sample.centre())
     variances = sample.column_moments(np.ones(len(sample)))[1]
@@ -86,8 +86,10 @@ def _learn(rows: Matrix, owners: Indices, answers: Floats) -> Floats:
     units = np.sqrt(4 * len(spreads) * spreads)[owners]
     rows = divided(sample.matrix, units)
     # From equal widths, a column with only fine structure is widened before that structure shows.
-    more = more if len(more[1]) > _SAMPLE else (rows, answers)
-    relevance = _relevance(more[0], more[1], owners)
+    if len(all_answers) > _SAMPLE:
+        relevance = _relevance(all_rows, all_answers, owners)
+    else:
+        relevance = _relevance(rows, answers, owners)
     start = [-1, 0, *(_FIRST_FACTOR * np.sqrt(relevance / relevance.mean()))]
     bounds = [_LOG_NOISE, _LOG_SIGNAL] + [_FACTOR] * len(relevance)
     cost, options = _Posterior(rows, owners, answers).cost, {"maxfun": _EVALUATIONS}

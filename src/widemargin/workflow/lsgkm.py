@@ -1,6 +1,6 @@
 """The jobs of LS-GKM's programs, from its input files to its output files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -10,7 +10,6 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin.estimators.exact.classifiers import SVC
-from widemargin.io.atomic import replacing
 from widemargin.io.data.fasta import stream_fasta
 from widemargin.io.foreign.libsvm_folds import fold_numbers
 from widemargin.io.foreign.lsgkm import (
@@ -19,7 +18,7 @@ from widemargin.io.foreign.lsgkm import (
     read_lsgkm_model,
     write_lsgkm_model,
 )
-from widemargin.io.streams import open_file
+from widemargin.io.streams import write_lines
 from widemargin.runtime.arrays import Floats, Indices, Mask
 from widemargin.runtime.notes import warn
 from widemargin.samples.strings import DNA, one_hot
@@ -49,7 +48,8 @@ def cross_validate(
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in wanted]
     prepared = PreparedMachine(model, sequences, labels, None, np.arange(len(labels)))
     scores = out_of_fold(splits, partial(_held_out_scores, prepared)).get("score", {})
-    _write((f"{names[i]}\t{v:g}\t{labels[i]}\t{folds[i]}\n" for i, v in scores.items()), output)
+    lines = (f"{names[i]}\t{v:g}\t{labels[i]}\t{folds[i]}\n" for i, v in scores.items())
+    write_lines(output, lines)
 
 
 def _held_out_scores(prepared: PreparedMachine, seen: Indices, held: Indices) -> dict[str, Floats]:
@@ -71,7 +71,7 @@ def predict(data: Path, model: Path, output: Path) -> None:
         for names, sequences in _batches(data, scorer.shortest)
         for name, score in zip(names, scorer(sequences), strict=True)
     )
-    _write(lines, output)
+    write_lines(output, lines)
 
 
 def explain(data: Path, model: Path, mode: int, output: Path) -> None:
@@ -87,7 +87,7 @@ def explain(data: Path, model: Path, mode: int, output: Path) -> None:
                 cells = ";".join(["%g,%g,%g,%g"] * len(shares)) % tuple(values)
                 yield f"{name}\t{score:g}\t{cells}\n"
 
-    _write(lines(), output)
+    write_lines(output, lines())
 
 
 def _bases_read(sequence: str) -> Mask:
@@ -128,11 +128,3 @@ def _records(path: Path, shortest: int) -> Iterator[tuple[str, str]]:
         warn(f"{path}: as in LS-GKM, {cut:,} sequences are cut to {LONGEST_SEQUENCE:,} bases.")
     if unknown:
         warn(f"{path}: {unknown:,} sequences have unknown letters, which LS-GKM reads as A.")
-
-
-def _write(lines: Iterable[str], output: Path) -> None:
-    with (
-        replacing(output) as scratch,
-        open_file(scratch, "wt", encoding="utf-8", newline="") as file,
-    ):
-        file.writelines(lines)

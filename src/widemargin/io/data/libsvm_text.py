@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from widemargin.io.streams import Chunks, numbered, read_chunks
+from widemargin.io.streams import Chunks, checked_utf8, numbered, read_chunks
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.compat import align_sparse
 from widemargin.runtime.inputs import FilePath, SparseMatrix
@@ -148,6 +148,7 @@ def _parse(path: FilePath, rows: dict[int, bytes]) -> tuple[Indices, ...]:
     except ValueError:
         for line, row in rows.items():
             if cause := _fault(row):
+                checked_utf8(path, line, row)  # PowerShell's > writes UTF-16.
                 raise ValueError(f"{path}, line {line}: {cause}.") from None
         raise
 
@@ -171,7 +172,7 @@ def _fault(row: bytes) -> str | None:
     label, *pairs = row.split()
     if b":" in label:
         return f"the row starts with {shown(label)}, not with a label. Write 0 if it is unknown"
-    if not is_finite(label):
+    if not _is_finite(label):
         return f"the label {shown(label)} is not one finite number"
     for pair in pairs:
         index, colon, value = pair.partition(b":")
@@ -179,12 +180,12 @@ def _fault(row: bytes) -> str | None:
             return f"{shown(pair)} is not index:value with a whole index of 0 or more"
         if float(index) > LARGEST_INDEX:
             return f"index {shown(index)} is past the largest allowed, {LARGEST_INDEX:,}"
-        if not is_finite(value):
+        if not _is_finite(value):
             return f"the value in {shown(pair)} is not a finite number. Mend it or leave it out"
     return None
 
 
-def is_finite(field: bytes) -> bool:
+def _is_finite(field: bytes) -> bool:
     try:
         return bool(re.fullmatch(_NUMBER, field)) and math.isfinite(float(field))
     except ValueError:
