@@ -384,3 +384,11 @@ def test_peaks_are_explained_and_reported_on_with_drawn_negatives(genome, run):
     accuracy = wm.evaluate(genome.result.model, "peaks.bed", genome="g.fa")["accuracy"]
     assert f"<dt>Accuracy</dt><dd>{accuracy:.2%}</dd>" in page
     assert "the 1,200 rows that it was trained on" in page
+
+
+def test_a_model_cuts_peaks_to_the_width_that_it_was_trained_on(genome, run):
+    reading = "peaks.bed", "--genome", "g.fa"
+    run("train", *reading, "--width", 40, "--kernel", KERNEL, "--folds", 0, "-o", "cut.wm")
+    cut = run("predict", "cut.wm", *reading).out
+    assert cut == run("predict", "cut.wm", *reading, "--width", 40).out
+    assert cut != run("predict", "cut.wm", *reading, "--width", 60).out

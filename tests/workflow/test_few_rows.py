@@ -152,3 +152,9 @@ def test_weights_that_follow_the_class_make_no_signal():
         options = {"weights": "w", "permutations": 9, "tune": False, "folds": 3}
         found.append(wm.train(table, "y", **options).scores["p_value"])
     assert np.mean(found) > 0.3
+
+
+@pytest.mark.parametrize("count", [19, 20, 21, 37])
+def test_select_keeps_as_many_columns_as_were_asked_for(count):
+    model = wm.train(genes(0, 300), "y", select=count, folds=0).model
+    assert model.estimator_.n_features_in_ == count

@@ -26,6 +26,7 @@ from widemargin.estimators.fitting.training import SubproblemResult, Training
 from widemargin.estimators.weights import without_weightless
 from widemargin.gram.base import require_finite
 from widemargin.gram.build import CentredKernel
+from widemargin.gram.composed import is_stored
 from widemargin.kernels import Linear
 from widemargin.kernels.featurewise import WITH_GAMMA
 from widemargin.runtime.arrays import Floats, Matrix
@@ -33,8 +34,8 @@ from widemargin.runtime.memory import require_memory
 from widemargin.runtime.notes import note
 from widemargin.runtime.threads import using_threads
 from widemargin.samples.vectors import Vectors
+from widemargin.solvers.certificate import SMALL_ROWS
 from widemargin.solvers.control import Control
-from widemargin.solvers.dual.decomposition import SMALL_ROWS
 from widemargin.solvers.dual.gradient import Gradient
 from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.dual.unchecked import checked
@@ -99,7 +100,7 @@ class DaskBackend(Backend):
         gram, problems = training.gram, estimator._n_problems()
         if not isinstance(gram, ShardedGram):
             # A linear kernel's products cost less than their messages would.
-            is_brief = len(gram) <= SMALL_ROWS or control.is_overdue()
+            is_brief = len(gram) <= SMALL_ROWS or is_stored(gram) or control.is_overdue()
             if isinstance(training.kernel, Linear | None) or is_brief:
                 return super().train(estimator, training, control, plan)
             # A callback and a checkpoint follow every round, so the rounds must run here.

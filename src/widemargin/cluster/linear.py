@@ -26,9 +26,10 @@ from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.memory import cache_bytes
 from widemargin.samples.rows import Rows
 from widemargin.samples.vectors import Vectors
+from widemargin.solvers.certificate import SMALL_ROWS
 from widemargin.solvers.control import Control
 from widemargin.solvers.linear.newton import Newton
-from widemargin.solvers.linear.problem import SMALL, LinearProblem, LinearSolution, Monitor, Point
+from widemargin.solvers.linear.problem import LinearProblem, LinearSolution, Monitor, Point
 from widemargin.solvers.linear.solve import finest_gap, solve
 
 _SAMPLE_VALUES, _SAMPLE_ROWS = 2**21, 20_000  # The rows that give a start.
@@ -172,10 +173,11 @@ class _Fit:
             like = problems_of(sample).loss(number)
             loss = ShardedLoss(targets.map(lambda part, n=number: problems_of(part).loss(n)), like)
             start = Point(np.zeros(rows.width), 0.0, loss.costs * 0.0)  # type: ignore[arg-type]
-            if like.costs.any() and len(sample.y) > SMALL:
+            if like.costs.any() and len(sample.y) > SMALL_ROWS:
                 rough = solve(near, like, variance, Control(1e-2, 6), seed=self._seed).point
                 start.weights, start.intercept = rough.weights, rough.intercept
-            costs = np.ones(min(self._count, SMALL + 1))  # They say only if the problem is small.
+            # They say only whether the problem is small.
+            costs = np.ones(min(self._count, SMALL_ROWS + 1))
             monitor = Monitor(control, number, costs, finest_gap(like))
             system = ShardedSystem(rows, loss.costs, variance, isinstance(near, Rows))
             width = 0.0 if loss.squared else loss.scale

@@ -139,7 +139,7 @@ def compare_labels(model: FittedModel, rows: Matrix, targets: Any, cv: Any) -> p
 def label_issues(model: FittedModel, comparison: pd.DataFrame) -> pd.DataFrame:
     found = comparison["margin"]
     # A quantile's predictions are meant to lie to one side of the usual target.
-    centre = 0.0 if quantile_of(model) is None else found.median()
+    centre = 0.0 if model.quantile is None else found.median()
     if model.is_regression:
         sizes = (found - centre).abs()
         usual = _DEVIATION_PER_MEDIAN * sizes.median()
@@ -148,11 +148,6 @@ def label_issues(model: FittedModel, comparison: pd.DataFrame) -> pd.DataFrame:
         kept = comparison[(found < 0) & (comparison["label"] != comparison["prediction"])]
     order = np.argsort(-(kept["margin"] - centre).abs().to_numpy(np.float64), kind="stable")
     return kept.iloc[order].infer_objects()
-
-
-def quantile_of(model: FittedModel) -> float | None:
-    """The quantile of the target that the model predicts, if it is trained for one."""
-    return getattr(model.estimator, "quantile", None)
 
 
 def _splits(model: FittedModel, targets: Any, known: Indices, cv: Any) -> list[Split]:

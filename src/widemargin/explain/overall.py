@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from widemargin.explain.rows import explanations
+from widemargin.explain.shapley import Game, game_for
 from widemargin.fitted.model import FittedModel, check_count, subsample
 from widemargin.kernels import RBF
 from widemargin.runtime.arrays import Matrix
@@ -48,26 +49,28 @@ def importance(
     """
     check_count("max_rows", max_rows)
     fitted = FittedModel(model)
-    return _importance(fitted, fitted.encode(X), label, max_rows)
+    rows = fitted.encode(X)
+    return _importance(game_for(fitted, rows, rows), rows, label, max_rows)
 
 
-def _importance(model: FittedModel, rows: Matrix, label: Any, max_rows: int) -> pd.Series:
+def _importance(game: Game, rows: Matrix, label: Any, max_rows: int) -> pd.Series:
     if rows.shape[0] < 2:
         raise ValueError("Importance compares rows with each other, so it takes at least two rows.")
     chosen = rows[subsample(rows.shape[0], max_rows)]
-    shares = pd.concat([each.contributions for each in explanations(model, chosen, label, rows)])
+    shares = pd.concat([each.contributions for each in explanations(game, chosen, label)])
     sizes = shares.abs().groupby(level=0).sum() / chosen.shape[0]
     return sizes.sort_values(ascending=False, kind="stable").rename("importance")
 
 
-def quick_importance(model: FittedModel, rows: Matrix, label: Any) -> tuple[pd.Series, str]:
+def quick_importance(game: Game, rows: Matrix, label: Any) -> tuple[pd.Series, str]:
     """The importance over as many rows as take a few seconds, and a caption that says how many."""
+    model = game.model
     n_support = 0 if model.kernel is None or model.support is None else model.support.shape[0]
     width = rows.nnz / rows.shape[0] if sparse.issparse(rows) else rows[:1].size
     work = n_support * (width * 40 if type(model.kernel) is RBF else 4000 + 200 * width)
     count = min(rows.shape[0], int(np.clip(_WORK / (work or 1), 10, 200)))
     caption = f"How much each column moves the score, on average over {count:,} rows"
-    return _importance(model, rows, label, count), caption
+    return _importance(game, rows, label, count), caption
 
 
 def top_words(model: BaseEstimator, *, top: int = 10) -> pd.DataFrame:

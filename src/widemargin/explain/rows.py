@@ -161,22 +161,14 @@ def predictions(
     """
     fitted = FittedModel(model)
     reference = None if background is None else fitted.encode(background)
-    return list(explanations(fitted, fitted.encode(X), label, reference))
+    rows = fitted.encode(X)
+    return list(explanations(game_for(fitted, rows, reference), rows, label))
 
 
-def positive_place(model: FittedModel) -> int | None:
-    """Of two classes, whose score is meant by default. None if the model has no classes."""
-    if not len(model.classes):
-        return None
-    chosen = None if model.table is None else model.table._positive
-    return 1 if chosen is None else model.class_index(chosen)
-
-
-def explanations(
-    model: FittedModel, rows: Matrix, label: Any, background: Matrix | None
-) -> Iterator[Explanation]:
+def explanations(game: Game, rows: Matrix, label: Any) -> Iterator[Explanation]:
+    model = game.model
     predicted = model.predict(rows)
-    places: Any = [positive_place(model)] * len(predicted)
+    places: Any = [model.positive_place] * len(predicted)
     if label is not None:
         places = [model.class_index(label)] * len(predicted)
     elif len(model.classes) > 2:
@@ -186,7 +178,6 @@ def explanations(
     for place, mixture in mixtures.items():
         own = np.flatnonzero([each == place for each in places])
         scores[own] = model.scores(rows[own], mixture)
-    game = game_for(model, rows, background)
     with using_threads(model.estimator.n_jobs), serial_blas:
         values = run_parallel(
             lambda i: game.shapley_values(rows[[i]], mixtures[places[i]]), len(places)

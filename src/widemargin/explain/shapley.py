@@ -9,14 +9,16 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from scipy.special import roots_legendre
 
 from widemargin.fitted.feature_groups import FeatureGroups
 from widemargin.fitted.model import FittedModel, subsample
 from widemargin.kernels import RBF
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.runtime.threads import check_abandoned
+from widemargin.runtime.threads import check_abandoned, run_parallel, serial_blas, using_threads
 
 _BACKGROUND_ROWS = 100
 _SAMPLED_ROWS = 8192  # About how many are scored to explain one, when there is no closed form.
@@ -80,17 +82,28 @@ class GaussianGame(Game):
             (np.ones(count), (np.arange(count), groups.owners)), (count, self.n_columns)
         )
         self._absent = np.empty((support.shape[0], self.n_columns))
-        for column in range(self.n_columns):
-            own = groups.owners == column
-            cells, counts = np.unique(self.background_rows[:, own], axis=0, return_counts=True)
-            factors = model.kernel(self._support[:, own], cells)
-            self._absent[:, column] = factors @ counts / counts.sum()
+        features = pd.Series(groups.owners).groupby(groups.owners).indices
+
+        def fill(column: int) -> None:
+            self._absent[:, column] = self._mean_factors(features[column])
+
+        with using_threads(model.estimator.n_jobs), serial_blas:
+            run_parallel(fill, self.n_columns)
         self._sparse = sparse.csc_array((support.shape[0], 0))
         if count < support.shape[1]:
             is_sparse = np.ones(support.shape[1])
             is_sparse[groups.features] = 0
             self._sparse = sparse.csc_array(sparse.csr_array(support) * is_sparse)
         self._sparse_norms = self._sparse.power(2).sum(axis=1)
+
+    def _mean_factors(self, features: Indices) -> Floats:
+        """Each support vector's kernel value on these features, averaged over the background."""
+        cells = self.background_rows[:, features]
+        # Sorting whole rows is many times slower, and a table may have 20,000 lone features.
+        cells, counts = np.unique(cells, return_counts=True, axis=0 if len(features) > 1 else None)
+        factors = cdist(self._support[:, features], cells.reshape(len(counts), -1), "sqeuclidean")
+        factors *= -self._gamma
+        return np.exp(factors, out=factors) @ counts / counts.sum()
 
     def shapley_values(self, row: Matrix, mixture: Floats) -> tuple[float, Floats]:
         weights = self._weights @ mixture

@@ -54,7 +54,7 @@ class FittedModel:
         self.name = type(self.estimator).__name__
         if not hasattr(self.estimator, "_decision_values"):
             raise TypeError(
-                f"A {self.name} cannot be explained, drawn or reported on. That takes one of "
+                f"A {self.name} cannot be explained or drawn. That takes one of "
                 "widemargin's machines that gives each row one score, such as SVC or LinearSVR."
             )
         self.machine: KernelExpansion | None = getattr(self.estimator, "_machine", None)
@@ -115,6 +115,19 @@ class FittedModel:
     @property
     def target_name(self) -> str:
         return getattr(self.table, "target_name_", None) or "target"
+
+    @property
+    def quantile(self) -> float | None:
+        """The quantile of the target that the model predicts, if it is trained for one."""
+        return getattr(self.estimator, "quantile", None)
+
+    @property
+    def positive_place(self) -> int | None:
+        """Of two classes, whose score is meant by default. None if the model has no classes."""
+        if not len(self.classes):
+            return None
+        chosen = None if self.table is None else self.table._positive
+        return 1 if chosen is None else self.class_index(chosen)
 
     @property
     def has_columns(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from widemargin.gram.base import BaseGram
+from widemargin.gram.plain import StoredGram
 from widemargin.kernels.base import Kernel, Scaled, Sum
 from widemargin.kernels.derived import Mapped, Normalized, OnColumns
 from widemargin.kernels.strings import StringKernel
@@ -50,6 +51,11 @@ class RescaledGram(BaseGram):
 
     def subset(self, index: Indices, share: float = 1.0) -> Gram:
         return RescaledGram(self._inner.subset(index, share), self._scales[index])
+
+
+def is_stored(gram: Gram) -> bool:
+    """Whether all its values have been computed already."""
+    return isinstance(gram._inner if isinstance(gram, RescaledGram) else gram, StoredGram)
 
 
 class SumGram(BaseGram):

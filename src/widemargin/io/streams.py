@@ -22,7 +22,12 @@ from widemargin.runtime.memory import MEGABYTE, machine_bytes
 
 Chunks = Iterable[bytes | int]  # After lines that were left out, a number gives the next one's.
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bgz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 _CHUNK = 4 * MEGABYTE
 _LONGEST_LINE = 64 * MEGABYTE
 

@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibrationDisplay
 
 from widemargin.explain import label_issues
-from widemargin.explain.rows import positive_place
 from widemargin.fitted.model import FittedModel
 from widemargin.plot import style
 from widemargin.runtime.arrays import Floats
@@ -122,7 +121,7 @@ def calibration(
     if label is None and len(fitted.classes) > 2:
         places, whose = probabilities.argmax(axis=1), "the predicted class"
     else:
-        place = positive_place(fitted) if label is None else fitted.class_index(label)
+        place = fitted.positive_place if label is None else fitted.class_index(label)
         places, whose = np.full(len(probabilities), place), style.plain(fitted.classes[place])
     ax = style.axes(ax)
     display = CalibrationDisplay.from_predictions(

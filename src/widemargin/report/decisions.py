@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.explain.rows import positive_place
 from widemargin.fitted.feature_groups import short
 from widemargin.fitted.model import subsample
 from widemargin.plot import style
@@ -37,7 +36,7 @@ def decisions(subject: Subject) -> tuple[list[Tile], Section]:
 
 def _own_rule(subject: Subject) -> DecisionRule:
     """The threshold of a machine that was given none."""
-    estimator, positive = subject.fitted.estimator, positive_place(subject.fitted)
+    estimator, positive = subject.fitted.estimator, subject.fitted.positive_place
     assert positive is not None
     if not hasattr(estimator, "predict_proba") or estimator._source is not None:
         return DecisionRule(0.0, positive)

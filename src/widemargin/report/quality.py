@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from widemargin.explain.label_issues import quantile_of
-from widemargin.explain.rows import positive_place
 from widemargin.fitted.feature_groups import short
 from widemargin.plot import calibration, decision_surface, margins
 from widemargin.plot.style import BLUE, GREY, INK, MOST_IN_LEGEND, axes, number_ticks, plain
@@ -62,7 +60,7 @@ def _regression(subject: Subject, section: Section) -> list[Tile]:
         number_ticks(ax.yaxis, 6)
 
     caption = "A perfect model would put every row on the line."
-    if (quantile := quantile_of(subject.fitted)) is not None:
+    if (quantile := subject.fitted.quantile) is not None:
         caption = f"The model aims to have {100 * quantile:g}% of the rows below the line."
     caption += " At most 1,000 rows are drawn."
     section.blocks += [Picture.of("Actual against predicted", caption, draw), _margins(subject)]
@@ -110,7 +108,7 @@ def _classification(subject: Subject, section: Section) -> list[Tile]:
         section.blocks.append(Picture.of("Confusion", "", draw, 2.4 if len(codes) < 4 else 4.2))
     if values is not None:
         tiles.append(("auROC", f"{found['roc_auc']:.4f}"))
-        about = positive_place(model)
+        about = model.positive_place
         caption = f"What moving the threshold would do, with {model.classes[about]} as positive."
         curve = actual == about, values if about else -values
         section.blocks.append(Picture.of("ROC curve", caption, lambda ax: _roc(ax, *curve)))
@@ -183,7 +181,7 @@ def boundary(subject: Subject) -> Section:
         caption += f" The rule differs: {model.rule.describe(model.classes)}."
     if model.is_regression:
         section.title, caption = "The fit", "A row that is predicted well has the hue behind it."
-        if (quantile := quantile_of(model)) is not None:
+        if (quantile := model.quantile) is not None:
             caption = f"The background is the predicted {quantile:g} quantile."
     elif not model.has_labels:
         caption = "The solid line parts usual rows from outliers."

@@ -7,7 +7,7 @@ import numpy as np
 
 from widemargin.explain.label_issues import label_issues
 from widemargin.explain.overall import has_words, quick_importance, top_words
-from widemargin.explain.rows import explanations, positive_place
+from widemargin.explain.rows import explanations
 from widemargin.explain.user_rows import contents
 from widemargin.fitted.feature_groups import short, signed
 from widemargin.fitted.model import FittedModel
@@ -25,7 +25,7 @@ _MOST_WORD_LISTS, _MOST_WIDTHS = 30, 15
 def importance(subject: Subject) -> Section:
     model, section = subject.fitted, Section("What it relies on")
     if model.has_columns and subject.count > 1:
-        sizes, caption = quick_importance(model, subject.rows, None)
+        sizes, caption = quick_importance(subject.game, subject.rows, None)
         if len(sizes) > 1:
             draw, height = partial(bars.importance, sizes), 0.8 + 0.24 * min(len(sizes), 15)
             section.blocks.append(Picture.of("Importance", f"{caption}.", draw, height, True))
@@ -58,7 +58,7 @@ def examples(subject: Subject) -> Section:
     if is_many:
         values = model.class_margins(rows).max(axis=1)
     else:
-        values = model.scores(rows, model.mixture(positive_place(model)))
+        values = model.scores(rows, model.mixture(model.positive_place))
     order = np.argsort(-values, kind="stable")
     if model.takes_sequences:
         return Section("Logos", _logos(subject, order[:_LOGOS]))
@@ -67,7 +67,7 @@ def examples(subject: Subject) -> Section:
         return section
     ends = ("The surest", "The least sure") if is_many else ("Highest score", "Lowest score")
     chosen = order[[0, -1]][: subject.count]
-    found = explanations(model, rows[chosen], None, rows if subject.count > 1 else None)
+    found = explanations(subject.game, rows[chosen], None)
     for end, row, explanation in zip(ends, chosen, found, strict=False):
         caption = f"The model predicts {_outcome(model, explanation.prediction)}."
         if subject.targets is not None and row in subject.known:

@@ -1,11 +1,13 @@
 """What a report is about."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from widemargin.explain.label_issues import compare_labels
+from widemargin.explain.shapley import Game, game_for
 from widemargin.explain.user_rows import are_training, row_names
 from widemargin.fitted.model import FittedModel
 from widemargin.tables.cells import row_name
@@ -41,6 +43,11 @@ class Subject:
             self.comparison = compare_labels(self.fitted, self.rows, self.targets, None)
             if self.comparison["margin"].isna().all():
                 raise ValueError("No row has a target. Leave y out to report without scores.")
+
+    @cached_property
+    def game(self) -> Game:
+        """For Shapley values, with the rows as their own background if there are several."""
+        return game_for(self.fitted, self.rows, self.rows if self.count > 1 else None)
 
     @property
     def known(self) -> Any:

@@ -1,12 +1,13 @@
 """What the model is for, and what the data holds."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widemargin.explain.label_issues import quantile_of
 from widemargin.fitted.feature_groups import short
 from widemargin.report.blocks import Remark, Section, Table
 from widemargin.report.subject import Subject
@@ -18,7 +19,7 @@ _MOST_COLUMNS = 24
 
 def introduction(subject: Subject) -> str:
     model = subject.fitted
-    if (quantile := quantile_of(model)) is not None:
+    if (quantile := model.quantile) is not None:
         job = f"predicts the {quantile:g} quantile of {model.target_name}"
     elif model.is_regression:
         job = f"predicts {model.target_name}"
@@ -47,29 +48,28 @@ def data(subject: Subject) -> Section:
         facts += f", which reach the machine as {rows.shape[1]:,} {form} features"
     if encoding is not None and len(encoding.scaling.scales):
         facts += f". Scaling: {encoding.scaling.method}"
-    section, columns = Section("Data", [Remark(f"{facts}.")]), []
+    section, count = Section("Data", [Remark(f"{facts}.")]), 0
+    columns: Iterator[tuple[str, str, str, str]]  # Lazy, as few of many are shown.
     if isinstance(encoding, TableEncoding):
-        columns = _table_columns(encoding, subject.X)
+        columns, count = _table_columns(encoding, subject.X), len(encoding.names)
     elif not sparse.issparse(rows) and rows.dtype != object and model.steps is None:
         groups = model.feature_groups(False)
-        columns = [
-            (name, "number", _range(cells), "")
-            for name, cells in zip(groups.measures(), groups.unscaled(rows).T, strict=False)
-        ]
-    if columns:
-        shown = columns if len(columns) <= _MOST_COLUMNS else columns[: _MOST_COLUMNS // 3]
-        caption = f"And {len(columns) - len(shown):,} more." * (len(shown) < len(columns))
+        numbers = list(zip(groups.measures(), groups.unscaled(rows).T, strict=False))
+        columns, count = ((n, "number", _range(cells), "") for n, cells in numbers), len(numbers)
+    if count:
+        shown = list(islice(columns, count if count <= _MOST_COLUMNS else _MOST_COLUMNS // 3))
+        caption = f"And {count - len(shown):,} more." * (len(shown) < count)
         headings = ["Column", "Read as", "Values", "Missing"]
         section.blocks.append(Table("Columns", headings, shown, [3], caption, True))
     return section
 
 
-def _table_columns(encoding: TableEncoding, X: Any) -> list[tuple[str, str, str, str]]:
+def _table_columns(encoding: TableEncoding, X: Any) -> Iterator[tuple[str, str, str, str]]:
     frame, used = encoding.select(X), {column.name: column for column in encoding.columns}
-    found = []
-    for name in encoding.names:
+    is_cut = len(encoding.names) > _MOST_COLUMNS  # Those in use then come first.
+    for name in sorted(encoding.names, key=lambda name: is_cut and name not in used):
         if name not in used:
-            found.append((name, "left out", encoding.dropped.get(name, ""), ""))
+            yield name, "left out", encoding.dropped.get(name, ""), ""
             continue
         column, cells = used[name], frame[name]
         empty = column.are_missing(cells)
@@ -78,8 +78,7 @@ def _table_columns(encoding: TableEncoding, X: Any) -> list[tuple[str, str, str,
             known = np.asarray(column.encode(cells).measure)[~empty]
             span = _range(known) if column.kind == "number" else _period(known)
             values = f"{span} ({values})" if values else span
-        found.append((name, column.kind, values, f"{empty.sum():,}" if empty.any() else ""))
-    return found
+        yield name, column.kind, values, f"{empty.sum():,}" if empty.any() else ""
 
 
 def _range(numbers: Any) -> str:

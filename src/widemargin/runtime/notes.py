@@ -13,6 +13,7 @@ from contextvars import ContextVar
 
 LOGGER = logging.getLogger("widemargin")
 
+_NOT_THE_USERS = "widemargin.", "contextlib", "sklearn.callback"
 _held: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
@@ -27,7 +28,7 @@ def warn(text: str, category: type[Warning] = UserWarning) -> None:
         held.append(text)
         return
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith(("widemargin.", "contextlib")):
+    while frame and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):
         frame, level = frame.f_back, level + 1
     warnings.warn(text, category, stacklevel=level)
 

@@ -7,6 +7,8 @@ from typing import Any
 
 Objectives = tuple[float, float]  # Primal, dual.
 
+SMALL_ROWS = 200  # Problems of up to this many rows are solved to float64 accuracy, whatever tol.
+
 _FIELDS = ("converged", "convex", "kkt_violation", "duality_gap", "primal", "dual")
 
 

@@ -119,6 +119,7 @@ class TableModel(BaseEstimator):
     _rule: DecisionRule | None = None
     _intervals: Intervals | None = None
     _held_out_scores: dict[str, float] | None = None
+    _peak_width: int | None = None  # To which the intervals of a BED file were cut.
 
     def __init__(
         self,
@@ -156,7 +157,7 @@ class TableModel(BaseEstimator):
             Labels or numbers. Without them, and by default, the model finds outliers. For a
             ``MultiTarget``, a column for each target.
         sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 2 counts a row twice.
+            A weight of 2 counts a row twice in the machine. Encoding and scaling ignore it.
 
         Returns
         -------
@@ -196,6 +197,7 @@ class TableModel(BaseEstimator):
         check_signs(self.estimator, self._encoding, rows)
         estimator = self._new_estimator(rows, y)
         self._positive = self._rule = self._intervals = self._held_out_scores = None
+        self._peak_width = None
         self._trials: Trials | None = None  # Left by a search that chose this model's settings.
         return estimator, rows, self._learn_target(estimator, X, rows, y)
 

@@ -32,6 +32,7 @@ def export_fitted(model: "TableModel") -> dict[str, Any]:
         "intervals": model._intervals and model._intervals.export(),
         "targets": model._targets,
         "held_out_scores": model._held_out_scores,
+        "peak_width": model._peak_width,
     }
 
 
@@ -48,6 +49,10 @@ def restore_fitted(model: "TableModel", fitted: dict[str, Any]) -> None:
     model._trials = fitted.get("trials") and Trials(**fitted["trials"])
     if scores := fitted.get("held_out_scores"):
         model._held_out_scores = {str(name): float(score) for name, score in scores.items()}
+    if (width := fitted.get("peak_width")) is not None:
+        if type(width) is not int or width < 1:
+            raise ValueError("its peaks' width is not a positive whole number")
+        model._peak_width = width
     if rule := fitted.get("rule"):
         model._rule = DecisionRule.restore(rule, model.estimator_)
     if intervals := fitted.get("intervals"):

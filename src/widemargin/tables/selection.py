@@ -60,7 +60,7 @@ def _eliminate(
         squares = np.square(weights).sum(axis=0)
         # Times its variance, a squared weight does not depend on the feature's unit.
         worth = np.bincount(owners[features], squares * variances[features])[columns]
-        size = left // 2 if left > _HALVED_FROM * count else left - max(1, left // 10)
+        size = left // 2 if left > _HALVED_FROM * count else max(count, left - max(1, left // 10))
         stays = np.isin(owners[features], columns[np.argsort(-worth, kind="stable")[:size]])
         rows, features = rows[:, stays], features[stays]
     return np.isin(np.arange(len(owners)), features)

@@ -33,7 +33,7 @@ from widemargin.tables.plain_numbers import as_array
 from widemargin.workflow.options import Reading
 from widemargin.workflow.peaks import peak_table
 
-Data: TypeAlias = FilePath | pd.DataFrame | np.ndarray
+Data: TypeAlias = FilePath | pd.DataFrame
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _OF_A_DIALECT = ("header", "separator", "decimal", "encoding", "skip_lines", "sheet")

@@ -62,7 +62,7 @@ class Evaluation:
 @with_keywords(EvaluateOptions)
 def evaluate(
     model: BaseEstimator | FilePath,
-    data: Data,
+    data: Data | ArrayLike,
     target: str | int | ArrayLike | None = None,
     **options: Any,
 ) -> dict[str, float]:
@@ -109,7 +109,7 @@ def evaluate(
     True
     """
     has_several = isinstance(target, np.ndarray | pd.DataFrame) and target.shape[1:] > (1,)
-    data, target = with_target_column(data, target)
+    table, target = with_target_column(data, target)
     target = None if has_several else target  # They match the model's by name.
     checked = EvaluateOptions.of({"target": target, **options})
     model = load(model) if isinstance(model, str | PathLike) else model
@@ -119,7 +119,7 @@ def evaluate(
             "train, give its attribute model."
         )
     check_is_fitted(model)
-    found = run_evaluation(best_of(model), data, checked)
+    found = run_evaluation(best_of(model), table, checked)
     if "average_precision" in found.scores:
         note(f"average_precision is of class {found.about} (change it with `positive`).")
     return found.scores

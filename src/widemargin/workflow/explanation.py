@@ -9,6 +9,7 @@ import pandas as pd
 from widemargin.explain import Explanation, mislabeled, top_words
 from widemargin.explain.overall import has_words, quick_importance
 from widemargin.explain.rows import explanations
+from widemargin.explain.shapley import game_for
 from widemargin.explain.user_rows import are_training, contents, row_names
 from widemargin.fitted.feature_groups import short, signed
 from widemargin.fitted.model import FittedModel
@@ -53,7 +54,7 @@ class _Explainer:
         if with_words and len(columns) < 2:
             return self.words()
         rows = self.fitted.encode(self.data.X)
-        sizes, title = quick_importance(self.fitted, rows, self.label)
+        sizes, title = quick_importance(game_for(self.fitted, rows, rows), rows, self.label)
         shown, longest = sizes[: self.top].items(), sizes.max() or 1
         self._table(title, [(n, short(v), "#" * round(30 * v / longest)) for n, v in shown])
         if len(sizes) > self.top:
@@ -85,7 +86,8 @@ class _Explainer:
             raise ValueError(f"there is no row {max(numbers):,}. Rows run from 1 to {count:,}.")
         rows, parts = model.encode(self.data.X), list[pd.DataFrame]()
         background = rows if count >= _FEWEST_COMPARED else None
-        found = explanations(model, rows[[n - 1 for n in numbers]], self.label, background)
+        chosen = rows[[n - 1 for n in numbers]]
+        found = explanations(game_for(model, chosen, background), chosen, self.label)
         for number, why in zip(numbers, found, strict=True):
             self.say("\n" * bool(parts) + f"Row {number:,}: {self._outcome(why)}")
             if model.has_columns:

@@ -98,7 +98,8 @@ def as_text(file: ModelFile) -> str:
         lines.append(f"Takes: rows of {facts['n_features']:,} numbers.")
     machine, certificate = fit_lines(file.model)
     lines += [f"Gives: {listed(facts['outputs'], 12)}.", machine]
-    if scale := facts.get("scale"):
+    are_sequences = {own["kind"] for own in facts["inputs"]} == {"sequence"}
+    if (scale := facts.get("scale")) and not are_sequences:
         lines.append(f"Scaling: {scale}{', with learnt widths' * bool(facts['widths'])}.")
     lines += [f"Rule: {facts['rule']}."] if facts.get("rule") else []
     lines += [f"Intervals: {facts['interval']:.4g}."] if facts.get("interval") else []

@@ -87,8 +87,8 @@ class _OfOneTarget:
 
     def guessed(self, y: pd.Series, weights: Any) -> dict[str, float]:
         """In each measure, the best that one answer for all rows can do."""
-        classes, shares = self.recorded.classes, np.empty(0)
-        if classes:
+        shares: Any = np.empty(0)
+        if classes := self.recorded.classes:
             shares = np.bincount(pd.Index(classes).get_indexer(y), weights, len(classes))
         if not classes:
             answers = [np.average(y, weights=weights), np.quantile(y, self._quantile or 0.5)]

@@ -92,6 +92,8 @@ class ModelInput:
         if self.table is not None:
             missing = [*self.table.missing, *(options.missing or ())]
             options = dataclasses.replace(options, missing=missing)
+        if options.genome is not None and options.width is None:
+            options = dataclasses.replace(options, width=getattr(self.model, "_peak_width", None))
         needs_sequences = takes_strings(getattr(self.model, "estimator_", self.model))
         as_shown = self.table is None or self.table.reads_sheets_as_shown
         settings = needs_sequences, as_shown, chunking, self.labels_peaks

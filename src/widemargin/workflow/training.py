@@ -14,6 +14,7 @@ from widemargin.estimators.multi_target import MultiTarget
 from widemargin.io.data.output import check_model_output, check_table_output
 from widemargin.io.model_file import save
 from widemargin.runtime.inputs import FilePath
+from widemargin.runtime.notes import warn
 from widemargin.tables.encoding import MatrixEncoding
 from widemargin.tables.model import TableModel
 from widemargin.tables.sequence_kernel import sequence_kernel
@@ -35,7 +36,7 @@ from widemargin.workflow.training_input import read_training
 
 @with_keywords(TrainOptions)
 def train(
-    data: Data,
+    data: Data | ArrayLike,
     target: str | int | Sequence[str | int] | ArrayLike | None = None,
     *,
     output: FilePath | None = None,
@@ -82,10 +83,10 @@ def train(
         options["column"] = options.pop("columns")
     if isinstance(target, tuple) and target in list(getattr(data, "columns", ())):
         target = str(target)  # One label of a MultiIndex.
-    data, target = with_target_column(data, target)
+    table, target = with_target_column(data, target)
     checked, notes = TrainOptions.of({"target": target, **options}), []
     with listening(lambda text, _: notes.append(text), shows_warnings=True):
-        model, held_out = run_training(data, checked, None if output is None else Path(output))
+        model, held_out = run_training(table, checked, None if output is None else Path(output))
     selection = dict(held_out.selection.most_common())
     return TrainResult(model, held_out.scores, held_out.predictions, notes, selection)
 
@@ -101,6 +102,9 @@ def run_training(
             raise ValueError("`predictions` and `output` must be different files.")
     check_table_output(options.predictions, *inputs, name="`predictions`")
     conflicts.check_options(options)
+    if options.checkpoint and family_and_task(options)[0] in ("linear", "lowrank"):
+        warn("`checkpoint` is ignored, as only the exact kernel machines keep one.")
+        options = replace(options, checkpoint=None)
     with training_at(options, output, data) as client:
         given = given_parameters(options)
         options = replace(options, task=family_and_task(options)[1], quantile=given.get("quantile"))
@@ -170,7 +174,7 @@ def _record_reading(
 ) -> None:
     """What the model must know of how its file was read, to read others alike."""
     model._positive, model._rarer_class = target.positive, target.rarer
-    model._target_unit = target.unit
+    model._target_unit, model._peak_width = target.unit, options.width and int(options.width)
     for facts, part in zip(model._targets or (), target.parts, strict=True):
         facts.update(unit=part.unit, rarer_class=part.rarer)
     if isinstance(encoding := model._encoding, MatrixEncoding):

@@ -163,7 +163,7 @@ def alleles(
 @group.command()
 def variants(
     model: ModelPath,
-    vcf: Annotated[Path, typer.Argument(help="VCF, plain or bgzipped.", show_default=False)],
+    vcf: Annotated[Path, typer.Argument(help="VCF, bgzipped VCF or BCF.", show_default=False)],
     genome: Annotated[
         Path, typer.Option(metavar="FILE", help="FASTA or 2bit.", show_default=False)
     ],

@@ -28,8 +28,8 @@ from widemargin.runtime.arrays import Floats, Indices, Matrix, read_only
 from widemargin.runtime.compat import Hidden, StrOptions
 from widemargin.runtime.inputs import SamplesLike
 from widemargin.runtime.threads import check_abandoned, run_parallel, thread_count
+from widemargin.solvers.certificate import SMALL_ROWS
 from widemargin.solvers.control import Control
-from widemargin.solvers.dual.decomposition import SMALL_ROWS
 from widemargin.solvers.protocol import Gram
 
 _ROWS_TO_SHARE = 1000  # Smaller fits are over before a second thread could help.

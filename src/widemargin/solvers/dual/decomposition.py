@@ -8,7 +8,7 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.team import working_as_team
-from widemargin.solvers.certificate import relative_gap
+from widemargin.solvers.certificate import SMALL_ROWS, relative_gap
 from widemargin.solvers.control import Control, Stop
 from widemargin.solvers.dual import selection
 from widemargin.solvers.dual.active_set import newton
@@ -32,8 +32,6 @@ from widemargin.solvers.dual.smo import LANES, smo
 from widemargin.solvers.dual.unchecked import left_at_start, unchecked
 from widemargin.solvers.dual.whole import started_by_smo
 from widemargin.solvers.protocol import Gram
-
-SMALL_ROWS = 200  # Up to here a problem is one block, solved to float64 accuracy whatever tol.
 
 _SMALL_BLOCK = 256  # Variables in a working set. A problem of any size may have this many.
 _COSTLY = 100  # Multiply-adds for a kernel value, beside which SMO counts for little.

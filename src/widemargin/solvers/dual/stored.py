@@ -9,8 +9,8 @@ import numpy as np
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.jit import jit
 from widemargin.runtime.simd import as_matrix
+from widemargin.solvers.certificate import SMALL_ROWS
 from widemargin.solvers.control import Stop
-from widemargin.solvers.dual.decomposition import SMALL_ROWS
 from widemargin.solvers.dual.heuristics import HEURISTICS
 from widemargin.solvers.dual.problem import DualSolution, Problem
 from widemargin.solvers.dual.rounds import PAIR_STEPS_A_VARIABLE

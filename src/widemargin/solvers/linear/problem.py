@@ -21,10 +21,8 @@ import numpy as np
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.threads import run_parallel
 from widemargin.samples.rows import Rows
-from widemargin.solvers.certificate import Certificate, Objectives
+from widemargin.solvers.certificate import SMALL_ROWS, Certificate, Objectives
 from widemargin.solvers.control import Control, Stop
-
-SMALL = 200  # Problems of up to this many rows are finished to float64 accuracy, whatever tol.
 
 AnyLoss = Any  # A Loss, or a CrammerSingerLoss, which has the same methods.
 
@@ -108,7 +106,7 @@ class Monitor:
 
     def __init__(self, control: Control, problem: int, costs: Floats, finest: float) -> None:
         self._control, self._problem = control, problem
-        self.is_small = np.count_nonzero(costs > 0) <= SMALL
+        self.is_small = np.count_nonzero(costs > 0) <= SMALL_ROWS
         self.goal = finest if self.is_small else max(control.tol, finest)
         self.n_iter = 0
         self.stop = Stop.MAX_ITER if control.max_iter == 0 else None

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from widemargin.samples.rows import BLAS_SPEEDUP, Rows
+from widemargin.solvers.certificate import SMALL_ROWS
 from widemargin.solvers.control import Control
 from widemargin.solvers.linear import crammer_singer
 from widemargin.solvers.linear.descent import CoordinateDescent
 from widemargin.solvers.linear.lasso import LassoProblem, minimise_lasso
 from widemargin.solvers.linear.newton import Newton, System
 from widemargin.solvers.linear.problem import (
-    SMALL,
     AnyLoss,
     DesignMatrix,
     GapCheck,
@@ -88,7 +88,7 @@ def finest_gap(loss: AnyLoss) -> float:
 
 
 def _is_few_and_wide(rows: Rows) -> bool:
-    return len(rows) <= SMALL and rows.entries > _WIDE * len(rows) ** 2
+    return len(rows) <= SMALL_ROWS and rows.entries > _WIDE * len(rows) ** 2
 
 
 def _in_row_space(
