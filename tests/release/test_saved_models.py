@@ -1,6 +1,7 @@
-"""Models that releases saved must open, whole, for ever. Never rewrite a file in ``format-1*``.
+"""Models that releases saved must open, whole, for ever. Never rewrite a file in ``format-*``.
 
-Running this file writes those that are missing, each with its input and what it then answered.
+Running this file writes those that the newest format lacks, each as a model file and a pickle, with
+its input and what it then answered.
 """
 
 import json
@@ -16,10 +17,11 @@ from sklearn.base import clone
 
 import widemargin as wm
 from widemargin import kernels as K
+from widemargin.io.model_file import FORMAT
 
-FOLDER = Path(__file__).with_name("format-1")
-PICKLES = FOLDER.with_name("format-1-pickles")
-METHODS = ("predict", "decision_function", "predict_proba", "score_samples")
+HERE = Path(__file__).parent
+NEWEST, PICKLES = HERE / f"format-{FORMAT}", HERE / "format-1-pickles"
+METHODS = ("predict", "decision_function", "predict_proba", "predict_interval", "score_samples")
 FORMS = {"array": np.array, "csr": sparse.csr_array, "frame": pd.DataFrame, "list": list}
 
 
@@ -43,7 +45,12 @@ def assert_answers(model, path):
             assert found[name].tolist() == expected
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.wm")), ids=lambda path: path.stem)
+def stored(ending):
+    paths = sorted(set(HERE.glob(f"format-*/*.{ending}")) - set(HERE.glob("format-*-inputs/*")))
+    return [pytest.param(path, id=f"{path.parent.name}-{path.stem}") for path in paths]
+
+
+@pytest.mark.parametrize("path", stored("wm"))
 def test_a_released_model_answers_as_it_did(path, tmp_path):
     wm.save(wm.load(path), tmp_path / "again.wm")
     for model in (wm.load(path), wm.load(tmp_path / "again.wm")):
@@ -52,7 +59,7 @@ def test_a_released_model_answers_as_it_did(path, tmp_path):
 
 # scikit-learn warns of its own classes in a pickle from any other version of it.
 @pytest.mark.filterwarnings("ignore:Trying to unpickle")
-@pytest.mark.parametrize("path", sorted(PICKLES.glob("*.pkl")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", stored("pkl"))
 def test_a_released_pickle_answers_as_it_did(path, tmp_path):
     model = pickle.loads(path.read_bytes())
     assert_answers(model, path)
@@ -73,11 +80,19 @@ def test_a_released_pickle_starts_warm(name, kind):
 
 
 def test_every_kind_of_model_is_kept():
-    assert {path.stem for path in FOLDER.glob("*.wm")} == set(kinds())
+    assert {path.stem for path in NEWEST.glob("*.wm")} == set(kinds())
+    assert len(list(HERE.glob("format-1/*.wm"))) == 26
+
+
+def test_what_train_adds_to_a_model_is_kept():
+    model = wm.load(HERE / "format-2" / "trained-costs.wm")
+    assert model._rule.costs.tolist() == [[0, 1], [5, 0]]
+    assert (model._positive, model.target_name_) == (0, "target")
+    assert model._held_out_scores["cost"] > 0
 
 
 def kinds():
-    """Each kind's unfitted model, the form of its input, its rows and its targets."""
+    """Each kind's unfitted model or ``train``'s options, and its input's form, rows and targets."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((30, 3)).round(2)
     value, two = X @ [1, -1, 0.5] + 10, (X[:, 0] > 0).astype(int)
@@ -105,6 +120,17 @@ def kinds():
         "weighted-degree": K.WeightedDegree(4, shift=1),
         "mismatch": K.Mismatch(3, 1, "ACGT"),
         "gapped-kmer": K.GappedKmer(6, 4, 2),
+        "gapped-spectrum": K.Normalized(K.GappedSpectrum(5, 3)),
+    }
+    counts, noisy = np.abs(X).tolist(), (X[:, 0] + X[::-1, 1] > 0).astype(int)
+    names = "laplacian", "exponential", "chi2", "intersection", "tanimoto"
+    several = wm.TableModel(wm.MultiTarget(wm.SVR())), "frame", table, np.c_[value, X[:, 2]]
+    trained = {
+        "costs": ({"cost": {(1, 0): 5}, "positive": 0}, noisy),
+        "costs-of-three": ({"cost": {("low", "high"): 5}}, three),
+        "threshold": ({"threshold": "recall=0.8", "probability": True}, noisy),
+        "intervals": ({"interval": 0.8, "quantile": 0.6}, value),
+        "auto": ({"kernel": "auto", "folds": 2}, noisy),
     }
     return {
         "svc": (wm.SVC(class_weight={0: 2}), "array", rows, two),
@@ -129,18 +155,36 @@ def kinds():
         "table-tuned": (wm.SVMSearchCV(wm.TableModel(wm.SVC()), cv=2), "frame", table, two),
         "residues": (wm.sequences.ResidueLabeler(window=3), "list", chains, states),
         **{name: (wm.SVC(kernel=kernel), "list", dna, two) for name, kernel in strings.items()},
+        **{name: (wm.SVC(kernel=name), "array", counts, noisy) for name in names},
+        "svc-new-kernels": (wm.SVC(kernel=K.Laplacian(2) + K.Chi2()), "csr", counts, three),
+        "quantile-svr": (wm.QuantileSVR(quantile=0.8), "array", rows, value),
+        "linear-probability": (wm.LinearSVC(probability=True), "array", rows, three),
+        "low-rank-probability": (wm.LowRankSVC(rank=8, probability=True), "array", rows, noisy),
+        "multi-target": (wm.MultiTarget(wm.SVC()), "array", rows, np.c_[two, noisy]),
+        "table-multi-target": several,
+        "table-ranks": (wm.TableModel(scale="rank"), "frame", table, value),
+        "table-ranks-of-numbers": (wm.TableModel(scale="rank"), "array", rows, noisy),
+        "table-widths": (wm.TableModel(learn_widths=True), "frame", table, value),
+        "table-selected": (wm.TableModel(select=2), "frame", table, noisy),
+        "table-selected-numbers": (wm.TableModel(select=2), "array", rows, value),
+        **{f"trained-{name}": (own, "frame", table, y) for name, (own, y) in trained.items()},
     }
 
 
 def write_missing():
-    FOLDER.mkdir(exist_ok=True)
+    NEWEST.mkdir(exist_ok=True)
     for name, (model, form, rows, targets) in kinds().items():
-        if (path := FOLDER / f"{name}.wm").exists():
+        if (path := NEWEST / f"{name}.wm").exists():
             continue
-        model.fit(FORMS[form](rows), targets)
+        if isinstance(model, dict):
+            model = wm.train(FORMS[form](rows), targets, **model).model
+        else:
+            model.fit(FORMS[form](rows), targets)
         model = wm.io.from_sklearn(model) if isinstance(model, svm.SVC) else model
         wm.save(model, path)
-        found = answers(getattr(model, "best_estimator_", model), form, rows[:4])
+        model = getattr(model, "best_estimator_", model)
+        path.with_suffix(".pkl").write_bytes(pickle.dumps(model))
+        found = answers(model, form, rows[:4])
         record = {
             "form": form,
             "rows": rows[:4],
