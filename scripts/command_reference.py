@@ -54,17 +54,20 @@ def reference():
         lines.append(command.help.replace("\b\n", "").strip())
         if not command.params:  # It reads its arguments as LIBSVM does.
             lines[-1] += " Its flags are in its `--help`."
-        panels = {}
+        panels, repeated = {}, {}
         for parameter in command.params:
-            if not getattr(parameter, "hidden", False):
+            if getattr(parameter, "hidden", False):
+                continue
+            first = first_uses.setdefault(row(parameter), name.partition(" ")[2])
+            if parameter.rich_help_panel and f"widemargin {first}" != name:
+                repeated.setdefault(first, []).append(f"`{max(parameter.opts, key=len)}`")
+            else:
                 panels.setdefault(parameter.rich_help_panel or "", []).append(parameter)
         for panel, parameters in sorted(panels.items(), key=lambda item: bool(item[0])):
             table = "\n".join([f"| {panel or 'Argument'} | Meaning |", "|---|---|"])
-            table += "".join(f"\n{row(parameter)}" for parameter in parameters)
-            first = first_uses.setdefault(table, name.partition(" ")[2])
-            is_repeat = panel and f"widemargin {first}" != name
-            link = f"[`{first}`](#{first.replace(' ', '-')})"
-            lines.append(f'The options for "{panel}" are those of {link}.' if is_repeat else table)
+            lines.append(table + "".join(f"\n{row(parameter)}" for parameter in parameters))
+        for first, flags in repeated.items():
+            lines.append(f"As in [`{first}`](#{first.replace(' ', '-')}): {', '.join(flags)}.")
     return "\n\n".join(lines) + "\n"
 
 

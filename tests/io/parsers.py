@@ -71,7 +71,7 @@ def _predict(model):
     else:
         return
     assert len(model.predict(rows)) == 2
-    for method in ("decision_function", "predict_proba"):
+    for method in ("decision_function", "predict_proba", "predict_interval"):
         if hasattr(model, method):
             assert np.isfinite(getattr(model, method)(rows)).all()
 
@@ -142,6 +142,9 @@ def _saved_models():
         wm.SVR(kernel=2 * kernels.RBF() + kernels.Linear()).fit(sparse.csr_matrix(X), y),
         wm.TableModel(wm.LinearSVC()).fit(table, y),
         wm.SVC(kernel=kernels.Spectrum(2)).fit(["ACGT", "TTGA"], [0, 1]),
+        wm.TableModel(wm.MultiTarget(wm.SVR(kernel="laplacian")), scale="rank").fit(table, X),
+        wm.train(table, y % 2, cost={(0, 1): 2}, learn_widths=True, tune=False).model,
+        wm.train(X, X[:, 0] ** 2, interval=0.5, select=1, tune=False).model,
     ]
     saved = []
     with TemporaryDirectory() as folder:

@@ -78,9 +78,11 @@ def of_object(name, value):
 def of_fits():
     X, y = np.random.default_rng(0).normal(size=(20, 2)), np.arange(20) % 2
     kinds = [wm.SVC, wm.NuSVC, wm.SVR, wm.NuSVR, wm.OneClassSVM, wm.TableModel]
-    kinds += [wm.LinearSVC, wm.LinearSVR, wm.LowRankSVC, wm.LowRankSVR]
+    kinds += [wm.LinearSVC, wm.LinearSVR, wm.LowRankSVC, wm.LowRankSVR, wm.QuantileSVR]
     for model in [*(kind() for kind in kinds), wm.SVMSearchCV(wm.SVC(), {"C": [1]}, cv=2)]:
         yield from of_object(f"wm.{type(model).__name__}", model.fit(X, y))
+    yield from of_object("wm.MultiTarget", wm.MultiTarget(wm.SVR()).fit(X, X))
+    yield from of_class("TrainResult", type(wm.train(X, y, folds=0)))
     labeler = wm.sequences.ResidueLabeler(window=3).fit(["ACDEFG"], ["HHHEEE"])
     yield from of_object("wm.sequences.ResidueLabeler", labeler)
 
