@@ -5,6 +5,7 @@ import logging
 import re
 from pathlib import Path
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars
@@ -228,7 +229,11 @@ def test_evaluate_leaves_categories_and_empty_cells_to_a_pipeline(frame):
     assert wm.evaluate(model, frame, "ripe")["accuracy"] == model.score(X, y)
 
 
-@pytest.mark.parametrize("form", [np.asarray, pd.Series, polars.Series])
+def in_dask(y):
+    return dd.from_pandas(pd.Series(y), 2)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.Series, polars.Series, list, pd.Index, in_dask])
 def test_targets_may_be_given_as_scikit_learns_y(form, rng):
     X = rng.normal(size=(60, 3))
     y = np.where(X[:, 0] + rng.normal(size=60) > 0, "up", "down")
@@ -240,6 +245,40 @@ def test_targets_may_be_given_as_scikit_learns_y(form, rng):
     )
     assert wm.evaluate(found.model, X, form(y)) == pytest.approx(wm.evaluate(expected.model, table))
     assert len(repr(found)) < 400
+
+
+def test_labels_are_not_taken_for_the_positions_of_columns(rng, tmp_path):
+    X = rng.normal(size=(40, 3))
+    y = 1 + (X[:, 2] > 0)
+    assert wm.train(X, y.tolist(), folds=0).model.classes_.tolist() == [1, 2]
+    assert wm.train(X, X[:, 0].tolist(), folds=0).model.target_name_ == "target"
+    assert list(wm.train(X, [1, 2], folds=0).model.columns_) == ["3"]
+    np.save(tmp_path / "x.npy", X)
+    with pytest.raises(TypeError, match="With a file"):
+        wm.train(tmp_path / "x.npy", y)
+
+
+@pytest.mark.parametrize("names", ["abcd", "1234"])
+@pytest.mark.parametrize("place", [0, 3])
+def test_arrays_are_evaluated_in_the_order_of_training(names, place, rng):
+    table = pd.DataFrame(rng.normal(size=(40, 4)), columns=list(names))
+    model = wm.train(table, names[place], folds=0).model
+    X, y = table.drop(columns=names[place]), table[names[place]].to_numpy()
+    expected = metrics.r2_score(y, model.predict(X))
+    assert wm.evaluate(model, X.to_numpy(), y)["r2"] == pytest.approx(expected)
+    assert wm.evaluate(model, X, pd.Series(y, name="truth"))["r2"] == pytest.approx(expected)
+    with pytest.raises(ValueError, match="2 columns, and the model has one target"):
+        wm.evaluate(model, table, np.c_[y, y])
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda y: polars.from_pandas(y[["d", "c"]])])
+def test_several_targets_are_evaluated_by_name_or_else_in_order(form, rng):
+    table = pd.DataFrame(rng.normal(size=(40, 4)), columns=list("abcd"))
+    X, y = table[["a", "b"]], table[["c", "d"]]
+    model = wm.train(X, y, folds=0).model
+    expected = metrics.r2_score(y, model.predict(X), multioutput="raw_values")
+    found = wm.evaluate(model, X, form(y))
+    assert [found["r2_c"], found["r2_d"]] == pytest.approx(expected)
 
 
 def test_an_array_of_targets_is_checked_against_the_data(rng):

@@ -14,12 +14,12 @@ from typing import Any, TextIO
 from widemargin.io.data.output import check_table_output, printable
 from widemargin.runtime.native.watch import watching_compilation
 from widemargin.workflow.log import STEP
-from widemargin.workflow.options import ConvertOptions, ExplainOptions, TrainOptions
+from widemargin.workflow.options import ConvertOptions, ExplainOptions, PredictOptions, TrainOptions
 
 # The library names an argument as `skip_lines`, and the command's users know it as --skip-lines.
-_OPTIONS = (*fields(TrainOptions), *fields(ExplainOptions), *fields(ConvertOptions))
-_FLAGS = {field.name: field.name.replace("_", "-") for field in _OPTIONS}
-_FLAGS |= {"columns": "column", "range_path": "range", "keep": "keep", "relative": "relative"}
+_GROUPS = (TrainOptions, PredictOptions, ExplainOptions, ConvertOptions)
+_FLAGS = {field.name: field.name.replace("_", "-") for group in _GROUPS for field in fields(group)}
+_FLAGS |= {"columns": "column", "range_path": "range", "relative": "relative"}
 _FLAGS |= {"regions": "regions", "hypothetical": "hypothetical"}
 _ARGUMENT = re.compile(rf"`({'|'.join(_FLAGS)})(?:='?([\w.-]+)'?)?`")
 _KIND = re.compile(r"`columns=\{(['\"])(.*?)\1: '([\w-]+)'\}`")

@@ -49,7 +49,7 @@ class ColumnKind(NamedTuple):
 
 _IDENTIFIER = ColumnKind("drop", "it looks like an identifier")
 _NUMBER = ColumnKind("number")
-_ASKED_FOR = {kind: ColumnKind(kind) for kind in KINDS} | {"drop": ColumnKind("drop", "as asked")}
+ASKED_FOR = {kind: ColumnKind(kind) for kind in KINDS} | {"drop": ColumnKind("drop", "as asked")}
 _SERIAL_YEARS, _LIKELY_YEARS = (1930, 2070), (2010, 2032)  # With a date's name, and without.
 
 
@@ -64,7 +64,7 @@ def column_kinds(frame: pd.DataFrame, chosen: Mapping[Any, str] | None) -> dict[
             raise ValueError(
                 f"{kind!r} is no kind of column. Choose from {', '.join(KINDS)} and drop."
             )
-        given[found] = _ASKED_FOR[kind]
+        given[found] = ASKED_FOR[kind]
     given |= dict.fromkeys(_measurements(frame, [n for n in names if n not in given]), _NUMBER)
     kinds = {name: given.get(name) or infer_kind(frame[name]) for name in names}
     if all(kind.name == "drop" for kind in kinds.values()):

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from widemargin.runtime.notes import warn
 from widemargin.tables.targets import Task
 from widemargin.workflow.kinds_of_model import is_auto
 from widemargin.workflow.machines import given_parameters
@@ -15,10 +14,11 @@ NOT_FOR_RESIDUES = (*_OF_ONE_TARGET, "quantile", "permutations")
 
 
 def refuse(options: TrainOptions, names: Iterable[str], why: str) -> None:
-    """Raise for the first of these options that is given. ``why`` follows its name."""
+    """``Options.refuse``, for ``names`` that may include the automatic kernel."""
     for name in names:
-        value = is_auto(options.kernel) if name == _AUTO else getattr(options, name)
-        if value is not None and value is not False:
+        if name != _AUTO:
+            options.refuse([name], why)
+        elif is_auto(options.kernel):
             raise ValueError(f"`{name}` {why}")
 
 
@@ -42,8 +42,7 @@ def check_options(options: TrainOptions) -> None:
     if not options.n_folds:
         why = "needs held-out rows, and `folds=0` leaves none."
         refuse(options, ["interval", "permutations", "predictions"], why)
-        if options.scoring is not None:
-            warn("`scoring` is ignored, as `folds=0` neither tunes nor scores the model.")
+        options.warn_if_given(["scoring"], "`folds=0` neither tunes nor scores the model")
     if len(set(options.target or ())) > 1:
         why = "goes with one target, and there are several. Train a model for each."
         refuse(options, [*_OF_ONE_TARGET, "checkpoint", "residue_labels", "window", "mask"], why)

@@ -6,11 +6,11 @@ import os
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import clone
 
 from widemargin.io.data.any_format import read_file
@@ -32,12 +32,14 @@ from widemargin.tables.numerals import to_numbers
 from widemargin.tables.plain_numbers import as_array
 from widemargin.workflow.options import Reading
 from widemargin.workflow.peaks import peak_table
+from widemargin.workflow.reading_checks import check_format, check_source
 
 Data: TypeAlias = FilePath | pd.DataFrame
 
+LIBSVM_TARGETS = ("label", "first", "1")  # The ways to name the labels of LIBSVM text.
+
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _OF_A_DIALECT = ("header", "separator", "decimal", "encoding", "skip_lines", "sheet")
-_OF_FILES_ALONE = (*_OF_A_DIALECT, "negatives", "genome")
 
 
 @dataclass
@@ -162,29 +164,6 @@ def opened(data: Data, is_whole: bool = True) -> Iterator[Data]:
         yield source
 
 
-def with_target_column(data: Any, target: Any) -> tuple[Any, Any]:
-    """scikit-learn's ``X`` and ``y`` as one table, and its target's name. Others as they are."""
-    is_array = isinstance(target, np.ndarray) or hasattr(target, "to_numpy")
-    if not is_array or isinstance(target, pd.Index) or isinstance(data, str | os.PathLike):
-        return data, target
-    if sparse.issparse(data):
-        raise TypeError("A sparse matrix is no table. Give it to SVC, LinearSVC or SVMSearchCV.")
-    X, y = as_frame(data), target.to_pandas() if hasattr(target, "to_pandas") else target
-    if len(y) != len(X):
-        if np.ndim(y) == 1 and all(str(name) in X for name in y):  # The names of columns.
-            return data, list(y)
-        raise ValueError(f"`target` has {len(y):,} values, and the data has {len(X):,} rows.")
-    y = pd.DataFrame(y).set_axis(X.index)
-    if isinstance(y.columns, pd.RangeIndex) or list(y) == [""]:
-        y.columns = [f"target_{n + 1}" for n in y.columns] if y.shape[1] > 1 else ["target"]
-    names = [str(name) for name in y]
-    for name, (_, values) in zip(names, y.items(), strict=True):
-        if name in X and not X[name].astype(object).equals(values.astype(object)):
-            raise ValueError(f"The data has a column {name!r} that is not the target. Rename it.")
-    table = pd.concat([X.drop(columns=names, errors="ignore"), y.set_axis(names, axis=1)], axis=1)
-    return table, names if len(names) > 1 else names[0]
-
-
 def dialect_of(options: Reading, as_shown: bool = True) -> Dialect:
     settings = {name: getattr(options, name) for name in _OF_A_DIALECT}
     settings["separator"] = _SEPARATOR_NAMES.get(settings["separator"], settings["separator"])
@@ -204,16 +183,15 @@ def read_data(
 
     If it ``needs_labels``, peaks that come without negatives get some drawn.
     """
-    for name in ("width", "exclude"):
-        if getattr(options, name, None) and options.genome is None:
-            raise ValueError(f"`{name}` goes with a BED file and its `genome`.")
+    check_source(data, options)
     if isinstance(data, str | os.PathLike):
         if options.genome is not None:
             return iter([peak_table(data, options, needs_labels and not options.negatives)])
         dialect = dialect_of(options, as_shown)
-        return read_file(data, dialect, expected, options.negatives, needs_sequences, chunking)
-    if given := [n for n in _OF_FILES_ALONE if getattr(options, n) != getattr(Reading, n)]:
-        raise ValueError(f"`{given[0]}` says how to read a file, and the data is not a path.")
+        parts = read_file(data, dialect, expected, options.negatives, needs_sequences, chunking)
+        if head := list(islice(parts, 1)):
+            check_format(head[0], options)
+        return chain(iter(head), parts)  # The iterator lets go of the first part once it is used.
     frame = as_frame(data)
     return iter([WrittenTable("the table", frame, options.missing or (), is_typed=True)])
 

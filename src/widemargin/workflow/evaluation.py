@@ -31,14 +31,21 @@ from widemargin.validation.metrics import (
     quantile_scores,
     regression_scores,
 )
-from widemargin.workflow.dataset import Data, Dataset, naming, with_target_column
+from widemargin.workflow.dataset import Data, Dataset, naming
 from widemargin.workflow.measures import by_target
-from widemargin.workflow.model_input import ModelInput, read_chains, takes_strings
+from widemargin.workflow.model_input import (
+    OF_RESIDUES,
+    ModelInput,
+    read_chains,
+    takes_strings,
+    warn_of_loose_labels,
+)
 from widemargin.workflow.option import with_keywords
 from widemargin.workflow.options import EvaluateOptions
 from widemargin.workflow.parts import in_parts
 from widemargin.workflow.prediction import chosen_class
 from widemargin.workflow.prediction_columns import Recorded, prediction_columns
+from widemargin.workflow.target_arrays import with_target_column
 
 _MOST_CLASSES_COMPARED = 12
 
@@ -108,10 +115,6 @@ def evaluate(
     >>> wm.evaluate(model, wine[1::2])["accuracy"] > 0.9
     True
     """
-    has_several = isinstance(target, np.ndarray | pd.DataFrame) and target.shape[1:] > (1,)
-    table, target = with_target_column(data, target)
-    target = None if has_several else target  # They match the model's by name.
-    checked = EvaluateOptions.of({"target": target, **options})
     model = load(model) if isinstance(model, str | PathLike) else model
     if not hasattr(model, "predict"):
         raise TypeError(
@@ -119,7 +122,13 @@ def evaluate(
             "train, give its attribute model."
         )
     check_is_fitted(model)
-    found = run_evaluation(best_of(model), table, checked)
+    model = best_of(model)
+    table, names = with_target_column(data, target, model)
+    if table is not data and isinstance(names, list):
+        if not singles_of(model):
+            raise ValueError(f"`target` has {len(names):,} columns, and the model has one target.")
+        names = None  # They match the model's by name.
+    found = run_evaluation(model, table, EvaluateOptions.of({"target": names, **options}))
     if "average_precision" in found.scores:
         note(f"average_precision is of class {found.about} (change it with `positive`).")
     return found.scores
@@ -128,6 +137,9 @@ def evaluate(
 def run_evaluation(
     model: Any, data: Data, options: EvaluateOptions, shows_progress: bool = False
 ) -> Evaluation:
+    if not isinstance(model, ResidueLabeler):
+        options.warn_if_given(OF_RESIDUES, "the model does not label residues")
+    warn_of_loose_labels(model, options)
     if singles_of(model) and options.target is None:
         return _of_several(model, data, options, shows_progress)
     model = one_target(model, options.target)

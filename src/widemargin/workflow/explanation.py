@@ -16,7 +16,7 @@ from widemargin.fitted.model import FittedModel
 from widemargin.runtime.notes import note
 from widemargin.workflow.dataset import Dataset, naming
 from widemargin.workflow.log import table_text
-from widemargin.workflow.model_input import ModelInput, read_to_explain
+from widemargin.workflow.model_input import ModelInput, read_to_explain, warn_of_loose_labels
 from widemargin.workflow.options import ExplainOptions
 
 _FEWEST_COMPARED = 20  # A smaller file says too little about what is usual.
@@ -27,6 +27,11 @@ def explain(
     model: Any, path: Path, options: ExplainOptions, say: Callable[[str], None]
 ) -> pd.DataFrame:
     """The whole result that the ``options`` ask for. ``say`` gets its top entries as text."""
+    if options.mislabeled:
+        options.warn_if_given(["label"], "`mislabeled` looks at every class")
+        warn_of_loose_labels(model, options)
+    else:
+        options.warn_if_given(["folds", "loose_labels"], "it goes with `mislabeled`")
     data = read_to_explain(model, path, options)
     explainer = _Explainer(model, data, options, say)
     with naming(path, data):

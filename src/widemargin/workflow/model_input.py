@@ -17,7 +17,7 @@ from widemargin.io.data.libsvm_text import Records
 from widemargin.io.data.written import WrittenTable
 from widemargin.io.streams import Chunking
 from widemargin.runtime.inputs import FilePath
-from widemargin.runtime.notes import note
+from widemargin.runtime.notes import note, warn
 from widemargin.sequences.chains import chain_column, masked
 from widemargin.sequences.residues import ResidueLabeler
 from widemargin.tables.cells import MISSING, as_strings, listed, row_name
@@ -28,8 +28,18 @@ from widemargin.tables.labels import find_label, model_labels
 from widemargin.tables.names import find_column, is_headerless, match_name, name_key
 from widemargin.tables.numerals import numbers_in, to_numbers
 from widemargin.tables.shift import Shift
-from widemargin.workflow.dataset import Data, Dataset, labels_of, naming, opened, read_data
+from widemargin.workflow.dataset import (
+    LIBSVM_TARGETS,
+    Data,
+    Dataset,
+    labels_of,
+    naming,
+    opened,
+    read_data,
+)
 from widemargin.workflow.options import EvaluateOptions, InputOptions, Reading, ReportOptions
+
+OF_RESIDUES = ("residue_labels", "mask")
 
 
 class ModelInput:
@@ -156,7 +166,8 @@ class ModelInput:
         if self.table and list(frame) == ["1"] and (lone := self.table.lone_strings()):
             return frame.set_axis([lone], axis=1)
         has_header_of_numbers = not is_headerless(frame) and 2 * sum(map(is_value, frame)) > width
-        if self.is_positional and has_header_of_numbers:
+        is_named_alike = set(frame) == {*names, *(self.several or [str(self.target)])}
+        if self.is_positional and has_header_of_numbers and not is_named_alike:
             note(
                 "The first row is a header of numbers (change it with `header=False`). The model's "
                 "columns have no names, so the file's match them by position."
@@ -170,7 +181,7 @@ class ModelInput:
             if not all(name.isdecimal() for name in names):
                 note(f"The file has no header, so its columns are taken to be {listed(names, 30)}.")
             return frame.set_axis(names, axis=1)
-        if {*names, *(self.several or [str(self.target)])} == set(frame.columns):
+        if is_named_alike:
             return frame
         raise ValueError(
             f"it has no header and {width} column{'s' * (width > 1)}, and the model was trained "
@@ -276,6 +287,8 @@ class ModelInput:
                 "this is LIBSVM text, and the model was trained on a table with the columns "
                 f"{listed(self.names)}. Give it a table."
             )
+        if self._wanted not in (None, *LIBSVM_TARGETS):
+            warn("`target` is ignored, as each line of LIBSVM text starts with its label.")
         first = (self.encoding or records).first_index
         X = records.features(first, getattr(self.model, "n_features_in_", None))
         own = slice(count or len(records))
@@ -302,8 +315,10 @@ def read_chains(
 
 
 def read_to_report(model: Any, data: Data, options: ReportOptions) -> Dataset:
+    warn_of_loose_labels(model, options)
     if isinstance(model, ResidueLabeler):
         return read_chains(model, data, options)
+    options.refuse(OF_RESIDUES, "goes with a model that labels residues. Leave it out.")
     rows = read_to_explain(model, data, options)
     with naming(rows.source, rows):
         return ModelInput(model).with_answers(rows, options.loose_labels)
@@ -317,6 +332,11 @@ def read_to_explain(model: Any, data: Data, options: InputOptions) -> Dataset:
         names = pd.Index([f"{n}: {name}" for n, name in enumerate(rows.names, 1)], name="record")
         rows.X, rows.y = rows.X.set_axis(names), None if rows.y is None else rows.y.set_axis(names)
     return rows
+
+
+def warn_of_loose_labels(model: Any, options: InputOptions) -> None:
+    if not is_classifier(model):
+        options.warn_if_given(["loose_labels"], "the model does not give each row a class")
 
 
 def _of_one_type(cells: pd.Series) -> Any:

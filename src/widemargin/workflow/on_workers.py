@@ -23,6 +23,7 @@ from widemargin.tables.numerals import numbers_in
 from widemargin.workflow.dataset import Data, Dataset, dialect_of, naming, weights_of
 from widemargin.workflow.model_input import ModelInput
 from widemargin.workflow.options import TrainOptions
+from widemargin.workflow.reading_checks import check_format, check_source
 
 SMALL_FILE = 4 * MEGABYTE  # The client reads it sooner than the workers could be told to.
 
@@ -80,6 +81,7 @@ def sampled(
     client: Any, data: Data, options: TrainOptions, expected: Collection[str]
 ) -> SampledData | None:
     """None if the client must read all the rows itself. A note then says why."""
+    check_source(data, options)
     is_frame = hasattr(data, "to_delayed")
     if not (is_frame or isinstance(data, str | os.PathLike)):
         return None
@@ -96,6 +98,8 @@ def sampled(
         note(f"All the rows are read into this process, as {why}.")
         return None
     sample = draw_sample(client, pieces, max(SAMPLE_ROWS, 2 * options.tuning_rows), options.seed)
+    if not is_frame:
+        check_format(sample.rows, options)
     return SampledData(client, pieces, sample.rows, sample.count, sample.examples, options)
 
 

@@ -9,6 +9,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
+from widemargin.runtime.notes import warn
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _KEYWORD = Parameter.KEYWORD_ONLY
@@ -46,6 +48,25 @@ class Options:
             advice = f"Did you mean {close[0]!r}?" if close else f"There are {', '.join(fields)}."
             raise TypeError(f"There is no option {unknown[0]!r}. {advice}")
         return cls(**{n: _checked(fields[n], v) for n, v in keywords.items() if v is not None})
+
+    def refuse(self, names: Iterable[str], why: str) -> None:
+        """Raise for the first of these options that is given. ``why`` follows its name."""
+        if given := self._given(names):
+            raise ValueError(f"`{given[0]}` {why}")
+
+    def warn_if_given(self, names: Iterable[str], why: str) -> None:
+        """For options that have no effect here, but that version 0.1 did not refuse."""
+        for name in self._given(names):
+            warn(f"`{name}` is ignored, as {why}.")
+
+    def _given(self, names: Iterable[str]) -> list[str]:
+        """Those that differ from their defaults. The command gives some defaults as text."""
+        values = ((name, getattr(self, name), getattr(type(self), name)) for name in names)
+        return [
+            name
+            for name, value, default in values
+            if value != default and value != [] and (default is None or value != str(default))
+        ]
 
 
 def given_type(field: dataclasses.Field[Any]) -> Any:

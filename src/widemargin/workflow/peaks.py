@@ -47,7 +47,10 @@ def _records_in(path: FilePath, genome: Genome, options: Reading) -> pd.DataFram
         return _records(_read(path, genome, options.width, options.encoding)[1], genome)
     records = parse_fasta(path, read_chunks(path, options.encoding))
     if options.width and (records["sequence"].str.len() != options.width).any():
-        raise ValueError(f"{path}: `width` cuts only BED, and these sequences have other lengths.")
+        raise ValueError(
+            f"{path}: `width` cuts only BED, to {options.width:,} bases, and these sequences have "
+            "other lengths. A model keeps the `width` of its training."
+        )
     if "chromosome" in records:
         records["chromosome"] = records["chromosome"].map(lambda n: genome.find(n) or n, "ignore")
     return records

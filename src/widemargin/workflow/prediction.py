@@ -8,6 +8,7 @@ import pandas as pd
 
 from widemargin.fitted.unwrapping import singles_of
 from widemargin.io.data.writers import write_parts
+from widemargin.sequences.residues import ResidueLabeler
 from widemargin.tables.labels import positive_class
 from widemargin.workflow.backend import on_cluster
 from widemargin.workflow.dataset import Data, Dataset, naming
@@ -22,10 +23,14 @@ def write_predictions(
 ) -> int:
     """A row for each of ``data``: FASTA's name, the columns to ``keep``, and the results."""
     positive = chosen_class(model, options.positive)
+    if not hasattr(model, "decision_function"):
+        options.warn_if_given(["scores"], "the model has no decision values")
     reader = ModelInput(model, options, options.target, options.keep or ())
 
     def table_of(rows: Dataset) -> pd.DataFrame:
         scores = options.scores or rows.names is not None
+        if not scores:
+            options.refuse(["positive"], "only sets the sign of the scores. Add `scores`.")
         compute = partial(prediction_columns, model, scores=scores, positive=positive)
         with naming(rows.source, rows):
             if client is None:
@@ -50,4 +55,6 @@ def chosen_class(model: Any, wanted: Any) -> Any:
         return getattr(model, "_positive", None)
     if singles_of(model):
         raise ValueError("`positive` goes with one target, and the model has several.")
+    if isinstance(model, ResidueLabeler):
+        raise ValueError("`positive` does not apply to a label for each residue.")
     return positive_class(wanted, getattr(model, "classes_", ()))

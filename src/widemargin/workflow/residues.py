@@ -12,13 +12,14 @@ from widemargin.runtime.notes import note, warn
 from widemargin.sequences.chains import chain_column, confusion, masked
 from widemargin.sequences.residues import UNLABELLED, ResidueLabeler, default_classifier, letters_of
 from widemargin.tables.cells import counted, reading_as
+from widemargin.tables.kinds import ASKED_FOR
 from widemargin.tables.names import find_column
 from widemargin.tuning.ranges import searchable
 from widemargin.tuning.study import Params
 from widemargin.validation.folds import out_of_fold
 from widemargin.validation.scorers import Measure
 from widemargin.validation.splitters import Split, make_splitter, splits_of
-from widemargin.workflow import conflicts
+from widemargin.workflow import conflicts, unused_options
 from widemargin.workflow.choice import Chooser, NothingWorked
 from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.fitting import is_nested
@@ -36,7 +37,8 @@ def labelled_chains(rows: Dataset, options: TrainOptions) -> str | None:
         return "sequence"
     is_one = isinstance(rows.y, pd.Series) and not rows.as_written
     is_text = is_one and pd.api.types.is_string_dtype(rows.y)
-    column = chain_column(rows.X, rows.y) if is_text else None
+    dropped = [name for name, kind in rows.kinds.items() if kind == ASKED_FOR["drop"]]
+    column = chain_column(rows.X.drop(columns=dropped), rows.y) if is_text else None
     is_asked_for = options.window is not None or options.mask is not None
     if column is None and is_asked_for:
         raise ValueError(
@@ -54,13 +56,12 @@ def train(
     conflicts.refuse(
         options, conflicts.NOT_FOR_RESIDUES, "does not apply to a label for each residue."
     )
-    if rows.weights is not None:
-        warn("`weights` is ignored with a label for each residue. `mask` leaves residues out.")
     chains, labels = rows.X[column], rows.y
     if options.mask is not None:
         labels = masked(labels, rows.X[find_column(options.mask, rows.X, "mask")])
     counts = counted(pd.Series(list("".join(labels).replace(UNLABELLED, ""))))
     model = _labeler(column, counts, options, given)
+    unused_options.warn_for_residues(options, rows)
     groups = np.arange(len(rows)) if rows.groups is None else rows.groups
     if not (splits := _splits(groups, options)):
         return model.fit(chains, labels), HeldOut()
@@ -162,8 +163,6 @@ class _Search:
         classes = np.unique(labels).tolist()
         if (folds := Folds(windows, Target("classification", classes=classes), options)).count < 2:
             raise NothingWorked
-        measure, grid = (
-            Measure.of(options.scoring or "accuracy", classes),
-            dict.fromkeys(self.names),
-        )
+        measure = Measure.of(options.scoring or "accuracy", classes)
+        grid = dict.fromkeys(self.names)
         return Chooser(machine, grid, folds, measure, options, False, self.seconds_left), windows

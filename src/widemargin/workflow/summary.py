@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.estimators.multi_target import MultiTarget
 from widemargin.fitted.unwrapping import singles_of, unwrapped
 from widemargin.io.data.written import WrittenTable
 from widemargin.sequences.residues import ResidueLabeler
 from widemargin.solvers.certificate import Certificate
 from widemargin.tables.cells import listed
 from widemargin.tables.encoding import MatrixEncoding, TableEncoding
+from widemargin.tables.model import TableModel
 from widemargin.tables.names import is_headerless
 from widemargin.workflow.dataset import Dataset
 from widemargin.workflow.log import notable_settings, settings_text, table_text, tell
@@ -135,7 +137,8 @@ def fit_lines(model: Any) -> tuple[str, str]:
     """The machine with its settings, and its certificate."""
     machines, has_targets = machines_of(model), bool(singles_of(model))
     name, count = type(machines[0]).__name__, count_support_vectors(machines)
-    settings = notable_settings(machines[0], ("C", "nu", "kernel"), ("verbose", "random_state"))
+    asked = _as_asked(model, machines[0])
+    settings = notable_settings(asked, ("C", "nu", "kernel"), ("verbose", "random_state"))
     remark = ", an approximation to the exact machine" * name.startswith("LowRank")
     if count is not None:
         remark = f", with {count:,} support vectors"
@@ -143,6 +146,13 @@ def fit_lines(model: Any) -> tuple[str, str]:
         f"Model: {name}({settings_text(settings)}){' for each target' * has_targets}{remark}.",
         _certificate_line(certificate_of(model), count is not None, has_targets),
     )
+
+
+def _as_asked(model: Any, machine: Any) -> Any:
+    """A fitted machine's kernel counts a table's encoded features, and the user's names columns."""
+    asked = model.estimator if isinstance(model, TableModel) else None
+    asked = asked.estimator if isinstance(asked, MultiTarget) else asked
+    return asked if type(asked) is type(machine) else machine
 
 
 def _certificate_line(certificate: Certificate, is_exact: bool, has_targets: bool) -> str:

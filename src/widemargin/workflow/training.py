@@ -14,14 +14,13 @@ from widemargin.estimators.multi_target import MultiTarget
 from widemargin.io.data.output import check_model_output, check_table_output
 from widemargin.io.model_file import save
 from widemargin.runtime.inputs import FilePath
-from widemargin.runtime.notes import warn
 from widemargin.tables.encoding import MatrixEncoding
 from widemargin.tables.model import TableModel
 from widemargin.tables.sequence_kernel import sequence_kernel
 from widemargin.validation.leakage import warn_of_copies
-from widemargin.workflow import conflicts, kinds_of_model, residues, summary
+from widemargin.workflow import conflicts, kinds_of_model, residues, summary, unused_options
 from widemargin.workflow.backend import training_at
-from widemargin.workflow.dataset import Data, Dataset, naming, with_target_column
+from widemargin.workflow.dataset import Data, Dataset, naming
 from widemargin.workflow.decisions import Decisions
 from widemargin.workflow.duration import warn_if_long
 from widemargin.workflow.fitting import fit_and_score
@@ -31,6 +30,7 @@ from widemargin.workflow.option import with_keywords
 from widemargin.workflow.options import TrainOptions
 from widemargin.workflow.result import HeldOut, TrainResult
 from widemargin.workflow.target import Target, settle_target
+from widemargin.workflow.target_arrays import with_target_column
 from widemargin.workflow.training_input import read_training
 
 
@@ -54,7 +54,7 @@ def train(
     target : str, int, list or array, default=None
         The column to predict: a name, a position from 1, "first" or "last". By default the labels
         of LIBSVM text or FASTA, or a column named target, label, class or y. A list gives several.
-        An array or a series holds the targets themselves, as scikit-learn's ``y`` does.
+        An array, series or list with a value for each row is scikit-learn's ``y``.
     output : path, default=None
         Where to save the model. It is checked before any work.
     **options
@@ -103,7 +103,7 @@ def run_training(
     check_table_output(options.predictions, *inputs, name="`predictions`")
     conflicts.check_options(options)
     if options.checkpoint and family_and_task(options)[0] in ("linear", "lowrank"):
-        warn("`checkpoint` is ignored, as only the exact kernel machines keep one.")
+        options.warn_if_given(["checkpoint"], "only the exact kernel machines keep one")
         options = replace(options, checkpoint=None)
     with training_at(options, output, data) as client:
         given = given_parameters(options)
@@ -144,6 +144,7 @@ def _train_table(
         select=options.select,
     )
     prepared = model._learn_encoding(rows.X, rows.y)
+    unused_options.warn_for_table(options, model, rows, target.task)
     grids = None
     if is_auto and names:
         grids = kinds_of_model.string_grids(machine, prepared[1], given)

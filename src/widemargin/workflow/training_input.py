@@ -20,6 +20,7 @@ from widemargin.tables.names import find_column, is_headerless, name_key
 from widemargin.tables.spellings import plain_spellings
 from widemargin.tables.targets import infer_task
 from widemargin.workflow.dataset import (
+    LIBSVM_TARGETS,
     Data,
     Dataset,
     labels_of,
@@ -77,11 +78,12 @@ def _rows_of(
     with naming(table.path):
         if not isinstance(table, Records):
             return _from_table(table, uses, options)
-        if any(use != "target" or name not in ("label", "first", "1") for use, name, _ in uses):
+        if any(use != "target" or name not in LIBSVM_TARGETS for use, name, _ in uses):
             raise ValueError(
                 "LIBSVM text has no columns to name: each line starts with its label. Leave "
                 "out `target`, `column`, `drop`, `weights` and `groups`."
             )
+        options.refuse(["residue_labels"], "goes with FASTA, and this is LIBSVM text.")
         X, first = table.features(table.first_index), table.first_index
         tell(f"Read {table.path}: {X.shape[0]:,} rows of {X.shape[1]:,} features, as LIBSVM text.")
         return Dataset(table.path, X, labels_of(table), first_index=first)

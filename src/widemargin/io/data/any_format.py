@@ -46,7 +46,7 @@ def read_file(
         raise ValueError(f"`negatives` goes with a FASTA file of positives, and {path} is not one.")
     if looks_like_residue_list(start):
         chains = parse_residue_list(path, content)
-        return iter([WrittenTable(path, chains, is_typed=True)])
+        return iter([WrittenTable(path, chains, is_typed=True, is_residue_list=True)])
     if dialect.separator is None and suffix not in (".csv", ".tsv") and looks_like_libsvm(start):
         return libsvm_parts(path, content) if chunking else iter([parse_libsvm(path, content)])
     return parse_table(path, dialect, expected, content, chunking)

@@ -36,7 +36,9 @@ def pieces_of(path: FilePath, dialect: Dialect, expected: Collection[str]) -> li
         cuts = list(_cuts(path, head_lines, has_quotes=False))
     elif first.text:  # CSV or TSV.
         cuts = list(_cuts(path, head_lines, has_quotes=first.separator != " "))
-    elif first.cells.index.name == "line" and not first.ends_with_target:  # JSON Lines, not ARFF.
+    elif first.ends_with_target or first.is_residue_list:  # ARFF, or rows of many lines each.
+        return None
+    elif first.cells.index.name == "line":  # JSON Lines.
         cuts = list(_cuts(path, 1, has_quotes=False))
     else:
         return None

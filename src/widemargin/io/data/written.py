@@ -45,6 +45,8 @@ class WrittenTable:
         Of a text file, its cells as written, among them any that ``cells`` has as numbers.
     ends_with_target
         Whether the format's custom is that the last column is the target.
+    is_residue_list
+        Whether each row is a chain, which took a line for each residue.
     spelled
         The columns in which ``converted`` met numbers that Python would write otherwise.
     """
@@ -58,6 +60,7 @@ class WrittenTable:
     is_fasta: bool = False
     text: TextCells | None = None
     ends_with_target: bool = False
+    is_residue_list: bool = False
     spelled: set[str] = field(default_factory=set)
 
     def rename(self, names: Collection[str]) -> None:
