@@ -30,7 +30,7 @@ def write_predictions(
     def table_of(rows: Dataset) -> pd.DataFrame:
         scores = options.scores or rows.names is not None
         if not scores:
-            options.refuse(["positive"], "only sets the sign of the scores. Add `scores`.")
+            options.warn_if_given(["positive"], "it only sets the sign of `scores`")
         compute = partial(prediction_columns, model, scores=scores, positive=positive)
         with naming(rows.source, rows):
             if client is None:

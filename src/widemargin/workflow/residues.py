@@ -97,7 +97,7 @@ def _labeler(
     column: str, counts: pd.Series, options: TrainOptions, given: dict[str, Any]
 ) -> ResidueLabeler:
     """The model before any tuning. ``counts`` has each label's number of residues."""
-    model = ResidueLabeler(window=options.window or ResidueLabeler().window)
+    model = ResidueLabeler() if options.window is None else ResidueLabeler(window=options.window)
     model._check_window()
     tell(f"Task: a label for each residue of {column!r}, from windows of {model.window}.")
     tell(f"{len(counts)} classes: {', '.join(f'{c} ({n:,})' for c, n in counts.items())}")
