@@ -47,8 +47,9 @@ def measure(train, target, test, folder):
     seconds, said = timed(
         run, "train", train, "-o", model, *(["--target", target] if target else [])
     )
-    if test:  # Adult's test labels end in a full stop.
-        score = run("evaluate", model, DATA / test, "--loose-labels").split()[1]
+    if test:
+        loose = ["--loose-labels"] * test.startswith("tables/adult")  # They end in a full stop.
+        score = run("evaluate", model, DATA / test, *loose).split()[1]
     rows, chosen, held_out = (
         re.search(pattern, said)[1]
         for pattern in (r"([\d,]+) rows", r"Tuned: (.*), the best", r"Held-out \w+: ([\d.%]+)")
