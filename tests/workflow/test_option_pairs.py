@@ -23,7 +23,7 @@ from widemargin.io.checkpoint import CheckpointFile
 from widemargin.workflow import on_workers
 from widemargin.workflow.prediction_columns import prediction_columns
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = pytest.mark.filterwarnings("ignore", "always:`checkpoint` is ignored")
 
 ROWS, GROUP = 42, 6
 
