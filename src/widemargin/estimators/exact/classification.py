@@ -283,11 +283,15 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         ValueError
             If ``break_ties`` is True and ``decision_function_shape`` is ``"ovo"``.
         """
+        self._check_break_ties()  # Before X is looked at, as in scikit-learn.
         return self._decision_values(X, "predict")
 
-    def _classify(self, values: Floats) -> Any:
+    def _check_break_ties(self) -> None:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+
+    def _classify(self, values: Floats) -> Any:
+        self._check_break_ties()
         if self._source is not None and not (self.break_ties and len(self.classes_) > 2):
             return self.classes_[self._source.elect(values)]
         if self._sigmoids is not None and self._source is None:
