@@ -81,23 +81,12 @@ class _OfOneTarget:
         name = next(iter(self.usual))
         if self._rule or name not in ("accuracy", "balanced_accuracy") or name not in scores:
             return False
-        return scores.get("roc_auc", 0) >= _GOOD_AUROC and scores[name] <= (
-            scores[f"{name}_baseline"] + _ROUNDING
-        )
+        is_like_guessing = scores[name] <= scores[f"{name}_baseline"] + _ROUNDING
+        return is_like_guessing and scores.get("roc_auc", 0) >= _GOOD_AUROC
 
     def guessed(self, y: pd.Series, weights: Any) -> dict[str, float]:
         """In each measure, the best that one answer for all rows can do."""
-        shares: Any = np.empty(0)
-        if classes := self.recorded.classes:
-            shares = np.bincount(pd.Index(classes).get_indexer(y), weights, len(classes))
-        if not classes:
-            answers = [np.average(y, weights=weights), np.quantile(y, self._quantile or 0.5)]
-        elif len(classes) == 2:
-            answers = classes
-        else:
-            answers = [classes[shares.argmax()]]
-            if self._rule and self._rule.costs is not None:
-                answers.append(classes[(shares @ self._rule.costs).argmin()])
+        answers, shares = self._constant_answers(y, weights)
         names = [name for name in self.by_name if name not in _NEVER_GUESSED]
         tables = (
             self.recorded.constant(len(y), each, shares / (shares.sum() or 1)) for each in answers
@@ -106,6 +95,19 @@ class _OfOneTarget:
         return {
             name: float(own.min() if name == "cost" else own.max()) for name, own in found.items()
         }
+
+    def _constant_answers(self, y: pd.Series, weights: Any) -> tuple[list[Any], Any]:
+        """The answers that may be best for all rows, and the weight of each class."""
+        if not (classes := self.recorded.classes):
+            answers = [np.average(y, weights=weights), np.quantile(y, self._quantile or 0.5)]
+            return answers, np.empty(0)
+        shares = np.bincount(pd.Index(classes).get_indexer(y), weights, len(classes))
+        if len(classes) == 2:
+            return classes, shares
+        answers = [classes[shares.argmax()]]
+        if self._rule and self._rule.costs is not None:
+            answers.append(classes[(shares @ self._rule.costs).argmin()])
+        return answers, shares
 
 
 def _of_decisions(decisions: Decisions, classes: list[Any]) -> list[Measure]:
