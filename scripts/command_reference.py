@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from widemargin.cli.main import app
+from widemargin.cli.app import application
 
 PAGE = Path(__file__).parents[1] / "docs" / "command.md"
 MARK = "<!-- Written by `python -m scripts.command_reference` from here on. -->"
@@ -47,7 +47,7 @@ def row(parameter):
 
 def reference():
     lines, first_uses = [], {}
-    for name, command in commands(typer.main.get_command(app)):
+    for name, command in commands(typer.main.get_command(application())):
         arguments = [p for p in command.params if is_argument(p)]
         words = [spelling(p) if p.required else f"[{spelling(p)}]" for p in arguments]
         lines += [f"## {name.partition(' ')[2]}", f"`{' '.join([name, '[OPTIONS]', *words])}`"]

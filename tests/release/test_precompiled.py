@@ -15,7 +15,7 @@ from sklearn.datasets import dump_svmlight_file
 import widemargin as wm
 from tests.fixtures.genomes import make_genome, write_vcf
 from widemargin import kernels as K
-from widemargin.cli.main import app
+from widemargin.cli.app import application
 from widemargin.runtime.arrays import read_only
 
 pytestmark = [pytest.mark.wheel, pytest.mark.filterwarnings("ignore")]
@@ -119,7 +119,7 @@ def test_the_lists_here_are_whole():
     kernels = repr([*VECTOR_KERNELS, *DNA_KERNELS, *STRING_KERNELS])
     assert [name for name in K.__all__ if f"{name}(" not in kernels] == ["Kernel"]
     assert set(wm.explain.__all__) == {*EXPLANATIONS, "Explanation", "top_words"}
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(application()).commands
     named = {*commands, *commands["sequences"].commands}
     assert named <= {word for line in COMMANDS for word in line.split()}
 

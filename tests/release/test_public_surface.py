@@ -15,7 +15,7 @@ import typer.main
 from sklearn.base import BaseEstimator
 
 import widemargin as wm
-from widemargin.cli.main import app
+from widemargin.cli.app import application
 from widemargin.kernels import Kernel
 
 ROOT = Path(__file__).parents[2]
@@ -106,7 +106,7 @@ def surface():
             value = getattr(module, name)
             describe = of_class if inspect.isclass(value) else of_callable
             yield from describe(f"wm{suffix}.{name}", value)
-    yield from of_command("widemargin", typer.main.get_command(app))
+    yield from of_command("widemargin", typer.main.get_command(application()))
 
 
 def test_the_public_surface_is_the_pinned_one():

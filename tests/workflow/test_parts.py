@@ -132,6 +132,7 @@ def test_a_bad_row_late_in_the_file_leaves_no_output(output, cell, table, run, c
 def test_the_size_limit_is_only_for_reading_whole(table, run, cut, monkeypatch):
     table.to_csv("t.csv")
     cut()
+    monkeypatch.setattr(streams, "_ALWAYS_FITS", 0)
     monkeypatch.setattr(streams, "machine_bytes", lambda: 200_000)
     assert run("predict", "m.wm", "t.csv").out.count("\n") == 2001
     assert "give --workers or --scheduler" in run("train", "t.csv", "-o", "n.wm", status=1).err

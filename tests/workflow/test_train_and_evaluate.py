@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import widemargin as wm
 from widemargin import kernels as K
-from widemargin.cli.main import app
+from widemargin.cli.app import application
 from widemargin.workflow import fitting
 
 
@@ -76,7 +76,7 @@ def test_the_same_model_and_scores_as_the_command(run, files, name, flags, optio
 
 
 def test_every_option_of_the_commands_is_a_keyword():
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(application()).commands
     for name in ("train", "evaluate"):
         flags = {p.opts[0].lstrip("-").replace("-", "_") for p in commands[name].params}
         assert flags - {"json"} == set(inspect.signature(getattr(wm, name)).parameters)

@@ -50,8 +50,10 @@ class Command(TyperCommand):
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the argument ``options`` of ``command`` as a flag for each of its fields."""
+    """Show Typer the argument ``options`` of ``command``, if any, as a flag for each field."""
     own = dict(inspect.signature(command).parameters)
+    if "options" not in own:
+        return command
     group = own.pop("options").annotation
     by_name = {field.name: field for field in dataclasses.fields(group)}
     fields = [by_name[name] for name in dict.fromkeys([*group.common, *by_name])]

@@ -30,6 +30,7 @@ _OPENERS: dict[str, Callable[..., Any]] = {
 }
 _CHUNK = 4 * MEGABYTE
 _LONGEST_LINE = 64 * MEGABYTE
+_ALWAYS_FITS = 16 * MEGABYTE  # So that a small job does not wait to learn the machine's memory.
 
 
 def _ignore(share: float) -> None:
@@ -94,7 +95,7 @@ def is_compressed(path: FilePath) -> bool:
 
 def check_size(path: FilePath, size: int) -> None:
     """Refuse a file that unpacks to more than a quarter of the machine's memory."""
-    if size > (most := machine_bytes() // 4):
+    if size > _ALWAYS_FITS and size > (most := machine_bytes() // 4):
         raise ValueError(
             f"{path} holds more than {most // MEGABYTE:,} MB of data, which is a quarter of this "
             "machine's memory and the most that is read at once. Take a sample of it. Or, to train "

@@ -94,6 +94,7 @@ def test_rows_and_line_numbers_carry_across_chunks(read, monkeypatch):
 def test_size_limits(read, monkeypatch):
     monkeypatch.setattr(streams, "_CHUNK", 1000)
     monkeypatch.setattr(streams, "_LONGEST_LINE", 1000)
+    monkeypatch.setattr(streams, "_ALWAYS_FITS", 0)
     monkeypatch.setattr(streams, "machine_bytes", lambda: 40_000)
     with pytest.raises(ValueError, match="quarter of this machine's memory"):
         read(gzip.compress(CLEAN * 10_000), "data.gz")
