@@ -38,6 +38,8 @@ def application(first_word: str = "") -> typer.Typer:
     panels = {program: panel for panel, programs in _PROGRAMS.items() for program in programs}
     commands: list[Any] = [*_OWN, *panels]
     named = [each for each in commands if each.__name__.replace("_", "-") == first_word]
+    if demo in named:  # It runs the others.
+        named = []
     for command in named or commands:
         if command in panels:
             app.command(context_settings=libsvm.SETTINGS, rich_help_panel=panels[command])(command)
