@@ -35,47 +35,65 @@ def fit_sigmoid(
     weights, penalties
         The rows' own weights, of any scale, and those times the weights of their classes.
     """
-    sides, weights = (positive, ~positive), weights / weights.mean()
-    shares = math.log(weights[~positive].sum() / weights[positive].sum())
+    sizes, weight, _ = _moments(weights, positive)
+    shares = math.log(sizes[0] * weight[0] / (sizes[1] * weight[1]))
     # The log odds at which the class weights make either side equally costly to predict.
-    even = shares - math.log(penalties[~positive].sum() / penalties[positive].sum())
-    by_side = [trained[side & ~np.isnan(trained)] for side in sides]
-    if not all(map(len, by_side)):
+    penalty = _moments(penalties, positive)[1]
+    even = math.log(weight[0] / weight[1] * penalty[1] / penalty[0])
+    counts, means, variances = _moments(trained, positive)
+    if not counts.all():
         return np.array([DEFAULT_SLOPE, even])
-    if any(np.isnan(held_out[side]).all() for side in sides):  # A limit left no time for folds.
+    if not _moments(held_out, positive)[0].all():  # A limit left no time for folds.
         held_out = trained
-    known, trained = ~np.isnan(held_out), np.concatenate(by_side)
+    known = ~np.isnan(held_out)
+    positive, weights = positive[known], weights[known] / (sizes @ weight / len(weights))
     # Measured from here and in this unit, values of any size suit the same tolerances.
-    centre, unit = trained.mean(), max(trained.std(), _ROUNDING)
-    slope, shift = _platt((held_out[known] - centre) / unit, positive[known], weights[known])
+    centre = counts @ means / counts.sum()
+    unit = max(math.sqrt(counts @ (variances + (means - centre) ** 2) / counts.sum()), _ROUNDING)
+    slope, shift = _platt((held_out[known] - centre) / unit, positive, weights)
     slope, shift = slope / unit, shift - slope * centre / unit
-    positives, negatives = (_effective_count(weights[side & known]) for side in sides)
+    negatives, positives = _effective_counts(*_moments(weights, positive))
     evidence = positives + negatives
     if not slope < 0:
         # Folds that find no signal must not reverse the machine's ranking. Only the sides' shares
         # are left, and the size of the smaller side limits the evidence for that.
         slope, shift, evidence = 0.0, shares, 4 * positives * negatives / evidence
-    plain_slope, boundary = _margin(*by_side)
+    plain_slope, boundary = _margin(counts, means, variances)
     steeper = min(slope, plain_slope)
     shrinkage = 1 / (1 + (evidence / _PRIOR_ROWS) ** 2)
     platts, margins = np.array([slope, shift]), np.array([steeper, even - steeper * boundary])
     return platts + shrinkage * (margins - platts)
 
 
-def _effective_count(weights: Floats) -> float:
+@jit
+def _moments(values: Floats, positive: Mask) -> Floats:
+    """The count, mean and variance of the values that are not NaN, negative side first."""
+    moments = np.zeros((3, 2))
+    for power in (1, 2):
+        for i, value in enumerate(values):
+            if not np.isnan(value):
+                side = int(positive[i])
+                moments[0, side] += power == 1
+                moments[power, side] += value if power == 1 else (value - moments[1, side]) ** 2
+        for side in range(2):
+            moments[power, side] /= max(moments[0, side], 1)
+    return moments
+
+
+def _effective_counts(counts: Floats, means: Floats, variances: Floats) -> Floats:
     """Kish's: as many rows of equal weight would give a mean of the same precision."""
-    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+    return counts * means**2 / np.maximum(means**2 + variances, 1e-300)
 
 
-def _margin(positives: Floats, negatives: Floats) -> tuple[float, float]:
+def _margin(counts: Floats, means: Floats, variances: Floats) -> tuple[float, float]:
     """From the two sides' training values, a slope and the value at which the decision turns.
 
     The slope takes two tight sides to Platt's targets. The turn is at zero, unless the machine
     puts both sides' means on one side of that.
     """
-    low, high = negatives.mean(), positives.mean()
-    distance = math.sqrt((high - low) ** 2 + 2 * positives.var() + 2 * negatives.var())
-    rise = math.log((len(positives) + 1) * (len(negatives) + 1))
+    low, high = means
+    distance = math.sqrt((high - low) ** 2 + 2 * variances.sum())
+    rise = math.log((counts[0] + 1) * (counts[1] + 1))
     return -rise / distance if distance > _ROUNDING else DEFAULT_SLOPE, min(max(0.0, low), high)
 
 

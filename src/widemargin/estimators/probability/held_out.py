@@ -56,16 +56,16 @@ def held_out_values(
         return values, Stop.MAX_TIME
     solution, soft = scaled(fit.solution, 1 / fit.divisor), _as_soft_margin(fit, positive)
     needed = math.ceil(N_FOLDS * _ENOUGH_SUPPORT / max(1, _informative(solution.coef)))
-    drift = _DRIFT * trained.std()
+    centre, drift, limits = trained.mean(), _DRIFT * trained.std(), control.quiet(0)
     with control.until_overdue():
         solved = solve_folds(soft, subproblem.gram, control, options, solution, trained, folds)
         for held, product, rho in islice(solved, needed):
             # A fold that was cut short has not forgotten its own rows, and is too sure of them.
-            if (stop := control.quiet(0).report(options.number, -1, 0, 0)) is not None:
+            if (stop := limits.report(options.number, -1, 0, 0)) is not None:
                 return values, stop
             # With few rows or a small C, a fold's intercept jumps towards the side that has lost
             # less weight, by more than the values vary. So the mean value may move only a little.
-            steady = (product - trained).mean()
+            steady = product.mean() - centre
             values[held] = product[held] - min(max(rho, steady - drift), steady + drift)
         return values, None
     return values, Stop.MAX_TIME

@@ -16,7 +16,7 @@ from widemargin.solvers.control import Control
 from widemargin.solvers.dual.decomposition import solve_approx
 from widemargin.solvers.dual.options import SolverOptions
 from widemargin.solvers.dual.problem import DualSolution, Problem
-from widemargin.solvers.dual.selection import check_optimality
+from widemargin.solvers.dual.selection import Variables, check_optimality
 from widemargin.solvers.dual.smo import smo
 from widemargin.solvers.dual.warm_start import started_near
 from widemargin.solvers.protocol import Gram
@@ -42,10 +42,10 @@ def solve_folds(
     """Each fold's rows, all rows' products, and ``rho``. ``values`` are the solution's own."""
     coefs, products = _warm_starts(soft, gram, solution, values, folds)
     for fold, (coef, product) in enumerate(zip(coefs, products, strict=True)):
-        held, gradient = folds == fold, product + soft.p + soft.ridge * coef
-        lower, upper = np.where(held, 0.0, soft.lower), np.where(held, 0.0, soft.upper)
-        *_, violation, rho = check_optimality((gradient, coef, lower, upper, soft.group), 1)
-        if violation > 2 * _TOL or np.count_nonzero(coef[held]):
+        held, variables = folds == fold, (product, coef, soft.lower, soft.upper, soft.group)
+        violation, rho = _check_fold(variables, soft.p, soft.ridge, folds, fold)
+        if violation > 2 * _TOL:
+            lower, upper = np.where(held, 0.0, soft.lower), np.where(held, 0.0, soft.upper)
             problem = started_near(replace(soft, lower=lower, upper=upper), coef)
             known = replace(solution, coef=coef, product=product)
             found = solve_approx(problem, gram, control.quiet(_TOL), known, options)
@@ -71,26 +71,68 @@ def _warm_starts(
     near, far = map(np.sort, np.split(np.argpartition(margins, size - 1), [size]))
     K, coef = soft.hessian(gram, near, exact=values.std() < _LEAST_SPREAD), solution.coef[near]
     gradient = (values + soft.p + soft.ridge * solution.coef)[near]
-    for fold in range(N_FOLDS):
-        check_abandoned()
-        held = folds[near] == fold
-        lower, upper = np.where(held, 0.0, soft.lower[near]), np.where(held, 0.0, soft.upper[near])
-        own, slopes = _without(K, gradient, coef, held)
-        variables = slopes, own, lower, upper, soft.group[:size]
-        smo(K, variables, np.zeros(1), _TOL, _PAIR_STEPS_A_VARIABLE * size, 1.0)
-        coefs[fold, near] = own
-        products[fold, near] += slopes - gradient - soft.ridge[near] * (own - coef)
-        if len(far) and len(moved := np.flatnonzero(own != coef)):
-            products[fold, far] += gram.approx_matvec(far, near[moved], (own - coef)[moved])[0]
+    variables = gradient, coef, soft.lower[near], soft.upper[near], soft.group[:size]
+    check_abandoned()
+    own, gradients = _solve_block(K, variables, folds[near])
+    steps = own - coef
+    coefs[:, near] = own
+    products[:, near] += gradients - gradient - soft.ridge[near] * steps
+    for product, step in zip(products, steps, strict=True):
+        if len(far) and len(moved := np.flatnonzero(step)):
+            product[far] += gram.approx_matvec(far, near[moved], step[moved])[0]
     return coefs, products
 
 
+# A fit with many classes has many small problems. These two are compiled because each of NumPy's
+# small steps would hand Python's lock to another thread, and then wait for it.
+
+
 @jit
-def _without(K: Floats, gradient: Floats, coef: Floats, held: Mask) -> tuple[Floats, Floats]:
-    """The coefficients and gradient once the ``held`` are zero, and the sum is zero again."""
-    own, slopes, excess = coef.copy(), gradient.copy(), 0.0
+def _solve_block(K: Floats, variables: Variables, folds: Indices) -> tuple[Floats, Floats]:
+    """Each fold's coefficients and gradient, with only these variables free to move."""
+    gradient, coef, lower, upper, group = variables
+    coefs, gradients = np.empty((N_FOLDS, len(coef))), np.empty((N_FOLDS, len(coef)))
+    for fold in range(N_FOLDS):
+        own, slopes = _without(K, gradient, coef, folds, fold)
+        closed = slopes, own, _closed(lower, folds, fold), _closed(upper, folds, fold), group
+        smo(K, closed, np.zeros(1), _TOL, _PAIR_STEPS_A_VARIABLE * len(coef), 1.0)
+        for t in range(len(coef)):
+            coefs[fold, t], gradients[fold, t] = own[t], slopes[t]
+    return coefs, gradients
+
+
+@jit
+def _check_fold(
+    variables: Variables, p: Floats, ridge: Floats, folds: Indices, fold: int
+) -> tuple[float, Floats]:
+    """The violation and ``rho`` without a fold. In place of the gradient it takes the products."""
+    product, coef, lower, upper, group = variables
+    gradient, is_left_out = np.empty(len(coef)), True
     for t in range(len(coef)):
-        own[t] = 0.0 if held[t] else coef[t]
+        gradient[t] = product[t] + p[t] + ridge[t] * coef[t]
+        is_left_out &= folds[t] != fold or coef[t] == 0
+    closed = gradient, coef, _closed(lower, folds, fold), _closed(upper, folds, fold), group
+    _, _, violation, rho = check_optimality(closed, 1)
+    return violation if is_left_out else np.inf, rho
+
+
+@jit
+def _closed(values: Floats, folds: Indices, fold: int) -> Floats:
+    """With zeros for the fold's rows."""
+    closed = values.copy()
+    for t in range(len(values)):
+        if folds[t] == fold:
+            closed[t] = 0.0
+    return closed
+
+
+@jit
+def _without(
+    K: Floats, gradient: Floats, coef: Floats, folds: Indices, fold: int
+) -> tuple[Floats, Floats]:
+    """The coefficients and gradient once the fold's are zero, and the sum is zero again."""
+    own, slopes, excess = _closed(coef, folds, fold), gradient.copy(), 0.0
+    for t in range(len(coef)):
         excess += own[t]
     for t in range(len(coef)):
         if own[t] * excess > 0:
