@@ -165,6 +165,15 @@ def test_string_kernels(kernel, rng, on_cluster):
     assert_same_optimum(spread, wm.SVC(kernel=kernel).fit(X, y))
 
 
+def test_a_matrix_that_the_client_holds_is_solved_there(rng, on_cluster, messages):
+    X, y = sequences(rng)
+    model = wm.SVC(kernel=K.GappedKmer())
+    assert on_cluster(model, X, y).certificate_.dual == clone(model).fit(X, y).certificate_.dual
+    assert not messages
+    on_cluster(model.set_params(cache_size=0.1), X, y)
+    assert messages
+
+
 @pytest.mark.parametrize("form", ["wide", "small cache", "pixels", "sparse", "far rows"])
 def test_each_layout_of_rows(form, rng, on_cluster):
     X = rng.integers(0, 256, (1200, 110)) / 255
