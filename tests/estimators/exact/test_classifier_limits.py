@@ -16,7 +16,7 @@ from tests.estimators.cases import blobs, gaussian
 from tests.estimators.fitting.test_time_limit import clock, cut_everywhere  # noqa: F401
 from widemargin.estimators.fitting.training import Subproblem
 from widemargin.estimators.multiclass.class_scores import code_of
-from widemargin.estimators.probability import calibrator
+from widemargin.estimators.probability import calibrator, held_out
 from widemargin.io.checkpoint import checkpointing
 from widemargin.solvers.dual import folds
 
@@ -199,6 +199,21 @@ def test_no_fold_starts_after_the_limit(ticking, monkeypatch):
         model = wm.SVC(probability=True, max_time=15).fit(*blobs(2500, apart=1))
     assert len(solves) == 2
     assert model.certificate_.kkt_violation <= model.tol
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_fold_during_which_a_callback_stops_the_fit_is_not_used(monkeypatch):
+    seen, fit = [], calibrator.fit_sigmoid
+
+    def stopped_meanwhile(soft, gram, control, *rest):
+        for fold in folds.solve_folds(soft, gram, control, *rest):
+            control._told_to_stop = True  # As by another problem's round, on another thread.
+            yield fold
+
+    monkeypatch.setattr(held_out, "solve_folds", stopped_meanwhile)
+    monkeypatch.setattr(calibrator, "fit_sigmoid", lambda *a: seen.append(a[0]) or fit(*a))
+    wm.SVC(probability=True).fit(*blobs(300, apart=1))
+    assert np.isnan(seen[0]).all()
 
 
 def test_ctrl_c_in_the_calibration_leaves_the_last_fit(monkeypatch):

@@ -67,16 +67,21 @@ def fit_sigmoid(
 
 @jit
 def _moments(values: Floats, positive: Mask) -> Floats:
-    """The count, mean and variance of the values that are not NaN, negative side first."""
+    """The count, mean and variance of the values that are not NaN, negative side first.
+
+    By Welford's updates, with which equal values have a variance of exactly zero.
+    """
     moments = np.zeros((3, 2))
-    for power in (1, 2):
-        for i, value in enumerate(values):
-            if not np.isnan(value):
-                side = int(positive[i])
-                moments[0, side] += power == 1
-                moments[power, side] += value if power == 1 else (value - moments[1, side]) ** 2
-        for side in range(2):
-            moments[power, side] /= max(moments[0, side], 1)
+    counts, means, variances = moments[0], moments[1], moments[2]
+    for i, value in enumerate(values):
+        if not np.isnan(value):
+            side = int(positive[i])
+            counts[side] += 1
+            step = value - means[side]
+            means[side] += step / counts[side]
+            variances[side] += step * (value - means[side])
+    for side in range(2):
+        variances[side] /= max(counts[side], 1)
     return moments
 
 

@@ -56,12 +56,12 @@ def held_out_values(
         return values, Stop.MAX_TIME
     solution, soft = scaled(fit.solution, 1 / fit.divisor), _as_soft_margin(fit, positive)
     needed = math.ceil(N_FOLDS * _ENOUGH_SUPPORT / max(1, _informative(solution.coef)))
-    centre, drift, limits = trained.mean(), _DRIFT * trained.std(), control.quiet(0)
+    centre, drift = trained.mean(), _DRIFT * trained.std()
     with control.until_overdue():
         solved = solve_folds(soft, subproblem.gram, control, options, solution, trained, folds)
         for held, product, rho in islice(solved, needed):
             # A fold that was cut short has not forgotten its own rows, and is too sure of them.
-            if (stop := limits.report(options.number, -1, 0, 0)) is not None:
+            if (stop := control.quiet(0).report(options.number, -1, 0, 0)) is not None:
                 return values, stop
             # With few rows or a small C, a fold's intercept jumps towards the side that has lost
             # less weight, by more than the values vary. So the mean value may move only a little.
