@@ -201,7 +201,6 @@ def test_no_fold_starts_after_the_limit(ticking, monkeypatch):
     assert model.certificate_.kkt_violation <= model.tol
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_fold_during_which_a_callback_stops_the_fit_is_not_used(monkeypatch):
     seen, fit = [], calibrator.fit_sigmoid
 
@@ -212,7 +211,8 @@ def test_a_fold_during_which_a_callback_stops_the_fit_is_not_used(monkeypatch):
 
     monkeypatch.setattr(held_out, "solve_folds", stopped_meanwhile)
     monkeypatch.setattr(calibrator, "fit_sigmoid", lambda *a: seen.append(a[0]) or fit(*a))
-    wm.SVC(probability=True).fit(*blobs(300, apart=1))
+    with pytest.warns(ConvergenceWarning, match="callback"):
+        wm.SVC(probability=True).fit(*blobs(300, apart=1))
     assert np.isnan(seen[0]).all()
 
 
